@@ -1,0 +1,1 @@
+"""Apache Beam jobs: extract features, build records, divide."""

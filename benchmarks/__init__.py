@@ -1,0 +1,1 @@
+"""Speed and quality measurements. Not installed; run them from a checkout."""

@@ -1,0 +1,1 @@
+"""Dense video captioning: find the events in a video and write a sentence for each."""

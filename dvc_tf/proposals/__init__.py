@@ -1,0 +1,1 @@
+"""Proposers find candidate events; selectors choose among them."""

@@ -1,0 +1,1 @@
+"""Writers for results: submissions, subtitles and pages."""

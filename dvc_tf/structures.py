@@ -1,0 +1,73 @@
+"""The tensors that models pass to each other.
+
+Letters: B videos, T rows, D channels, E events, N real events of a batch, L words, V vocabulary, K beams.
+Times are in seconds. Padding is told by counts alone and may hold any finite value.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]
+"""Each term's (sum, count), both float32 scalars. The train step divides by the count over all replicas."""
+
+
+class Video(NamedTuple):
+    features: tf.Tensor
+    """[B, T, D] float32. A video's rows are spread evenly over its duration."""
+    num_rows: tf.Tensor
+    """[B] int32, at least 1."""
+    duration: tf.Tensor
+    """[B] float32, positive."""
+    row_tokens: tf.Tensor | None = None
+    """[B, T, L] int32: each row's sentence from the division job. Without it, DaS writes its own."""
+
+    @property
+    def mask(self) -> tf.Tensor:
+        return tf.sequence_mask(self.num_rows, tf.shape(self.features)[1])
+
+
+class Events(NamedTuple):
+    segments: tf.Tensor
+    """[B, E, 2] float32: start and end."""
+    scores: tf.Tensor
+    """[B, E] float32."""
+    count: tf.Tensor  # type: ignore[assignment]
+    """[B] int32: a video's real events are its first `count`."""
+
+    @property
+    def mask(self) -> tf.Tensor:
+        return tf.sequence_mask(self.count, tf.shape(self.segments)[1])
+
+    def pack(self, values: tf.Tensor) -> tf.Tensor:
+        """[B, E, ...] to [N, ...]: the real events alone, video after video."""
+        return tf.gather_nd(values, tf.where(self.mask))
+
+    def unpack(self, values: tf.Tensor) -> tf.Tensor:
+        """[N, ...] to [B, E, ...], padded with zeros."""
+        shape = tf.concat([tf.shape(self.segments, tf.int64)[:2], tf.shape(values, tf.int64)[1:]], 0)
+        return tf.ensure_shape(
+            tf.scatter_nd(tf.where(self.mask), values, shape), [None, None, *values.shape[1:]]
+        )
+
+    @property
+    def owner(self) -> tf.Tensor:
+        """[N] int32: the video that each real event belongs to."""
+        return tf.cast(tf.where(self.mask)[:, 0], tf.int32)
+
+    def take(self, indices: tf.Tensor, count: tf.Tensor) -> "Events":
+        """The events at `indices` [B, E'], of which each video's first `count` are real."""
+        return Events(
+            tf.gather(self.segments, indices, batch_dims=1),
+            tf.gather(self.scores, indices, batch_dims=1),
+            count,
+        )
+
+
+class Captions(NamedTuple):
+    """One sentence for each real event, in the order of `Events.pack`."""
+
+    tokens: tf.Tensor
+    """[N, L] int32: the words, the end token, then padding."""
+    log_probs: tf.Tensor
+    """[N, L] float32: each token's log-probability; zero on padding."""

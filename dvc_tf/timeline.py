@@ -1,0 +1,52 @@
+"""Plain values that cross package boundaries. Times are in seconds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Evidence(NamedTuple):
+    """A sentence from DaS's division step, and the share of the summarizer's attention that it got."""
+
+    sentence: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Event:
+    """A span of a video: a true event, a proposal (no sentence) or a prediction."""
+
+    start: float
+    end: float
+    sentence: str = ""
+    score: float = 1.0
+    evidence: tuple[Evidence, ...] = ()
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """What an annotation file says of one video. Events keep the file's order."""
+
+    duration: float | None
+    events: tuple[Event, ...]
+
+
+@dataclass(frozen=True)
+class Clip:
+    """What a model captions: feature rows [T, D] spread evenly over `duration`.
+
+    With `segments` [E, 2] the model captions those spans; without, it finds its own.
+    """
+
+    features: np.ndarray
+    duration: float
+    segments: np.ndarray | None = None
+
+
+class Timing(NamedTuple):
+    """A training video without its features. `num_rows` counts the rows that the model sees."""
+
+    duration: float
+    num_rows: int
+    segments: np.ndarray

@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data sets; docs/development.md gives its layout."""
+    folder = os.environ.get("DVC_TF_TEST_DATA")
+    if not folder:
+        pytest.skip("needs real data: set DVC_TF_TEST_DATA")
+    return Path(folder)
