@@ -1,0 +1,1 @@
+"""From video files to frames, and from frames to feature rows."""

@@ -1,0 +1,126 @@
+"""Frames by presentation time, upright and with square pixels. Only a few are in memory at once."""
+
+import logging
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from dvc_tf.errors import DvcError
+from dvc_tf.storage import PathLike
+from dvc_tf.video.container import VIDEO_EXTENSIONS, VideoInfo, frame_seconds, open_video, probe, start_time
+
+__all__ = ["VIDEO_EXTENSIONS", "VideoInfo", "frames", "frames_at", "probe", "row_times"]
+
+logger = logging.getLogger("dvc_tf.video")
+
+SEEK_BEYOND_SECONDS = 12.0  # Longer than usual key frame intervals, so that a seek never loses ground.
+MAX_DAMAGED_SECONDS = 1.0
+
+Decoded = Generator[tuple[float, Any], None, None]
+
+
+def row_times(duration: float, fps: float) -> np.ndarray:
+    """The middles of round(duration * fps) equal parts of a video; at least one."""
+    rows = max(1, round(duration * fps))
+    return (np.arange(rows) + 0.5) * (duration / rows)
+
+
+def frames(path: PathLike, fps: float) -> Iterator[tuple[float, np.ndarray]]:
+    """(seconds, RGB uint8 [H, W, 3]) for about `fps` frames a second, spread evenly over the whole video."""
+    return frames_at(path, row_times(probe(path).duration, fps))
+
+
+def frames_at(path: PathLike, times: Iterable[float]) -> Iterator[tuple[float, np.ndarray]]:
+    """(seconds, RGB uint8 [H, W, 3]) for each of `times`: the frame that a player shows at that moment.
+
+    Rising times are the fastest. A time outside the video gives its first or last frame. Only `probe`
+    tells whether the file is whole.
+    """
+    decoded: Decoded | None = None
+    converter = VideoReformatter()
+    last_time, can_seek, pixels = 0.0, True, None
+    shown: Any = None
+    following: Any = None
+    try:
+        for time in map(float, times):
+            far = following is not None and can_seek and time - following[0] > SEEK_BEYOND_SECONDS
+            if decoded is None or time < last_time or far:
+                if decoded is not None:
+                    decoded.close()
+                seek = can_seek and time > SEEK_BEYOND_SECONDS
+                decoded = _decode(path, time if seek else None)
+                shown = next(decoded, None)
+                if seek and (shown is None or shown[0] > time):  # This format has no usable index.
+                    decoded.close()
+                    decoded, can_seek = _decode(path, None), False
+                    shown = next(decoded, None)
+                if shown is None:
+                    raise DvcError(f"{path}: no frame of it can be decoded")
+                following, pixels = next(decoded, None), None
+            while following is not None and following[0] <= time + 1e-6:
+                shown, following, pixels = following, next(decoded, None), None
+            if pixels is None:
+                pixels = _upright_rgb(path, *shown[1], converter)
+            last_time = time
+            yield time, pixels
+    finally:
+        if decoded is not None:
+            decoded.close()
+
+
+def _decode(path: PathLike, seek_to: float | None) -> Decoded:
+    """(seconds, (frame, pixel aspect ratio)) from the start, or from the key frame before `seek_to`."""
+    with open_video(path) as (container, stream):
+        zero, usual = start_time(container), frame_seconds(stream)
+        aspect = float(stream.sample_aspect_ratio or 1)
+        if stream.width * stream.height > 320 * 240:  # On smaller frames threads cost more than they save.
+            stream.thread_type = "AUTO"
+        else:
+            stream.thread_count = 1
+        if seek_to is not None:
+            try:
+                container.seek(int((seek_to + zero) / stream.time_base), stream=stream)
+            except av.FFmpegError:
+                return
+        time: float | None = None
+        lost = 0
+        for packet in container.demux(stream):
+            try:
+                batch = packet.decode()
+            except av.InvalidDataError:
+                lost += time is not None  # A broadcast may begin between key frames.
+                if lost * usual > MAX_DAMAGED_SECONDS:
+                    raise DvcError(f"{path}: the video is damaged from {time:.1f} s") from None
+                continue
+            for frame in batch:
+                if lost:
+                    logger.warning("%s: skipped %d damaged frames at %.1f s", path, lost, time)
+                    lost = 0
+                stamp = frame.best_effort_timestamp
+                if stamp is not None:
+                    time = float(stamp * stream.time_base) - zero
+                elif time is not None:
+                    time += usual
+                elif seek_to is None:
+                    time = 0.0
+                else:
+                    return
+                yield time, (frame, aspect)
+
+
+def _upright_rgb(path: PathLike, frame: Any, aspect: float, converter: VideoReformatter) -> np.ndarray:
+    width = max(1, round(frame.width * aspect)) if 0.25 <= aspect <= 4 else frame.width
+    try:
+        pixels = converter.reformat(frame, width=width, format="rgb24", threads=1).to_ndarray()
+    except av.FFmpegError as error:
+        raise DvcError(f"{path}: cannot convert its {frame.format.name} frames to RGB: {error}") from error
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is not None:  # Shown x = a x + c y, and shown y = b x + d y.
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            pixels, a, d = pixels.swapaxes(0, 1), c, b
+        pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(pixels)

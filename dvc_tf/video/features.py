@@ -1,0 +1,135 @@
+"""A video's feature rows, and the origin that says how to make them again."""
+
+import functools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from dvc_tf.errors import DvcError
+from dvc_tf.storage import PathLike
+from dvc_tf.video import decode, encoders, hub, pixels
+from dvc_tf.video.shots import ShotCounter
+
+FORMAT_VERSION = 1
+DEFAULT_ENCODER = "resnet18"
+DEFAULT_FPS = 1.0
+MAX_FPS = 120
+MAX_FEATURE_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Extracted:
+    features: np.ndarray
+    duration: float
+    shots: int
+
+
+def make_origin(encoder: PathLike = DEFAULT_ENCODER, fps: float = DEFAULT_FPS) -> dict[str, Any]:
+    """Describe a way of extracting, fetching the encoder if need be.
+
+    `encoder` is "pixels", a short name (resnet18, resnet50, dinov2, siglip), a Hugging Face id or a folder.
+    """
+    _check_fps(fps)
+    name = encoders.SHORT_NAMES.get(os.fspath(encoder), os.fspath(encoder))
+    origin = {"format_version": FORMAT_VERSION, "encoder": name, "fps": float(fps), "width": pixels.WIDTH}
+    if name == "pixels":
+        return origin
+    if os.path.isdir(os.path.expanduser(name)):
+        name = os.path.abspath(os.path.expanduser(name))
+    elif os.path.basename(name) == name:
+        known = ", ".join([*encoders.SHORT_NAMES, "pixels"])
+        raise DvcError(f"{name}: no such encoder; give one of {known}, a Hugging Face id or a folder")
+    model = encoders.find(name)
+    revision = hub.revision_of(model.folder)
+    return origin | {
+        "encoder": name,
+        "width": model.width,
+        "fingerprint": model.fingerprint,
+        "revision": revision,
+    }
+
+
+def same_features(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two origins give the same rows. A model counts by its content, wherever it lies."""
+
+    def essence(origin: Mapping[str, Any]) -> tuple[Any, ...]:
+        return (
+            origin.get("format_version"),
+            origin.get("fps"),
+            origin.get("fingerprint", origin.get("encoder")),
+        )
+
+    return essence(first) == essence(second)
+
+
+def extract_features(path: PathLike, origin: Mapping[str, Any] | None) -> tuple[np.ndarray, float]:
+    """A video's rows, float32 [T, D] and spread evenly over it, and its duration in seconds."""
+    extracted = extract_video(path, origin)
+    return extracted.features, extracted.duration
+
+
+def extract_video(path: PathLike, origin: Mapping[str, Any] | None) -> Extracted:
+    """`extract_features`, with the number of shots."""
+    if origin is None:
+        raise DvcError(
+            f"{path}: the model's features were not made by `dvc-tf extract`, so it cannot read a video; "
+            "give it a feature file that was made as its training features were"
+        )
+    _check_origin(origin)
+    duration = decode.probe(path).duration
+    times = decode.row_times(duration, origin["fps"])
+    if len(times) * origin["width"] * 4 > MAX_FEATURE_BYTES:
+        raise DvcError(
+            f"{path}: its {len(times):,} rows would exceed 2 GiB; lower the rate or split the video"
+        )
+    counter = ShotCounter()
+    rows = load_encoder(origin)(counter.watch(frame for _, frame in decode.frames_at(path, times)))
+    name = os.path.basename(path)
+    with tqdm(rows, name, len(times), leave=False, unit="frame", delay=2, disable=None) as progress:
+        features = np.fromiter(progress, np.dtype((np.float32, (origin["width"],))), len(times))
+    if not np.isfinite(features).all():
+        raise DvcError(f"{path}: the encoder {origin['encoder']} gave values that are not finite")
+    return Extracted(features, duration, counter.shots)
+
+
+def load_encoder(origin: Mapping[str, Any]) -> encoders.Encode:
+    """The origin's encoder, checked against its fingerprint. The latest one stays loaded."""
+    if origin["encoder"] == "pixels":
+        width, encode = pixels.WIDTH, pixels.encode
+    else:
+        model = _pinned(origin["encoder"], origin.get("revision"), origin.get("fingerprint"))
+        width, encode = model.width, encoders.load(model)  # type: ignore[assignment]
+    if width != origin["width"]:
+        raise DvcError(
+            f"{origin['encoder']}: it gives {width} channels, but the origin says {origin['width']}"
+        )
+    return encode
+
+
+@functools.lru_cache(maxsize=1)
+def _pinned(name: str, revision: str | None, fingerprint: str | None) -> encoders.Model:
+    model = encoders.find(name, revision)
+    if model.fingerprint != fingerprint:
+        raise DvcError(
+            f"{model.folder}: this is not the {name} that made the features: its weights or settings differ. "
+            f"Put the original in a folder of its name below ${hub.MODELS_VARIABLE}"
+        )
+    return model
+
+
+def _check_fps(fps: Any) -> None:
+    if not isinstance(fps, int | float) or not 0 < fps <= MAX_FPS:
+        raise DvcError(f"the frame rate must be above 0 and at most {MAX_FPS}, not {fps}")
+
+
+def _check_origin(origin: Mapping[str, Any]) -> None:
+    version = origin.get("format_version")
+    if version != FORMAT_VERSION:
+        raise DvcError(f"the features' origin has format version {version}; upgrade dvc-tf to read it")
+    if not isinstance(origin.get("encoder"), str) or not isinstance(origin.get("width"), int):
+        raise DvcError(f"the features' origin names no encoder or no width: {dict(origin)}")
+    _check_fps(origin.get("fps"))
