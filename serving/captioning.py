@@ -1,0 +1,65 @@
+"""Caption any number of clips through an export's binary signatures, in requests of bounded size."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dvc_tf.errors import DvcError
+from dvc_tf.serving import protocol
+from dvc_tf.timeline import Clip, Event
+
+# Must not exceed max_batch_size in batching.config.
+MAX_CLIPS = 8
+# A batch is padded to its longest clip, so this bounds the model's work as well as the request.
+MAX_PADDED_BYTES = 16 << 20
+
+Predict = Callable[[str, protocol.Tensors], protocol.Tensors]
+
+
+def _fault(clip: Clip, description: Mapping[str, Any]) -> str | None:
+    """What the model cannot see for itself: bytes of a wrong width can still be whole rows."""
+    shape, width = np.shape(clip.features), description["feature_width"]
+    if len(shape) != 2 or shape[1] != width:
+        return f"the features have shape {list(shape)}, but the model takes [rows, {width}]"
+    if clip.segments is None:
+        return None if description["finds_events"] else "this model finds no events; give it segments"
+    if len(clip.segments) and np.shape(clip.segments)[1:] != (2,):
+        return f"the segments have shape {list(np.shape(clip.segments))}, not [segments, 2]"
+    return None
+
+
+def _batches(clips: Sequence[Clip]) -> Iterator[list[int]]:
+    """Indices of clips of one kind and of like length. A clip with an empty list of segments is in none."""
+    free = [i for i, clip in enumerate(clips) if clip.segments is None]
+    given = [i for i, clip in enumerate(clips) if clip.segments is not None and len(clip.segments)]
+    for indices in (free, given):
+        batch: list[int] = []
+        for index in sorted(indices, key=lambda i: len(clips[i].features)):
+            padded = (len(batch) + 1) * 4 * np.size(clips[index].features)
+            if batch and (len(batch) == MAX_CLIPS or padded > MAX_PADDED_BYTES):
+                yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
+
+
+def caption(predict: Predict, description: Mapping[str, Any], clips: Sequence[Clip]) -> list[list[Event]]:
+    """The events of each clip, in the clips' order."""
+
+    def refusal(index: int, cause: object) -> DvcError:
+        return DvcError(f"clip {index + 1} of {len(clips)}: {cause}" if len(clips) > 1 else str(cause))
+
+    for index, clip in enumerate(clips):
+        if fault := _fault(clip, description):
+            raise refusal(index, fault)
+    results: list[list[Event]] = [[] for _ in clips]
+    for batch in _batches(clips):
+        outputs = predict(*protocol.to_request([clips[index] for index in batch]))
+        for row, index in enumerate(batch):
+            try:
+                results[index] = protocol.to_events(outputs, row)
+            except DvcError as error:
+                raise refusal(index, error) from None
+    return results

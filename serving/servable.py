@@ -1,0 +1,115 @@
+"""One version of a model, loaded as TF Serving loads it: into a session, with no Python model code."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.saved_model import loader_impl
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.serving import layout
+from dvc_tf.serving.protocol import ServingError, Tensors, invalid
+from dvc_tf.serving.warmup import read_warmup
+
+_CODES = {
+    tf.errors.InvalidArgumentError: "INVALID_ARGUMENT",
+    tf.errors.FailedPreconditionError: "FAILED_PRECONDITION",
+    tf.errors.OutOfRangeError: "OUT_OF_RANGE",
+    tf.errors.ResourceExhaustedError: "RESOURCE_EXHAUSTED",
+    tf.errors.DeadlineExceededError: "DEADLINE_EXCEEDED",
+    tf.errors.UnimplementedError: "UNIMPLEMENTED",
+}
+
+
+def _cause(error: Exception) -> str:
+    """TensorFlow's reason in one line, without the Python stack that it wraps round a graph's error."""
+    root = error.__context__ if isinstance(error.__context__, tf.errors.OpError) else error
+    lines = str(getattr(root, "message", root)).strip().splitlines()
+    return lines[0][:400] if lines else type(root).__name__
+
+
+@contextlib.contextmanager
+def _on_disk(folder: str) -> Iterator[str]:
+    if not storage.is_remote(folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as copy:
+        for name in storage.list_files(folder):
+            with (
+                storage.open_read(storage.join(folder, name)) as source,
+                storage.open_write(os.path.join(copy, name)) as target,
+            ):
+                shutil.copyfileobj(source, target)
+        yield copy
+
+
+class Servable:
+    """A loaded SavedModel. `run` may be called from many threads."""
+
+    def __init__(self, folder: str, *, warm_up: bool) -> None:
+        if not layout.is_version_folder(folder):
+            raise DvcError(f"{folder}: cannot load the model: it has no {layout.GRAPH_FILE}")
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            with _on_disk(folder) as path:
+                meta_graph = loader_impl.SavedModelLoader(path).load(self._session, [tf.saved_model.SERVING])
+                # Copies, or they would keep the whole parsed graph alive.
+                self.signatures: dict[str, Any] = {
+                    name: type(signature).FromString(signature.SerializeToString())
+                    for name, signature in meta_graph.signature_def.items()
+                }
+                for signature, inputs in read_warmup(path) if warm_up else ():
+                    self.run(signature, inputs)
+        except Exception as error:  # A damaged file can raise nearly anything.
+            self.close()
+            raise DvcError(f"{folder}: cannot load the model: {_cause(error)}") from error
+
+    def _signature(self, name: str) -> Any:
+        if name not in self.signatures or not self.signatures[name].inputs:
+            known = ", ".join(sorted(key for key, value in self.signatures.items() if value.inputs))
+            message = f'Serving signature name: "{name[:100]}" not found in signature def. It has: {known}'
+            raise ServingError("FAILED_PRECONDITION", message)
+        return self.signatures[name]
+
+    def input_types(self, signature: str) -> dict[str, np.dtype]:
+        inputs = self._signature(signature).inputs
+        return {key: np.dtype(tf.as_dtype(info.dtype).as_numpy_dtype) for key, info in inputs.items()}
+
+    def run(
+        self,
+        signature: str,
+        inputs: Mapping[str, np.ndarray],
+        output_filter: Sequence[str] = (),
+        timeout: float | None = None,
+    ) -> Tensors:
+        definition, types = self._signature(signature), self.input_types(signature)
+        if set(inputs) != set(types):
+            raise invalid(f"The signature's inputs are {sorted(types)}, not {sorted(inputs)}")
+        for key, info in definition.inputs.items():
+            value, shape = inputs[key], tf.TensorShape(info.tensor_shape)
+            if value.dtype != types[key]:
+                raise invalid(f"Input {key!r} must be {tf.as_dtype(info.dtype).name}, not {value.dtype}")
+            if not shape.is_compatible_with(value.shape):
+                raise invalid(f"Input {key!r} must have shape {shape}, not {value.shape}")
+        if unknown := set(output_filter) - set(definition.outputs):
+            raise invalid(f"The signature's outputs are {sorted(definition.outputs)}, not {sorted(unknown)}")
+        fetches = {key: definition.outputs[key].name for key in output_filter or sorted(definition.outputs)}
+        feeds = {info.name: inputs[key] for key, info in definition.inputs.items()}
+        options = tf.compat.v1.RunOptions(timeout_in_ms=0 if timeout is None else max(1, int(timeout * 1000)))
+        try:
+            outputs = self._session.run(fetches, feeds, options=options)
+        except tf.errors.OpError as error:
+            raise ServingError(_CODES.get(type(error), "INTERNAL"), _cause(error)) from None
+        return {
+            key: np.asarray(value, object if isinstance(value, bytes) else None)
+            for key, value in outputs.items()
+        }
+
+    def close(self) -> None:
+        self._session.close()
