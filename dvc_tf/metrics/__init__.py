@@ -1,0 +1,1 @@
+"""Scores for dense captions, paragraphs and proposals. Nothing here needs TensorFlow."""

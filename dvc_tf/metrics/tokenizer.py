@@ -1,0 +1,69 @@
+"""The official preparation of a caption: Penn Treebank tokens in lower case, without punctuation."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import regex
+
+from dvc_tf.metrics.token_rules import ENDS_IN_DOT, FUSED, RULES
+
+PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
+_BLANKS = re.compile("[\n\r\v\f]")
+_ERASED = re.compile("[\n\r\v\f\x80-\U0010ffff]")
+_PLAIN_SENTENCE = re.compile(r"(?:[A-Za-z]++,? ++)*+(?:([A-Za-z]++)(\.)?)?")
+_PLAIN_WORD = re.compile(r" *+(?:([A-Za-z\x80-\U0010ffff]++)(?=,?\s))?")
+
+
+def erase_non_ascii(sentence: str) -> str:
+    """Also blank what the official tokenizer would take for the end of a line."""
+    return _ERASED.sub(" ", sentence)
+
+
+@functools.cache
+def _script_patterns() -> tuple[regex.Pattern, ...]:
+    unspaced = "".join(rf"\p{{scx={name}}}" for name in "Han Hira Kana Thai Laoo Khmr Mymr Tibt".split())
+    return (
+        regex.compile(r"[\p{Cf}\p{Variation_Selector}]"),
+        regex.compile(r"(?![\x00-\x7f])[\p{P}\p{Z}\p{Cc}\p{Cs}]"),
+        regex.compile(rf"(?![\x00-\x7f])[\p{{S}}{unspaced}]\p{{M}}*"),
+    )
+
+
+def _separate_scripts(sentence: str) -> str:
+    """Blank the punctuation outside ASCII. Make a word of each symbol, and each character of unspaced scripts."""
+    invisible, punctuation, lone = _script_patterns()
+    sentence = unicodedata.normalize("NFKC", sentence).replace("’", "'")
+    return lone.sub(r" \g<0> ", punctuation.sub(" ", invisible.sub("", sentence)))
+
+
+def _scan(text: str) -> Iterator[str]:
+    place, end = 0, len(text)
+    text += "\nx\n"  # Some rules look ahead. This is a next line that none of them reacts to.
+    while place < end:
+        plain = _PLAIN_WORD.match(text, place)
+        assert plain
+        if plain[1] and plain[1].lower() not in FUSED:
+            yield plain[1]
+            place = plain.end()
+            continue
+        place = plain.start(1) if plain[1] else plain.end()
+        matches = ((match, rule) for rule in RULES if (match := rule.pattern.match(text, place)))
+        match, rule = max(matches, key=lambda found: found[0].end())
+        token = match["token"] if rule.pattern.groups else match[0]
+        place += len(token)
+        yield rule.rewrite(token)
+
+
+def tokenize(sentence: str, unicode: bool = False) -> str:
+    """The words that the scorers see, parted by single spaces. With `unicode`, every script is kept."""
+    if not (sentence.isascii() and sentence.isprintable()):
+        sentence = _BLANKS.sub(" ", _separate_scripts(sentence)) if unicode else erase_non_ascii(sentence)
+    plain = _PLAIN_SENTENCE.fullmatch(sentence.strip(" "))
+    if plain and not (plain[2] and ENDS_IN_DOT.fullmatch(plain[1])):
+        words = sentence.lower().replace(",", " ").replace(".", " ").split()
+        if FUSED.keys().isdisjoint(words):
+            return " ".join(words)
+    tokens = (token.lower().replace(" ", "\xa0") for token in _scan(sentence))
+    return " ".join(token for token in tokens if token and token not in PUNCTUATION)
