@@ -91,7 +91,7 @@ def _player(path: PathLike | None) -> tuple[str, str]:
             else:
                 logger.warning("%s: %s, so the page links to this file", path, too_large)
                 source = f' src="{_escape(Path(path).absolute().as_uri())}"'
-            note = f"The video is not in this page, and {os.path.basename(path)} cannot be played from its place."
+            note = f"{os.path.basename(path)} is too large to embed, and cannot be played from here."
     notice = "This page has no video." if path is None else note
     return (
         f'<div class="card" id="player"><video controls playsinline preload="auto"{source}></video>'

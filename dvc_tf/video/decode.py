@@ -1,7 +1,7 @@
 """Frames by presentation time, upright and with square pixels. Only a few are in memory at once."""
 
 import logging
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import av
@@ -20,6 +20,7 @@ SEEK_BEYOND_SECONDS = 12.0  # Longer than usual key frame intervals, so that a s
 MAX_DAMAGED_SECONDS = 1.0
 
 Decoded = Generator[tuple[float, Any], None, None]
+Watch = Callable[[av.VideoFrame], None]
 
 
 def row_times(duration: float, fps: float) -> np.ndarray:
@@ -33,15 +34,18 @@ def frames(path: PathLike, fps: float) -> Iterator[tuple[float, np.ndarray]]:
     return frames_at(path, row_times(probe(path).duration, fps))
 
 
-def frames_at(path: PathLike, times: Iterable[float]) -> Iterator[tuple[float, np.ndarray]]:
+def frames_at(
+    path: PathLike, times: Iterable[float], watch: Watch | None = None
+) -> Iterator[tuple[float, np.ndarray]]:
     """(seconds, RGB uint8 [H, W, 3]) for each of `times`: the frame that a player shows at that moment.
 
     Rising times are the fastest. A time outside the video gives its first or last frame. Only `probe`
-    tells whether the file is whole.
+    tells whether the file is whole. With `watch` and rising times, every frame of the video is decoded
+    and shown to it once.
     """
     decoded: Decoded | None = None
     converter = VideoReformatter()
-    last_time, can_seek, pixels = 0.0, True, None
+    last_time, can_seek, pixels = 0.0, watch is None, None
     shown: Any = None
     following: Any = None
     try:
@@ -51,7 +55,7 @@ def frames_at(path: PathLike, times: Iterable[float]) -> Iterator[tuple[float, n
                 if decoded is not None:
                     decoded.close()
                 seek = can_seek and time > SEEK_BEYOND_SECONDS
-                decoded = _decode(path, time if seek else None)
+                decoded = _decode(path, time if seek else None, watch)
                 shown = next(decoded, None)
                 if seek and (shown is None or shown[0] > time):  # This format has no usable index.
                     decoded.close()
@@ -66,12 +70,15 @@ def frames_at(path: PathLike, times: Iterable[float]) -> Iterator[tuple[float, n
                 pixels = _upright_rgb(path, *shown[1], converter)
             last_time = time
             yield time, pixels
+        if watch is not None:
+            for _ in decoded or ():
+                pass
     finally:
         if decoded is not None:
             decoded.close()
 
 
-def _decode(path: PathLike, seek_to: float | None) -> Decoded:
+def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -> Decoded:
     """(seconds, (frame, pixel aspect ratio)) from the start, or from the key frame before `seek_to`."""
     with open_video(path) as (container, stream):
         zero, usual = start_time(container), frame_seconds(stream)
@@ -108,6 +115,8 @@ def _decode(path: PathLike, seek_to: float | None) -> Decoded:
                     time = 0.0
                 else:
                     return
+                if watch is not None:
+                    watch(frame)
                 yield time, (frame, aspect)
 
 

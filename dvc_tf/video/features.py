@@ -68,32 +68,38 @@ def same_features(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
 
 def extract_features(path: PathLike, origin: Mapping[str, Any] | None) -> tuple[np.ndarray, float]:
     """A video's rows, float32 [T, D] and spread evenly over it, and its duration in seconds."""
-    extracted = extract_video(path, origin)
-    return extracted.features, extracted.duration
+    return _rows(path, origin, None)
 
 
-def extract_video(path: PathLike, origin: Mapping[str, Any] | None) -> Extracted:
-    """`extract_features`, with the number of shots."""
+def extract_video(path: PathLike, origin: Mapping[str, Any]) -> Extracted:
+    """The same rows and duration, with the number of shots."""
+    counter = ShotCounter()
+    features, duration = _rows(path, origin, counter)
+    return Extracted(features, duration, counter.shots)
+
+
+def _rows(
+    path: PathLike, origin: Mapping[str, Any] | None, watch: decode.Watch | None
+) -> tuple[np.ndarray, float]:
     if origin is None:
         raise DvcError(
             f"{path}: the model's features were not made by `dvc-tf extract`, so it cannot read a video; "
             "give it a feature file that was made as its training features were"
         )
-    _check_origin(origin)
+    check_origin(origin)
     duration = decode.probe(path).duration
     times = decode.row_times(duration, origin["fps"])
     if len(times) * origin["width"] * 4 > MAX_FEATURE_BYTES:
         raise DvcError(
             f"{path}: its {len(times):,} rows would exceed 2 GiB; lower the rate or split the video"
         )
-    counter = ShotCounter()
-    rows = load_encoder(origin)(counter.watch(frame for _, frame in decode.frames_at(path, times)))
+    rows = load_encoder(origin)(frame for _, frame in decode.frames_at(path, times, watch))
     name = os.path.basename(path)
     with tqdm(rows, name, len(times), leave=False, unit="frame", delay=2, disable=None) as progress:
-        features = np.fromiter(progress, np.dtype((np.float32, (origin["width"],))), len(times))
+        features = np.fromiter(progress, np.dtype((np.float32, (origin["width"],))))
     if not np.isfinite(features).all():
         raise DvcError(f"{path}: the encoder {origin['encoder']} gave values that are not finite")
-    return Extracted(features, duration, counter.shots)
+    return features, duration
 
 
 def load_encoder(origin: Mapping[str, Any]) -> encoders.Encode:
@@ -126,7 +132,9 @@ def _check_fps(fps: Any) -> None:
         raise DvcError(f"the frame rate must be above 0 and at most {MAX_FPS}, not {fps}")
 
 
-def _check_origin(origin: Mapping[str, Any]) -> None:
+def check_origin(origin: Any) -> None:
+    if not isinstance(origin, Mapping):
+        raise DvcError("the features' origin is not a JSON object")
     version = origin.get("format_version")
     if version != FORMAT_VERSION:
         raise DvcError(f"the features' origin has format version {version}; upgrade dvc-tf to read it")

@@ -1,35 +1,31 @@
-"""Count the shots among sampled frames."""
+"""Count a video's shots."""
 
-from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
-CUT = 0.35  # The share of the pixels whose colour must change.
-LEVELS = 4
+CUT = 0.3
 
 
 class ShotCounter:
-    """Counts a cut where the colour histogram jumps. A run of jumps, as in a fade, counts once."""
+    """Call it with every decoded frame. It applies the scene score of FFmpeg's `select` filter to thumbnails.
+
+    The score is the mean change of a pixel since the frame before, over 100, unless the change between the
+    two frames before was much the same, as it is in fast motion.
+    """
 
     def __init__(self) -> None:
         self.shots = 1
+        self._converter = VideoReformatter()
+        self._previous: np.ndarray | None = None
+        self._change = 0.0
 
-    def watch(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Pass RGB frames through, counting."""
-        previous, before = None, 0.0
-        for frame in frames:
-            histogram = _histogram(frame)
-            if previous is not None:
-                change = np.abs(histogram - previous).sum() / 2
-                self.shots += bool(change > CUT >= before)
-                before = change
-            previous = histogram
-            yield frame
-
-
-def _histogram(frame: np.ndarray) -> np.ndarray:
-    """Each pixel is shared among neighbouring bins, so that a slight change of light moves little."""
-    step = max(1, max(frame.shape) // 48)
-    levels = frame[::step, ::step].reshape(-1, 3).T * np.float32((LEVELS - 1) / 255)
-    red, green, blue = np.maximum(0, 1 - np.abs(levels[..., None] - np.arange(LEVELS, dtype=np.float32)))
-    return (red[:, :, None] * green[:, None]).reshape(len(red), -1).T @ blue / len(red)
+    def __call__(self, frame: Any) -> None:
+        small = self._converter.reformat(frame, 32, 18, "rgb24", interpolation="POINT", threads=1)
+        pixels = small.to_ndarray().astype(np.int16)
+        if self._previous is not None:
+            change = int(np.abs(pixels - self._previous).sum()) / pixels.size
+            self.shots += min(change, abs(change - self._change)) / 100 > CUT
+            self._change = change
+        self._previous = pixels

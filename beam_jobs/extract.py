@@ -1,0 +1,48 @@
+"""The extraction job: one task for each video, which writes that video's features."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from beam_jobs.tasks import run_tasks
+from dvc_tf.errors import DvcError
+from dvc_tf.video import features, folder
+
+
+class ExtractVideo(beam.DoFn):
+    """Yields why a video failed, or None. A fault of the encoder or of the output folder stops the job."""
+
+    def __init__(self, origin: Mapping[str, Any], out: str) -> None:
+        self._origin, self._out = dict(origin), out
+
+    def setup(self) -> None:
+        features.load_encoder(self._origin)
+
+    def process(self, numbered: tuple[int, tuple[str, str]]) -> Iterator[tuple[int, str | None]]:
+        number, (video_id, source) = numbered
+        try:
+            if folder.is_finished(self._out, video_id, source):  # A runner may repeat a task.
+                yield number, None
+                return
+            extracted = features.extract_video(source, self._origin)
+        except DvcError as error:
+            Metrics.counter("extract", "failed").inc()
+            yield number, str(error)
+            return
+        folder.write_video(self._out, video_id, source, extracted)
+        Metrics.counter("extract", "videos").inc()
+        Metrics.counter("extract", "rows").inc(len(extracted.features))
+        yield number, None
+
+
+def extract_videos(
+    videos: Mapping[str, str], origin: Mapping[str, Any], out: str, options: PipelineOptions
+) -> dict[str, str]:
+    """Extract `videos` (id to path) into `out`. Returns the error message of each id that failed."""
+    errors = run_tasks(
+        "Extract", ExtractVideo(origin, out), list(videos.items()), [1] * len(videos), out, options
+    )
+    return {video_id: error for video_id, error in zip(videos, errors, strict=True) if error is not None}

@@ -1,0 +1,36 @@
+"""Turn videos into features: one row for each sampled frame.
+
+Finished videos are skipped when the command is run again. A video that cannot be read is named at the
+end and does not stop the others. Any other flag goes to Beam.
+
+example: dvc-tf extract videos/ --out features --encoder dinov2
+"""
+
+import argparse
+
+PASSES_FLAGS = True
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="VIDEO_OR_FOLDER", help="folders are searched to any depth"
+    )
+    parser.add_argument("--out", required=True, metavar="FEATURES", help="the folder to write or add to")
+    parser.add_argument(
+        "--encoder",
+        metavar="NAME",
+        help="resnet18, resnet50, dinov2, siglip, pixels (no download), or the Hugging Face id or folder of "
+        "such a model (default: what FEATURES was begun with, else resnet18)",
+    )
+    parser.add_argument(
+        "--fps", type=float, help="rows a second (default: what FEATURES was begun with, else 1)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from dvc_tf.workflows.extract import extract
+
+    done = extract(args.inputs, args.out, encoder=args.encoder, fps=args.fps, beam_args=args.beam_args)
+    videos = f"{len(done.extracted)} video{'' if len(done.extracted) == 1 else 's'}"
+    skipped = f", {len(done.skipped)} already finished" if done.skipped else ""
+    print(f"{args.out}: {videos} extracted{skipped}; {done.origin['width']} channels a row")

@@ -1,0 +1,75 @@
+"""From videos to a folder of features."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.storage import PathLike
+
+logger = logging.getLogger("dvc_tf.extract")
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The ids extracted now, the ids that an earlier run had finished, and how their features are made."""
+
+    extracted: tuple[str, ...]
+    skipped: tuple[str, ...]
+    origin: dict[str, Any]
+
+
+def extract(
+    inputs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    encoder: PathLike | None = None,
+    fps: float | None = None,
+    beam_args: Sequence[str] = (),
+) -> Extraction:
+    """Write the features of the videos in `inputs` (files or folders) into the folder `out`.
+
+    `encoder` and `fps` default to those that `out` was begun with, and else to resnet18 at one frame a
+    second. Finished videos are skipped. If some videos cannot be read, all others are extracted, and then
+    a DvcError names each with its cause.
+    """
+    from beam_jobs.extract import extract_videos
+    from beam_jobs.options import pipeline_options
+    from dvc_tf.video import folder, sources
+
+    options = pipeline_options(beam_args)
+    videos = sources.find_videos([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    out = os.fspath(out) if storage.is_remote(out) else os.path.abspath(out)
+    origin = _origin(folder.read_origin(out), encoder, fps)
+    with storage.locked(out):
+        folder.write_origin(out, origin)
+        pending, skipped, failed = {}, [], {}
+        for video_id, source in videos.items():
+            try:
+                if folder.is_finished(out, video_id, source):
+                    skipped.append(video_id)
+                else:
+                    pending[video_id] = source
+            except DvcError as error:
+                failed[video_id] = str(error)
+        if pending:
+            logger.info("Encoding with %s at %g fps", origin["encoder"], origin["fps"])
+            failed |= extract_videos(pending, origin, out, options)
+    if failed:
+        done = len(videos) - len(failed)
+        summary = f"{len(failed)} of {len(videos)} videos failed" + f"; the rest are in {out}" * bool(done)
+        raise DvcError("\n  ".join([summary, *failed.values()]))
+    return Extraction(tuple(pending), tuple(skipped), origin)
+
+
+def _origin(stored: dict[str, Any] | None, encoder: PathLike | None, fps: float | None) -> dict[str, Any]:
+    from dvc_tf.video import features
+
+    if stored is None:
+        encoder = features.DEFAULT_ENCODER if encoder is None else encoder
+        return features.make_origin(encoder, features.DEFAULT_FPS if fps is None else fps)
+    fps = stored["fps"] if fps is None else fps
+    return {**stored, "fps": fps} if encoder is None else features.make_origin(encoder, fps)
