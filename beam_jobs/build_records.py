@@ -1,0 +1,118 @@
+"""The record job: features, annotations, proposals and the vocabulary become TFRecord shards."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import numpy as np
+from apache_beam.metrics import Metrics
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from beam_jobs.tasks import run_tasks
+from dvc_tf.corpora.features import FeatureReader, Location
+from dvc_tf.corpora.repair import repair_events
+from dvc_tf.errors import DvcError
+from dvc_tf.records.schema import VideoRecord
+from dvc_tf.records.shards import VIDEOS_PER_SHARD
+from dvc_tf.records.writer import write_videos
+from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.timeline import Annotation
+
+
+@dataclass(frozen=True)
+class VideoTask:
+    video_id: str
+    location: Location
+    annotation: Annotation
+    proposals: np.ndarray  # [P, 3]: start, end, score
+
+
+class ShardTask(NamedTuple):
+    split: str
+    number: int
+    videos: Sequence[VideoTask]
+
+
+class WriteShard(beam.DoFn):
+    """Writes one shard. Its result lists the bad videos, so that the caller can name them all at once."""
+
+    def __init__(self, folder: str, vocabulary: Vocabulary, width: int, row_rate: float | None) -> None:
+        self._folder, self._vocabulary, self._width, self._row_rate = folder, vocabulary, width, row_rate
+
+    def _duration(self, video: VideoTask, num_rows: int) -> float:
+        duration = video.annotation.duration
+        if duration is None:
+            duration = video.location.duration()
+        if duration is None and self._row_rate:
+            duration = num_rows / self._row_rate
+        if duration is None:
+            raise DvcError(
+                f"video {video.video_id}: neither its annotations nor its features give a duration; "
+                "state the feature rows a second with --row-rate"
+            )
+        if duration < 1e-3:
+            raise DvcError(f"video {video.video_id}: its duration is {duration} s")
+        return duration
+
+    def _record(self, video: VideoTask, reader: FeatureReader, repairs: Counter[str]) -> VideoRecord:
+        features = reader.read(video.video_id, video.location)
+        if features.shape[1] != self._width:
+            raise DvcError(
+                f"{video.location.parts[0]}: video {video.video_id}: its features have width "
+                f"{features.shape[1]}, but the other videos have {self._width}"
+            )
+        duration = self._duration(video, len(features))
+        events, counts = repair_events(video.annotation.events, duration)
+        tokens = tuple(np.array(self._vocabulary.encode(event.sentence), np.int32) for event in events)
+        spans = np.sort(video.proposals[:, :2]).clip(0, duration).astype(np.float32)
+        usable = spans[:, 1] > spans[:, 0]
+        repairs += counts + Counter(
+            wordless=sum(not len(ids) for ids in tokens), empty_proposals=int((~usable).sum())
+        )
+        return VideoRecord(
+            video_id=video.video_id,
+            duration=duration,
+            features=features,
+            segments=np.array([(event.start, event.end) for event in events], np.float32).reshape(-1, 2),
+            sentences=tuple(event.sentence for event in events),
+            tokens=tokens,
+            proposals=spans[usable],
+            proposal_scores=video.proposals[usable, 2].astype(np.float32),
+        )
+
+    def process(self, numbered: tuple[int, ShardTask]) -> Iterator[tuple[int, dict[str, Any]]]:
+        position, task = numbered
+        repairs: Counter[str] = Counter()
+        skipped: dict[str, str] = {}
+
+        def records(reader: FeatureReader) -> Iterator[VideoRecord]:
+            for video in task.videos:
+                try:
+                    yield self._record(video, reader, repairs)
+                except DvcError as error:
+                    skipped[video.video_id] = str(error)
+
+        with contextlib.closing(FeatureReader()) as reader:
+            shard = write_videos(self._folder, task.split, task.number, records(reader))
+        for name, count in {**shard["counts"], **repairs, "skipped": len(skipped)}.items():
+            Metrics.counter(f"preprocess.{task.split}", name).inc(count)
+        yield position, {**shard, "repairs": repairs, "skipped": skipped}
+
+
+def build_shards(
+    folder: str, splits: Mapping[str, Sequence[VideoTask]], worker: WriteShard, options: PipelineOptions
+) -> dict[str, list[dict[str, Any]]]:
+    """Run the job, and return each split's results in order. Shards are cut here, so alike on any runner."""
+    tasks = [
+        ShardTask(split, number, videos[start : start + VIDEOS_PER_SHARD])
+        for split, videos in splits.items()
+        for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD))
+    ]
+    results = run_tasks("Write records", worker, tasks, [len(task.videos) for task in tasks], folder, options)
+    return {
+        split: [result for task, result in zip(tasks, results, strict=True) if task.split == split]
+        for split in splits
+    }

@@ -1,0 +1,87 @@
+"""The division job: caption every feature row of a split once."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+from apache_beam.metrics import Metrics
+
+from beam_jobs.options import pipeline_options
+from beam_jobs.tasks import run_tasks
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.records import division
+from dvc_tf.records import folder as folders
+from dvc_tf.records.reader import Records
+from dvc_tf.records.schema import VideoRecord
+from dvc_tf.records.shards import VIDEOS_PER_SHARD, write_shard
+
+RowCaptioner = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
+ROWS_PER_CALL = 2048
+
+
+class CaptionRows(beam.DoFn):
+    """Captions a range of a split's videos into one shard."""
+
+    def __init__(
+        self, records: str, fingerprint: str, split: str, out: str, load_captioner: Callable[[], RowCaptioner]
+    ) -> None:
+        self._records, self._fingerprint, self._split_name = records, fingerprint, split
+        self._out, self._load_captioner = out, load_captioner
+
+    def setup(self) -> None:
+        records = Records(self._records)
+        if records.manifest.fingerprint != self._fingerprint:
+            raise DvcError(f"{self._records}: the records were replaced while they were being divided")
+        self._split = records.split(self._split_name)
+        self._caption = self._load_captioner()
+
+    def _batches(self, start: int, stop: int) -> Iterator[list[VideoRecord]]:
+        batch, rows = [], 0
+        for position in range(start, stop):
+            batch.append(self._split[position])
+            rows += len(batch[-1].features)
+            if rows >= ROWS_PER_CALL or position == stop - 1:
+                yield batch
+                batch, rows = [], 0
+
+    def _captioned(self, start: int, stop: int) -> Iterator[tuple[str, bytes, bytes]]:
+        for batch in self._batches(start, stop):
+            for record, tokens in zip(batch, self._caption([r.features for r in batch]), strict=True):
+                tokens, rows = np.asarray(tokens), len(record.features)
+                if tokens.ndim != 2 or len(tokens) != rows:
+                    raise ValueError(
+                        f"video {record.video_id}: tokens of shape {tokens.shape} for {rows} rows"
+                    )
+                Metrics.counter("divide", "videos").inc()
+                Metrics.counter("divide", "rows").inc(rows)
+                yield record.video_id, b"", division.encode(record.video_id, tokens)
+
+    def process(self, numbered: tuple[int, tuple[int, int]]) -> Iterator[tuple[int, Any]]:
+        number, (start, stop) = numbered
+        yield number, write_shard(self._out, f"tokens-{number:05d}", self._captioned(start, stop))
+
+
+def divide(
+    records_folder: storage.PathLike,
+    split: str,
+    out_folder: storage.PathLike,
+    load_captioner: Callable[[], RowCaptioner],
+    beam_args: Sequence[str] = (),
+) -> None:
+    """Write the folder that `records.division.Division` reads.
+
+    Each worker calls the picklable `load_captioner` once. It returns a function from a list of
+    float32 [T, D] arrays to a list of int32 [T, L] arrays.
+    """
+    options = pipeline_options(beam_args)
+    records = Records(records_folder)
+    count, fingerprint = len(records.split(split)), records.manifest.fingerprint
+    source = records.folder if storage.is_remote(records.folder) else os.path.abspath(records.folder)
+    ranges = [(start, min(start + VIDEOS_PER_SHARD, count)) for start in range(0, count, VIDEOS_PER_SHARD)]
+    with folders.writing(out_folder, division.KIND) as out:
+        worker = CaptionRows(source, fingerprint, split, out, load_captioner)
+        shards = run_tasks("Divide", worker, ranges, [stop - start for start, stop in ranges], out, options)
+        division.finish(out, shards, fingerprint, split)

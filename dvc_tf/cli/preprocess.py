@@ -1,0 +1,107 @@
+"""Turn features and annotations into the records that `train` and `predict` read.
+
+Annotations are ActivityNet, YouCook2 or submission JSON, a CSV or TSV table (video, start, end, sentence),
+or a folder of subtitles. Other flags, such as --runner, go to Beam.
+
+example:
+  dvc-tf preprocess --features features --split train=train.json --split val=val_1.json,val_2.json --out records
+"""
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from dvc_tf.errors import DvcError
+
+if TYPE_CHECKING:
+    from dvc_tf.records.manifest import Manifest
+
+PASSES_FLAGS = True
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--features",
+        required=True,
+        action="append",
+        metavar="PATH",
+        help="a folder of .npy, .npz or .csv files, or an HDF5 or .npz file; may be repeated",
+    )
+    add(
+        "--split",
+        required=True,
+        action="append",
+        metavar="NAME=FILE[,FILE]",
+        help="a split and its annotations; NAME alone takes, unlabelled, the videos that no other split names",
+    )
+    add("--out", required=True, metavar="RECORDS", help="the folder to write")
+    add("--proposals", action="append", metavar="FILE", help="proposals to store; may be repeated")
+    add(
+        "--text-rules",
+        default="unicode",
+        choices=["unicode", "das", "tsrm"],
+        help="how captions become tokens (default: unicode, which keeps digits and every script)",
+    )
+    add("--row-rate", type=float, metavar="N", help="feature rows a second, where nothing gives a duration")
+    add(
+        "--hold-out",
+        type=float,
+        default=0.1,
+        metavar="SHARE",
+        help="the share of train that becomes val when there is no val split (default: 0.1)",
+    )
+    add(
+        "--skip-bad", action="store_true", help="leave out videos with missing or bad features, and list them"
+    )
+
+
+def _splits(arguments: list[str]) -> dict[str, list[str]]:
+    splits: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, equals, paths = argument.partition("=")
+        if (equals and not paths) or (not equals and ("." in name or "/" in name)):
+            raise DvcError(f"--split {argument}: expected NAME=FILE, as in train=captions.csv")
+        files = [paths] if os.path.exists(paths) else [path for path in paths.split(",") if path]
+        splits.setdefault(name, []).extend(files)
+    return splits
+
+
+def _report(out: str, manifest: "Manifest") -> str:
+    from dvc_tf.corpora.repair import REPAIRS
+    from dvc_tf.text.vocabulary import MARKERS
+
+    lines = [
+        f"{out}: features of width {manifest.feature_width}, "
+        f"{manifest.vocabulary_size - len(MARKERS):,} words ({manifest.text_rules} rules)"
+    ]
+    for name, split in manifest.splits.items():
+        facts = [f"{split.videos:,} videos", f"{split.events:,} events" if split.events else "unlabelled"]
+        facts += [f"{split.proposals:,} proposals"] * bool(split.proposals)
+        facts += [f"held out from {split.held_out_from}"] * bool(split.held_out_from)
+        facts += [split.labels] if split.labels else []
+        lines.append(f"{name}: {', '.join(facts)}")
+        lines += [
+            f"  {split.repairs[kind]:,} {text}" for kind, text in REPAIRS.items() if kind in split.repairs
+        ]
+        if split.skipped:
+            lines.append(f"  {len(split.skipped):,} videos skipped; manifest.json gives each cause")
+    return "\n".join(lines)
+
+
+def run(args: argparse.Namespace) -> None:
+    splits = _splits(args.split)
+    from dvc_tf.workflows.preprocess import preprocess
+
+    manifest = preprocess(
+        args.features,
+        splits,
+        args.out,
+        proposals=args.proposals,
+        text_rules=args.text_rules,
+        row_rate=args.row_rate,
+        hold_out=args.hold_out,
+        skip_bad=args.skip_bad,
+        beam_args=args.beam_args,
+    )
+    print(_report(args.out, manifest))

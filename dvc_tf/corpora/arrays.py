@@ -1,0 +1,178 @@
+"""One array of feature rows from .npy, .npz, HDF5 or CSV. Nothing is ever unpickled."""
+
+import contextlib
+import io
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+
+from dvc_tf import storage
+from dvc_tf.corpora import files, values
+from dvc_tf.corpora.tables import MAX_TITLE_ROWS, split_rows
+from dvc_tf.errors import DvcError
+
+MAX_VALUES = 1 << 28  # 1 GiB of float32
+HDF5 = (".h5", ".hdf5", ".hdf")
+TABLES = (".csv", ".tsv")
+PICKLES = (".pt", ".pth", ".pkl", ".pickle")
+_FAULTS = (
+    OSError,
+    ValueError,
+    KeyError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+_ROW_LABELS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
+
+
+def pickle_error(path: storage.PathLike) -> DvcError:
+    load = "pickle.load(open(PATH, 'rb'))"
+    if files.suffix(path) in (".pt", ".pth"):
+        load = "torch.load(PATH, map_location='cpu', weights_only=True)"
+    return DvcError(
+        f"{path}: a pickle (torch or Python) can run code, so it is not opened. If you trust it, convert it: "
+        f"data = {load}; then numpy.savez('features.npz', **{{k: numpy.asarray(v) for k, v in data.items()}}) "
+        "for a dictionary of videos, or numpy.save('VIDEO.npy', numpy.asarray(data)) for one video"
+    )
+
+
+@contextlib.contextmanager
+def faults_of(place: str) -> Iterator[None]:
+    """Report what the array libraries raise on a damaged file as a fault of `place`."""
+    try:
+        yield
+    except _FAULTS as error:
+        raise DvcError(f"{place}: {error}") from error
+
+
+def _check_header(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if dtype.hasobject:
+        raise ValueError(
+            "it holds pickled Python objects, which are not opened; save a plain array of numbers"
+        )
+    if dtype.kind not in "fiub":
+        raise ValueError(f"it holds {dtype} values, not numbers")
+    if math.prod(shape) > MAX_VALUES:
+        raise ValueError(f"its shape {shape} is beyond the limit of {MAX_VALUES:,} values a video")
+
+
+def read_npy(stream: IO[bytes]) -> np.ndarray:
+    magic = stream.read(8)
+    if len(magic) < 8 or not magic.startswith(b"\x93NUMPY"):
+        raise ValueError("not a NumPy array file" if magic else "the file is empty")
+    read_header = (
+        np.lib.format.read_array_header_1_0 if magic[6] == 1 else np.lib.format.read_array_header_2_0
+    )
+    shape, fortran_order, dtype = read_header(stream)
+    _check_header(shape, dtype)
+    size = math.prod(shape) * dtype.itemsize
+    if len(data := stream.read(size)) != size:
+        raise ValueError(f"the file is cut short: {len(data):,} of {size:,} bytes")
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def _table_rows(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header, which may be empty, and the rows. The last line shows the delimiter."""
+    last = text.rstrip(" \n\t,;|").rpartition("\n")[2]
+    delimiter = next((mark for mark in "\t;|," if mark in last), " ")
+    first = next(islice(io.StringIO(text), 1), "")
+    if first.lower().startswith("sep="):
+        text = "\n" + text[len(first) :]
+    rows = [(line, [cell.strip() for cell in cells]) for line, cells in split_rows(text, delimiter)]
+    for _, cells in rows:
+        while not cells[-1]:
+            cells.pop()
+    header: list[str] = []
+    for start, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 2]):
+        numbered = [cell for cell in cells if cell] == [str(i) for i in range(len(cells) - (not cells[0]))]
+        numeric = sum(
+            not cell.lower().strip("0123456789+-.,e") or cell.lower() == "nan" for cell in cells if cell
+        )
+        if 2 * numeric >= len(cells) and not (numbered and len(cells) > 1 and not start):  # pandas: 0,1,2
+            return header, rows[start:]
+        header = cells
+    raise ValueError("it holds no rows of numbers")
+
+
+def read_table(path: storage.PathLike) -> np.ndarray:
+    header, rows = _table_rows(files.read_text(path))
+    width = len(rows[0][1])
+    if len(header) < 2 or header[0].startswith("#"):
+        header = []  # Only a title.
+    skip = int(bool(header) and header[0].lower() in _ROW_LABELS)
+    array, marks = [], None
+    for line, cells in rows:
+        if len(cells) != (len(header) or width):
+            raise ValueError(f"line {line}: {len(cells)} values, not {len(header) or width} as above")
+        try:
+            array.append(np.array(cells[skip:], np.float64))
+        except ValueError:
+            marks = values.decimal_marks(c for _, row in rows for c in row) if marks is None else marks
+            with faults_of(f"{path}: line {line}"):
+                array.append(np.array([values.number(cell, marks) for cell in cells[skip:]]))
+    return np.stack(array)
+
+
+class Archive:
+    """An open .npz or HDF5 file."""
+
+    def __init__(self, path: str) -> None:
+        self._is_zip = files.suffix(path) not in HDF5
+        self._stream = storage.open_read(path)
+        try:
+            if self._is_zip:
+                self._file: Any = zipfile.ZipFile(self._stream)
+            else:
+                import h5py
+
+                self._file = h5py.File(self._stream, "r")
+        except _FAULTS as error:
+            self._stream.close()
+            raise DvcError(
+                f"{path}: damaged, or not {'.npz' if self._is_zip else 'HDF5'}: {error}"
+            ) from error
+
+    def members(self) -> list[str]:
+        """The names of its arrays that have two dimensions or more (for .npz, of all arrays)."""
+        if self._is_zip:
+            return [name[:-4] for name in self._file.namelist() if name.endswith(".npy")]
+        shapes: dict[str, tuple[int, ...]] = {}
+        self._file.visititems(lambda name, item: shapes.update({name: getattr(item, "shape", None) or ()}))
+        return [name for name, shape in shapes.items() if len(shape) > 1]
+
+    def read(self, member: str) -> np.ndarray:
+        if self._is_zip:
+            with self._file.open(member + ".npy") as stream:
+                return read_npy(stream)
+        dataset = self._file[member]
+        _check_header(dataset.shape, dataset.dtype)
+        return dataset[()]
+
+    def close(self) -> None:
+        self._file.close()
+        self._stream.close()
+
+
+def as_rows(array: np.ndarray) -> np.ndarray:
+    """Finite float32 [T, D]. Axes of length 1, as in [1, T, D] or [T, D, 1, 1], are dropped."""
+    shape = array.shape
+    while array.ndim > 2 and 1 in array.shape:
+        array = array.squeeze(array.ndim - 1 if array.shape[-1] == 1 else array.shape.index(1))
+    if array.ndim != 2 or not array.size:
+        raise ValueError(
+            f"features must have the shape [rows, width] with at least one row, not {list(shape)}"
+        )
+    with np.errstate(over="ignore"):
+        rows = np.ascontiguousarray(array, np.float32)
+    if not (finite := np.isfinite(rows)).all():
+        raise ValueError(f"row {finite.all(axis=1).argmin()} holds NaN or infinity")
+    return rows

@@ -1,0 +1,76 @@
+"""One video goes by several names: with or without `v_`, a folder or a file extension."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+_EXTENSION = re.compile(
+    r"(?<=.)\.(3gp|asf|avi|flv|gif|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv)$", re.IGNORECASE
+)
+
+
+def without_extension(name: str) -> str:
+    return _EXTENSION.sub("", name)
+
+
+def _plain(name: str) -> str:
+    return without_extension(unicodedata.normalize("NFC", name).replace("\\", "/"))
+
+
+def _base(name: str) -> str:
+    return _plain(name).rpartition("/")[2]
+
+
+def _prefixed(name: str) -> str:
+    return "v_" + _base(name)
+
+
+# Pairs of keys, of a wanted and of an available name, from the strictest match to the loosest.
+_STEPS: tuple[tuple[Callable[[str], str], Callable[[str], str]], ...] = (
+    (_plain, _plain),
+    (_base, _base),
+    (_prefixed, _base),
+    (_base, _prefixed),
+)
+
+
+def _groups(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[key(name)].append(name)
+    return groups
+
+
+def _conflict(first: str, second: str) -> bool:
+    """Whether both names give a folder, and neither path is the end of the other."""
+    a, b = "/" + _plain(first).removeprefix("./"), "/" + _plain(second).removeprefix("./")
+    return a.count("/") > 1 and b.count("/") > 1 and not (a.endswith(b) or b.endswith(a))
+
+
+def match_ids(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]:
+    """Map each wanted id that has a match to its available id, one to one and in `wanted`'s order.
+
+    Exact matches come first. An id that fits two others equally well is left out.
+    """
+    order, free = list(dict.fromkeys(wanted)), set(available)
+    matches = {name: name for name in order if name in free}
+    free -= matches.keys()
+    for wanted_key, available_key in _STEPS:
+        if len(matches) == len(order):
+            break
+        offers = _groups(free, available_key)
+        for key, names in _groups((name for name in order if name not in matches), wanted_key).items():
+            if len(names) == 1 and len(offers.get(key, ())) == 1 and not _conflict(names[0], offers[key][0]):
+                matches[names[0]] = offers[key][0]
+                free.remove(offers[key][0])
+    return {name: matches[name] for name in order if name in matches}
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """Each name without its video extension, unless only extensions tell two videos apart."""
+    return {
+        name: stem if sum(other != stem for other in group) < 2 else name
+        for stem, group in _groups(dict.fromkeys(names), without_extension).items()
+        for name in group
+    }

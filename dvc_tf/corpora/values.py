@@ -1,0 +1,83 @@
+"""Numbers, times and captions as people write them. Each function raises ValueError with the cause."""
+
+import math
+import re
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+MAX_CAPTION_CHARACTERS = 10_000
+MAX_SECONDS = 1e7
+
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,5}):(\d{1,2})(?:[.,](\d+))?")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ ,.'\u2019\u00a0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
+_TWO_READINGS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_UNIT = re.compile(r"(?<=[\d ])(s|secs?|seconds?)$", re.IGNORECASE)
+
+
+def _trimmed(text: str) -> str:
+    return _UNIT.sub("", text.strip()).strip().removeprefix("'").replace("\u2212", "-")
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell shows beyond doubt: "12,5" does, "1,250" does not."""
+    marks = set()
+    for text in map(_trimmed, cells):
+        if grouped := _GROUPED.fullmatch(text):
+            marks.update(grouped[2] or "")
+        elif _NUMBER.fullmatch(text):
+            marks.update(mark for mark in ".," if mark in text)
+    return marks
+
+
+def number(value: Any, marks: frozenset[str] | set[str] = frozenset()) -> float:
+    """A finite number, perhaps as text. `marks` has the `decimal_marks` of the rest of the file."""
+    written = value
+    if isinstance(value, str):
+        text = _trimmed(value)
+        if unclear := _TWO_READINGS.fullmatch(text):
+            if marks != {unclear[1]} and (marks or unclear[1] == ","):
+                raise ValueError(
+                    f"{text!r} could be {text.replace(',', '.')} or {text.replace(unclear[1], '')}; "
+                    "use a decimal point throughout, and no thousands separator"
+                )
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
+        value = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError(f"{reprlib.repr(written)} is not a number")
+    if abs(value) > 1e38 or math.isnan(value):
+        raise ValueError(f"{reprlib.repr(written)} is not a finite number")
+    return float(value)
+
+
+def seconds(value: Any, marks: frozenset[str] | set[str] = frozenset(), per_second: int = 1) -> float:
+    """A number of seconds (or of 1 / `per_second`), or a clock time: 1:02:03.5 or 2:03."""
+    if isinstance(value, str) and ":" in value:
+        clock = _CLOCK.fullmatch(_trimmed(value))
+        if not clock or int(clock[3]) > 59 or (clock[1] and int(clock[2]) > 59):
+            raise ValueError(f"{reprlib.repr(value)} is not a time; write seconds, M:SS or H:MM:SS.mmm")
+        whole = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + int(clock[3])
+        time = float(f"{whole}.{clock[4] or 0}")
+    else:
+        time = number(value, marks) / per_second
+    if abs(time) > MAX_SECONDS:
+        raise ValueError(f"{reprlib.repr(value)} is beyond the limit of {MAX_SECONDS:,.0f} seconds")
+    return time
+
+
+def text(value: Any, what: str = "caption") -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"the {what} is {reprlib.repr(value)}, not text")
+    if len(value) > MAX_CAPTION_CHARACTERS:
+        raise ValueError(f"the {what} is longer than the limit of {MAX_CAPTION_CHARACTERS:,} characters")
+    if not value.isascii() and re.search("[\ud800-\udfff]", value):
+        raise ValueError(f"the {what} holds half of a character (a lone surrogate)")
+    return value
+
+
+def span(value: Any) -> tuple[float, float]:
+    if not isinstance(value, list) or len(value) != 2:
+        raise ValueError(f"expected times as [start, end], not {reprlib.repr(value)}")
+    return seconds(value[0]), seconds(value[1])

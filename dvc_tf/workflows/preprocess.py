@@ -1,0 +1,197 @@
+"""`preprocess`: users' features and annotations to records."""
+
+import contextlib
+import logging
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from beam_jobs.build_records import VideoTask, WriteShard, build_shards
+from beam_jobs.options import pipeline_options
+from dvc_tf.corpora.features import FeatureReader, FeatureSource, Location, open_features
+from dvc_tf.corpora.ids import match_ids
+from dvc_tf.corpora.proposals import read_proposals
+from dvc_tf.corpora.splits import AnnotatedSplit, held_out_ids, read_split
+from dvc_tf.errors import DvcError
+from dvc_tf.records import folder as folders
+from dvc_tf.records.manifest import KIND, Manifest
+from dvc_tf.records.writer import WrittenSplit, finish
+from dvc_tf.storage import PathLike
+from dvc_tf.text.tokens import check_rules
+from dvc_tf.text.vocabulary import MARKERS, Vocabulary
+from dvc_tf.timeline import Annotation
+
+Paths = PathLike | Sequence[PathLike]
+TRAIN, VAL = "train", "val"
+_WIDTH_VOTERS = 9
+logger = logging.getLogger("dvc_tf.preprocess")
+
+
+def _listed(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _read_splits(splits: Mapping[str, Paths], source: FeatureSource) -> dict[str, AnnotatedSplit]:
+    if not splits:
+        raise DvcError("name at least one split, as in --split train=captions.csv")
+    for name in splits:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
+            raise DvcError(f"a split's name may hold only letters, digits, '_', '-' and '.', unlike {name!r}")
+    read = {name: read_split(name, _listed(paths)) for name, paths in splits.items()}
+    named = {found for split in read.values() for found in match_ids(split.videos, source.ids()).values()}
+    for name in [name for name, split in read.items() if not split.videos]:
+        if not (rest := [video for video in source.ids() if video not in named]):
+            raise DvcError(f"split {name}: {source.name} has no video that the other splits do not name")
+        read[name] = AnnotatedSplit(dict.fromkeys(rest, Annotation(None, ())), [])
+    if TRAIN in read and VAL in read and (both := match_ids(read[VAL].videos, read[TRAIN].videos)):
+        logger.warning(
+            "%d videos are in both train and val, so validation scores will be too high", len(both)
+        )
+    return read
+
+
+def _hold_out(splits: dict[str, AnnotatedSplit], source: FeatureSource, share: float) -> None:
+    train = splits[TRAIN]
+    located = source.locate(train.videos)
+    usable = [video for video, found in train.videos.items() if found.events and not located[video].fault]
+    if len(usable) < 2:
+        logger.warning("no split is named val, and too few videos to hold one out: val repeats train")
+        splits[VAL] = train
+        return
+    held = held_out_ids(usable, share)
+    logger.info(
+        "no split is named val: holding out %d of the %d training videos", len(held), len(train.videos)
+    )
+    splits[TRAIN], splits[VAL] = train.only(train.videos.keys() - held), train.only(held, held_out_from=TRAIN)
+
+
+def _read_proposals(paths: list[PathLike], splits: dict[str, AnnotatedSplit]) -> dict[str, np.ndarray]:
+    found: dict[str, np.ndarray] = {}
+    for path in paths:
+        proposals = read_proposals(path)
+        matches = {k: v for split in splits.values() for k, v in match_ids(split.videos, proposals).items()}
+        if not matches:
+            raise DvcError(f"{path}: none of its {len(proposals)} video ids is in any split")
+        for video, name in matches.items():
+            rows = np.array([(event.start, event.end, event.score) for event in proposals[name]]).reshape(
+                -1, 3
+            )
+            found.setdefault(video, rows)
+    for name, split in splits.items():
+        if paths and (lacking := sum(not len(found.get(video, ())) for video in split.videos)):
+            logger.warning("%s: %d of %d videos have no proposals", name, lacking, len(split.videos))
+    return found
+
+
+def _bad_videos(faults: Mapping[str, str], advice: str) -> DvcError:
+    (_, first), *rest = faults.items()
+    names = ", ".join(video for video, _ in rest[:5]) + ", ..." * (len(rest) > 5)
+    return DvcError(f"{first}\n" + f"{len(rest)} more bad: {names}. " * bool(rest) + advice)
+
+
+def _refuse_bad(faults: Mapping[str, str], skip_bad: bool) -> None:
+    if faults and not skip_bad:
+        raise _bad_videos(faults, "Nothing was written. --skip-bad leaves bad videos out.")
+
+
+def _common_width(locations: Mapping[str, Location]) -> int:
+    """The width of most of a few videos spread over the input, so that an odd first one is the one blamed."""
+    videos, widths, faults = list(locations), [], {}
+    stride = max(len(videos) // _WIDTH_VOTERS, 1)
+    with contextlib.closing(FeatureReader()) as reader:
+        for video in (video for start in range(stride) for video in videos[start::stride]):
+            try:
+                widths.append(reader.read(video, locations[video]).shape[1])
+            except DvcError as error:
+                faults[video] = str(error)
+            if len(widths) == _WIDTH_VOTERS:
+                break
+    if not widths:
+        raise _bad_videos(faults, "No video has usable features.")
+    return Counter(widths).most_common(1)[0][0]
+
+
+def _written_split(
+    name: str, split: AnnotatedSplit, shards: list[dict[str, Any]], skip_bad: bool
+) -> WrittenSplit:
+    skipped = {video: cause for shard in shards for video, cause in shard["skipped"].items()}
+    if len(skipped) == len(split.videos):
+        raise _bad_videos(skipped, f"No video of split {name} is usable.")
+    _refuse_bad(skipped, skip_bad)
+    repairs = sum((Counter(shard["repairs"]) for shard in shards), Counter())
+    if repairs["outside"] > sum(shard["counts"].get("events", 0) for shard in shards):
+        raise DvcError(
+            f"split {name}: most events ({repairs['outside']}) lie wholly outside their videos; "
+            "times must be in seconds, not frames or milliseconds, and --row-rate in rows a second"
+        )
+    for video, cause in list(skipped.items())[:10]:
+        logger.warning("skipped %s: %s", video, cause)
+    return WrittenSplit(shards, split.references, repairs, skipped, split.labels, split.held_out_from)
+
+
+def preprocess(
+    features: Paths,
+    splits: Mapping[str, Paths],
+    out: PathLike,
+    *,
+    proposals: Paths | None = None,
+    text_rules: str = "unicode",
+    row_rate: float | None = None,
+    hold_out: float = 0.1,
+    skip_bad: bool = False,
+    beam_args: Sequence[str] = (),
+) -> Manifest:
+    """Write the records that training and prediction read, and return their manifest.
+
+    Args:
+        features: A folder or file of features, or several.
+        splits: Each split's annotation files. The vocabulary comes from `train`. An empty list makes an
+            unlabelled split of the videos that no other split names.
+        out: The folder to write. Records that are there stay whole until the new ones are.
+        proposals: Files of proposals to store with the videos.
+        text_rules: `unicode`, `das` or `tsrm`.
+        row_rate: Feature rows a second, for videos whose duration nothing else gives.
+        hold_out: The share of `train` that becomes `val` when there is no such split; 0 for none.
+        skip_bad: Leave out, and list in the manifest, videos with missing or bad features.
+        beam_args: Beam's own flags.
+    """
+    check_rules(text_rules)
+    if row_rate is not None and not 0 < row_rate < math.inf:
+        raise DvcError(f"--row-rate must be a positive number of rows a second, not {row_rate}")
+    if not 0 <= hold_out < 1:
+        raise DvcError(f"--hold-out must be at least 0 and below 1, not {hold_out}")
+    options = pipeline_options(beam_args)
+    source = open_features(_listed(features))
+    annotated = _read_splits(splits, source)
+    if hold_out and TRAIN in annotated and VAL not in annotated:
+        _hold_out(annotated, source, hold_out)
+    stored = _read_proposals(_listed(proposals or []), annotated)
+
+    located = {name: source.locate(sorted(split.videos)) for name, split in annotated.items()}
+    locations = {video: location for found in located.values() for video, location in found.items()}
+    _refuse_bad({video: found.fault for video, found in locations.items() if found.fault}, skip_bad)
+    width = _common_width(locations)
+
+    training = annotated[TRAIN].videos.values() if TRAIN in annotated else ()
+    vocabulary = Vocabulary.build(
+        (event.sentence for video in training for event in video.events), text_rules
+    )
+    if TRAIN in annotated and len(vocabulary) == len(MARKERS):
+        raise DvcError("split train has no caption with a word in it; give an unlabelled split another name")
+
+    none = np.zeros((0, 3))
+    tasks = {
+        name: [
+            VideoTask(v, place, annotated[name].videos[v], stored.get(v, none)) for v, place in found.items()
+        ]
+        for name, found in located.items()
+    }
+    with folders.writing(out, KIND) as folder:
+        shards = build_shards(folder, tasks, WriteShard(folder, vocabulary, width, row_rate), options)
+        written = {name: _written_split(name, annotated[name], shards[name], skip_bad) for name in annotated}
+        return finish(folder, written, vocabulary, width, source.origin)
