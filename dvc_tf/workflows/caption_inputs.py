@@ -1,0 +1,125 @@
+"""What `caption` reads: videos, feature files, and the spans that annotation files give for them."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dvc_tf import storage
+from dvc_tf.corpora.annotations import read_annotations
+from dvc_tf.corpora.features import read_feature_file
+from dvc_tf.corpora.ids import match_ids
+from dvc_tf.corpora.proposals import read_proposals
+from dvc_tf.errors import DvcError
+from dvc_tf.storage import PathLike
+from dvc_tf.timeline import Annotation, Event
+from dvc_tf.video.container import VIDEO_EXTENSIONS
+from dvc_tf.video.features import same_features
+from dvc_tf.video.folder import META, ORIGIN
+
+logger = logging.getLogger("dvc_tf.caption")
+
+FEATURE_EXTENSIONS = (".npy", ".npz", ".h5", ".hdf5")
+# Not looked for in folders. Named outright, they go to the feature reader, which reads or explains them.
+_OTHER_FEATURE_EXTENSIONS = (".csv", ".safetensors", ".pt", ".pth", ".pkl", ".pickle")
+_END_SLACK = 0.05
+
+
+def is_feature_file(path: str) -> bool:
+    return path.lower().endswith(FEATURE_EXTENSIONS + _OTHER_FEATURE_EXTENSIONS)
+
+
+def find_inputs(inputs: Sequence[PathLike]) -> tuple[dict[str, str], dict[str, str]]:
+    """Each file by its stem, and the reason for each input that gives no file."""
+    files: dict[str, str] = {}
+    failures: dict[str, str] = {}
+    for given in map(os.fspath, inputs):
+        try:
+            paths = _files(given)
+        except DvcError as error:
+            failures[given], paths = str(error), []
+        for path in paths:
+            stem = os.path.splitext(os.path.basename(path))[0]
+            first = files.setdefault(stem, path)
+            if os.path.realpath(first) != os.path.realpath(path):
+                raise DvcError(f"{first} and {path} would both be called {stem}; rename one of them")
+    return files, failures
+
+
+def _files(given: str) -> list[str]:
+    """A file itself, or a folder's videos, or else its feature files."""
+    names = storage.list_files(given)
+    if not names and not os.path.isdir(given):
+        if not storage.exists(given):
+            raise DvcError(f"{given}: no such file or folder")
+        return [given]
+    if "run.json" in names:
+        raise DvcError(f"{given}: this is a run, not an input; put --model before each run")
+    visible = [name for name in names if not any(part.startswith(".") for part in name.split("/"))]
+    for extensions in (VIDEO_EXTENSIONS, FEATURE_EXTENSIONS):
+        if found := [name for name in visible if name.lower().endswith(extensions)]:
+            return [storage.join(given, name) for name in found]
+    raise DvcError(f"{given}: the folder holds no videos and no feature files")
+
+
+def read_features(
+    path: str, origin: Mapping[str, Any] | None, duration: float | None, annotated: float | None
+) -> tuple[np.ndarray, float]:
+    """A feature file's rows and duration: the one given, else `extract`'s, else the annotations'."""
+    features = read_feature_file(path)
+    made = _beside(storage.join(os.path.dirname(path), ORIGIN))
+    if origin and made and not same_features(origin, made):
+        theirs, ours = (f"{o.get('encoder')} at {o.get('fps')} fps" for o in (made, origin))
+        cause = f"these features come from {theirs}, but the model was trained on"
+        if made.get("fingerprint", made.get("encoder")) != origin.get("fingerprint", origin.get("encoder")):
+            raise DvcError(f"{path}: {cause} {'other weights of that name' if ours == theirs else ours}")
+        logger.warning("%s: %s %s", path, cause, ours)
+    if duration is None:
+        duration = _beside(os.path.splitext(path)[0] + META).get("duration", annotated)
+    if not isinstance(duration, int | float):
+        raise DvcError(f"{path}: a feature file does not say how long its video is; give --duration SECONDS")
+    return features, float(duration)
+
+
+def _beside(path: str) -> dict[str, Any]:
+    content = storage.read_json(path) if storage.exists(path) else {}
+    return content if isinstance(content, dict) else {}
+
+
+def read_labels(path: PathLike, names: Sequence[str]) -> dict[str, Annotation]:
+    """What a file of annotations or proposals says of those `names` that it knows."""
+    try:
+        labels = read_annotations(path)
+    except DvcError as error:
+        try:
+            labels = {
+                video: Annotation(None, tuple(events)) for video, events in read_proposals(path).items()
+            }
+        except DvcError:
+            raise error from None
+    if len(names) == len(labels) == 1 and os.fspath(path).lower().endswith((".srt", ".vtt")):
+        return dict(zip(names, labels.values(), strict=True))
+    matched = match_ids(names, list(labels))
+    if not matched:
+        example = f"; it has ids such as {next(iter(labels))!r}" if labels else ""
+        raise DvcError(f"{path}: it says nothing of {names[0]!r}{example}")
+    return {name: labels[video] for name, video in matched.items()}
+
+
+def spans_within(events: Sequence[Event], duration: float, path: str) -> np.ndarray:
+    """[E, 2]: the distinct spans, cut to the video. Each one that is cut or left out is reported."""
+    spans = []
+    for event in events:
+        start, end = max(event.start, 0.0), min(event.end, duration)
+        span = f"{path}: the span from {event.start:g} to {event.end:g} s"
+        if not np.float32(start) < np.float32(end):
+            logger.warning("%s holds nothing of the video's %g s, and is left out", span, duration)
+            continue
+        if event.start < 0 or event.end > duration + _END_SLACK:
+            logger.warning("%s is cut to the video's %g s", span, duration)
+        spans.append((start, end))
+    if not spans:
+        raise DvcError(f"{path}: the events file has no span inside this video")
+    return np.array(list(dict.fromkeys(spans)), np.float64)
