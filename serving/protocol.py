@@ -4,6 +4,7 @@ Every input and output has a leading batch dimension B. docs/serving.md gives ty
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -67,6 +68,12 @@ class ServingError(DvcError):
 
 def invalid(message: str) -> ServingError:
     return ServingError("INVALID_ARGUMENT", message)
+
+
+def check_name(name: str) -> None:
+    """A model's name is part of its URL."""
+    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+        raise DvcError(f"{name!r}: a model's name may hold only ASCII letters, digits, '_', '.' and '-'")
 
 
 def _text(value: str | bytes) -> str:

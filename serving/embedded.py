@@ -1,0 +1,96 @@
+"""A server in this process that speaks TF Serving's REST and gRPC APIs."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import uvicorn
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.serving import layout, ports
+from dvc_tf.serving.limits import Limits
+from dvc_tf.serving.protocol import DEFAULT_NAME, check_name
+
+
+class Addresses(NamedTuple):
+    url: str
+    grpc_url: str
+
+
+@contextlib.contextmanager
+def embedded_server(
+    model_base: storage.PathLike,
+    *,
+    name: str = DEFAULT_NAME,
+    host: str = ports.LOOPBACK,
+    port: int = 0,
+    grpc_port: int | None = None,
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+    poll_seconds: float = 1.0,
+) -> Iterator[Addresses]:
+    """Serve the newest version that loads, from background threads. Port 0 takes any free port.
+
+    The model is loaded and warm when the block begins. When it ends, requests in hand are answered first.
+    """
+    check_name(name)
+    layout.require_versions(model_base)
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(ports.listen(host, port))
+        host, port = listener.getsockname()[:2]
+        if grpc_port:
+            ports.free_port(host, grpc_port)
+
+        # These import TensorFlow, which takes seconds, so the quick checks come first.
+        from dvc_tf.serving.grpc_server import grpc_server
+        from dvc_tf.serving.rest_server import rest_app
+        from dvc_tf.serving.service import Service
+        from dvc_tf.serving.versions import Versions
+
+        versions = stack.enter_context(contextlib.closing(Versions(model_base)))
+        service = stack.enter_context(contextlib.closing(Service(name, versions, limits)))
+        stopping = threading.Event()
+
+        def watch() -> None:
+            while not stopping.wait(poll_seconds):
+                versions.poll()
+
+        rpc = grpc_server(service)
+        grpc_address = ports.address(host, ports.free_grpc_port(host, port, grpc_port))
+        try:
+            rpc.add_insecure_port(grpc_address)
+        except RuntimeError as error:
+            raise DvcError(f"cannot listen on {grpc_address}") from error
+        config = uvicorn.Config(
+            rest_app(service),
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=int(limits.timeout) + 1,
+        )
+        rest = uvicorn.Server(config)
+        threads = [
+            threading.Thread(target=watch, name="dvc-tf-versions", daemon=True),
+            threading.Thread(target=rest.run, args=([listener],), name="dvc-tf-rest", daemon=True),
+        ]
+        rpc.start()
+        for thread in threads:
+            thread.start()
+        try:
+            yield Addresses(f"http://{ports.address(host, port)}", f"grpc://{grpc_address}")
+        finally:
+            stopping.set()
+            rest.should_exit = True
+            rpc.stop(limits.timeout).wait()
+            for thread in threads:
+                thread.join()
+
+
+@contextlib.contextmanager
+def running_server(model_base: storage.PathLike, name: str = DEFAULT_NAME) -> Iterator[str]:
+    """Serve `model_base` on a free loopback port, and yield its URL, such as http://127.0.0.1:40123."""
+    with embedded_server(model_base, name=name) as addresses:
+        yield addresses.url

@@ -1,0 +1,77 @@
+"""TF Serving's gRPC methods Predict, GetModelMetadata and GetModelStatus."""
+
+import contextlib
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from tensorflow_serving.apis import model_service_pb2_grpc, predict_pb2, prediction_service_pb2_grpc
+
+from dvc_tf.serving import tensor_protos
+from dvc_tf.serving.protocol import SERVING_DEFAULT, ServingError, invalid
+from dvc_tf.serving.service import Service, timed_out
+
+
+@contextlib.contextmanager
+def _as_status(context: Any) -> Iterator[None]:
+    try:
+        yield
+    except ServingError as error:
+        context.abort(grpc.StatusCode[error.code], str(error)[:1000])
+
+
+class _Servicer(
+    prediction_service_pb2_grpc.PredictionServiceServicer, model_service_pb2_grpc.ModelServiceServicer
+):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def Predict(self, request: Any, context: Any) -> Any:
+        service = self._service
+        signature = request.model_spec.signature_name or SERVING_DEFAULT
+        with _as_status(context), service.admit(request.model_spec) as ticket:
+
+            def work() -> Any:
+                inputs = tensor_protos.to_arrays(request.inputs, service.limits.max_body_bytes)
+                spec = {
+                    "name": service.name,
+                    "signature_name": signature,
+                    "version": {"value": ticket.version},
+                }
+                response = predict_pb2.PredictResponse(model_spec=spec)
+                tensor_protos.fill(response.outputs, ticket.run(signature, inputs, request.output_filter))
+                return response
+
+            future = service.submit(ticket, work)
+            if not context.add_callback(future.cancel):  # A caller that gives up leaves the queue.
+                future.cancel()
+            try:
+                return future.result(ticket.seconds_left)
+            except (TimeoutError, CancelledError):
+                raise timed_out() from None
+
+    def GetModelMetadata(self, request: Any, context: Any) -> Any:
+        with _as_status(context):
+            if set(request.metadata_field) != {"signature_def"}:
+                raise invalid("metadata_field must be 'signature_def'")
+            return self._service.metadata(request.model_spec)
+
+    def GetModelStatus(self, request: Any, context: Any) -> Any:
+        with _as_status(context):
+            return self._service.status(request.model_spec)
+
+
+def grpc_server(service: Service) -> grpc.Server:
+    """A server with no port yet."""
+    limits = service.limits
+    server = grpc.server(
+        # The spare threads answer status requests, and turn callers away, while the queue is full.
+        ThreadPoolExecutor(limits.max_queue + 4, "dvc-tf-grpc"),
+        options=[("grpc.max_receive_message_length", limits.max_body_bytes), ("grpc.so_reuseport", 0)],
+        maximum_concurrent_rpcs=limits.max_queue + 256,
+    )
+    servicer = _Servicer(service)
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(servicer, server)
+    model_service_pb2_grpc.add_ModelServiceServicer_to_server(servicer, server)
+    return server

@@ -1,0 +1,26 @@
+"""How much the embedded server takes on."""
+
+from dataclasses import dataclass
+
+from dvc_tf.errors import DvcError
+
+MAX_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Bounds on one request's size in MiB, on the requests in hand, and on one's seconds from its arrival."""
+
+    max_body_mb: float = 128
+    max_queue: int = 64
+    timeout: float = 120
+
+    def __post_init__(self) -> None:
+        # gRPC counts a message's bytes, and TF Serving its milliseconds, in 32 bits.
+        for name, most in (("max_body_mb", 2047), ("max_queue", 10_000), ("timeout", 86_400)):
+            if not 0 < getattr(self, name) <= most:
+                raise DvcError(f"{name} must be above 0 and at most {most}, not {getattr(self, name)}")
+
+    @property
+    def max_body_bytes(self) -> int:
+        return int(self.max_body_mb * 2**20)

@@ -1,0 +1,142 @@
+"""Keep the newest version that loads in memory, and swap it without failing a request."""
+
+import contextlib
+import logging
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.serving import layout
+from dvc_tf.serving.protocol import ServingError
+from dvc_tf.serving.servable import Servable
+
+logger = logging.getLogger("dvc_tf.serving")
+REMEMBERED_VERSIONS = 32
+
+
+def _stamp(folder: str) -> object:
+    """A value that changes as files arrive, so that a version caught half-copied gets another try."""
+    names = storage.list_files(folder)
+    if storage.is_remote(folder):
+        return names
+    try:
+        files = [os.stat(os.path.join(folder, name)) for name in names]
+    except OSError:
+        return names
+    return names, [(file.st_size, file.st_ctime_ns) for file in files]
+
+
+class Versions:
+    """The versions of one model. One thread calls `poll`; any may call `lease` and `states`."""
+
+    def __init__(self, model_base: storage.PathLike) -> None:
+        self._base = model_base
+        self._lock = threading.Lock()
+        self._current: tuple[int, Servable] | None = None
+        self._retired: list[tuple[int, Servable]] = []
+        self._leases: Counter[int] = Counter()
+        self._states: dict[int, tuple[str, str]] = {}
+        self._broken: dict[int, object] = {}
+        self._trouble = ""
+        layout.require_versions(model_base)
+        errors = self._load_newest()
+        if self._current is None:
+            raise DvcError(errors[0] if errors else f"{model_base}: its versions were removed")
+        self._report(errors)
+
+    def states(self) -> dict[int, tuple[str, str]]:
+        """Each version's state, in TF Serving's words, and its error if it has one. Newest first."""
+        with self._lock:
+            return dict(sorted(self._states.items(), reverse=True))
+
+    @contextlib.contextmanager
+    def lease(self, version: int | None) -> Iterator[tuple[int, Servable]]:
+        """The version being served, which stays loaded until the block ends."""
+        with self._lock:
+            current = self._current
+            if current is None:
+                raise ServingError("UNAVAILABLE", "The server is shutting down")
+            if version not in (None, current[0]):
+                raise ServingError("NOT_FOUND", f"Servable not found for request: version {version}")
+            self._leases[current[0]] += 1
+        try:
+            yield current
+        finally:
+            with self._lock:
+                self._leases -= Counter([current[0]])
+
+    def poll(self) -> None:
+        """Follow the folder. Whatever happens to it, the loaded version stays until another has loaded."""
+        try:
+            self._report(self._load_newest())
+            self._trouble = ""
+        except Exception as error:  # Object stores raise their own kinds.
+            if str(error) != self._trouble:
+                self._trouble = str(error)
+                self._report([self._trouble])
+        self._free_retired()
+
+    def close(self) -> None:
+        with self._lock:
+            self._replace(None)
+        self._free_retired()
+
+    def _report(self, errors: list[str]) -> None:
+        for error in errors:
+            logger.warning("%s (still serving version %s)", error, self._current and self._current[0])
+
+    def _set_state(self, version: int, state: str, error: str = "") -> None:
+        self._states.pop(version, None)
+        self._states[version] = state, error
+        ended = [number for number, (state, _) in self._states.items() if state == "END"]
+        for number in ended[:-REMEMBERED_VERSIONS]:
+            del self._states[number]
+
+    def _replace(self, current: tuple[int, Servable] | None) -> None:
+        if self._current is not None:
+            self._retired.append(self._current)
+            self._set_state(self._current[0], "UNLOADING")
+        self._current = current
+        if current is not None:
+            self._set_state(current[0], "AVAILABLE")
+
+    def _load_newest(self) -> list[str]:
+        """Returns the errors of the versions that were tried and did not load."""
+        errors = []
+        folders = layout.version_folders(self._base)
+        self._broken = {version: stamp for version, stamp in self._broken.items() if version in folders}
+        for version, folder in folders.items():
+            if self._current is not None and version == self._current[0]:
+                break
+            if any(version == number for number, _ in self._retired):
+                break  # A rollback to a version that still has requests: load it once they end.
+            stamp = _stamp(folder)
+            if self._broken.get(version) == stamp:
+                continue
+            with self._lock:
+                self._set_state(version, "LOADING")
+            try:
+                servable = Servable(folder, warm_up=True)
+            except DvcError as error:
+                self._broken[version] = stamp
+                errors.append(str(error))
+                with self._lock:
+                    self._set_state(version, "END", str(error))
+                continue
+            with self._lock:
+                self._replace((version, servable))
+            logger.info("Loaded version %d from %s", version, folder)
+            break
+        return errors
+
+    def _free_retired(self) -> None:
+        with self._lock:
+            idle = [entry for entry in self._retired if not self._leases[entry[0]]]
+            self._retired = [entry for entry in self._retired if entry not in idle]
+        for version, servable in idle:
+            servable.close()
+            with self._lock:
+                self._set_state(version, "END")

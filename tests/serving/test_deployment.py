@@ -1,0 +1,50 @@
+"""The deployment files agree with TF Serving's protos, with each other and with the clients."""
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+from google.protobuf import text_format
+from tensorflow_serving.config import model_server_config_pb2
+
+from dvc_tf import serving
+from dvc_tf.serving import captioning, protocol
+
+FOLDER = Path(serving.__file__).parent
+DOCKERFILE = (FOLDER / "Dockerfile").read_text()
+SERVICE = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]["tf-serving"]
+FLAGS = dict(
+    flag.split("=") for flag in json.loads(DOCKERFILE.split("ENTRYPOINT")[1].replace("\\\n", ""))[1:]
+)
+
+
+def test_the_model_config_parses_and_names_the_mounted_folder():
+    config = text_format.Parse(
+        (FOLDER / "models.config").read_text(), model_server_config_pb2.ModelServerConfig()
+    )
+    (model,) = config.model_config_list.config
+    assert (model.name, model.model_platform) == (protocol.DEFAULT_NAME, "tensorflow")
+    assert model.base_path == SERVICE["volumes"][0]["target"]
+
+
+def test_batching_takes_what_the_clients_send():
+    """tensorflow-serving-api ships no proto for this file or for monitoring.config."""
+    text = (FOLDER / "batching.config").read_text()
+    assert int(re.search(r"^max_batch_size { value: (\d+) }", text, re.M)[1]) >= captioning.MAX_CLIPS
+    assert re.search("^pad_variable_length_inputs: true", text, re.M)
+
+
+def test_the_image_holds_the_files_that_its_flags_name():
+    *names, target = re.search("^COPY (.*)", DOCKERFILE, re.M)[1].split()
+    assert sorted(names) == sorted(path.name for path in FOLDER.glob("*.config"))
+    assert {value for flag, value in FLAGS.items() if flag.endswith("_file")} == {
+        target + name for name in names
+    }
+
+
+def test_compose_publishes_on_loopback_and_pins_the_same_tag():
+    assert all(port.startswith("127.0.0.1:") for port in SERVICE["ports"])
+    assert {port.split(":")[-1] for port in SERVICE["ports"]} == {FLAGS["--port"], FLAGS["--rest_api_port"]}
+    tag = re.search(r"^ARG TF_SERVING_TAG=([\d.]+)$", DOCKERFILE, re.M)[1]
+    assert SERVICE["build"]["args"] == {"TF_SERVING_TAG": f"${{TF_SERVING_TAG:-{tag}}}"}

@@ -1,0 +1,182 @@
+"""The embedded server's own promises: limits, swaps under load and shutdown."""
+
+import contextlib
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+import urllib3
+from tensorflow_serving.apis import prediction_service_pb2_grpc
+
+from dvc_tf.serving import protocol, tensor_protos
+from dvc_tf.serving.client import connect
+from dvc_tf.serving.embedded import embedded_server, running_server
+from dvc_tf.serving.limits import MAX_BATCH, Limits
+from dvc_tf.serving.protocol import ServingError
+from dvc_tf.serving.servable import Servable
+from tests.serving import tiny
+from tests.serving.calls import call, states, wait_until
+
+DESCRIBE = {"signature_name": "describe", "instances": [0]}
+PREDICT = "/v1/models/dvc:predict"
+
+
+@contextlib.contextmanager
+def held_model(monkeypatch):
+    """Makes requests wait inside the model until the block ends. Yields the list of those that got there."""
+    entered, go, run = [], threading.Event(), Servable.run
+
+    def slow(self, *args):
+        entered.append(args)
+        go.wait(60)
+        return run(self, *args[:3])
+
+    monkeypatch.setattr(Servable, "run", slow)
+    try:
+        yield entered
+    finally:
+        go.set()
+
+
+def address(url):
+    parts = urllib3.util.parse_url(url)
+    return parts.host, parts.port
+
+
+def refuses_connections(url):
+    try:
+        socket.create_connection(address(url)).close()
+    except ConnectionError:
+        return True
+    return False
+
+
+def test_running_server_yields_a_loopback_url_and_frees_it(model_base):
+    clip = tiny.clip(5)
+    with running_server(model_base, "other") as url, connect(f"{url}/v1/models/other") as client:
+        assert url.startswith("http://127.0.0.1:")
+        assert client.caption([clip])[0][0].sentence == tiny.sentence("one", clip.features)
+        assert call(url) == (404, {"error": "Not Found; the model is at /v1/models/other"})
+    assert refuses_connections(url)
+    assert not [
+        thread for thread in threading.enumerate() if thread.name in ("dvc-tf-rest", "dvc-tf-versions")
+    ]
+
+
+def test_sizes_are_bounded(model_base):
+    with embedded_server(model_base, limits=Limits(max_body_mb=0.01)) as at:
+        big = json.dumps(DESCRIBE).encode() + b" " * 11_000
+        assert call(at.url + PREDICT, big[:10_000])[0] == 200
+        assert call(at.url + PREDICT, big)[0] == 413
+        assert urllib3.request("POST", at.url + PREDICT, body=iter([big[:6000], big[6000:]])).status == 413
+        assert call(at.url + PREDICT, {**DESCRIBE, "instances": [0] * (MAX_BATCH + 1)})[0] == 400
+        for url in at:
+            with connect(url) as client, pytest.raises(ServingError) as caught:
+                client.caption([tiny.clip(1000)])
+            assert caught.value.code == "RESOURCE_EXHAUSTED"
+
+        request = tensor_protos.predict_request("dvc", "describe", {"request": np.zeros(1, np.int32)})
+        request.inputs["request"].tensor_shape.dim[0].size = 10**6  # One value, to be repeated.
+        with grpc.insecure_channel(at.grpc_url[7:], [("grpc.enable_http_proxy", 0)]) as channel:
+            stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
+            with pytest.raises(grpc.RpcError, match="larger than this server takes"):
+                stub.Predict(request)
+
+
+def test_wrong_shapes_are_named(model_base):
+    good = {"features": [[[1, 2, 3, 4]]], "num_rows": [1], "duration": [2]}
+    with running_server(model_base) as url:
+        for change, words in [
+            ({"features": [[[1, 2, 3]]]}, "must have shape (None, None, 4), not (1, 1, 3)"),
+            ({"duration": [2, 2]}, "same first dimension"),
+            ({"duration": 2}, "same first dimension"),
+        ]:
+            status, reply = call(url + PREDICT, {"inputs": {**good, **change}})
+            assert status == 400 and words in reply["error"]
+
+
+def test_a_full_queue_turns_requests_away_but_not_status(model_base, monkeypatch):
+    with embedded_server(model_base, limits=Limits(max_queue=1)) as at, ThreadPoolExecutor() as pool:
+        with held_model(monkeypatch) as entered:
+            first = pool.submit(call, at.url + PREDICT, DESCRIBE)
+            wait_until(lambda: entered)
+            assert call(at.url + PREDICT, DESCRIBE)[0] == 503
+            with (
+                connect(at.grpc_url, retries=0) as client,
+                pytest.raises(ServingError, match="queue is full"),
+            ):
+                client.predict(*protocol.to_request([tiny.clip(2)]))
+            assert states(f"{at.url}/v1/models/dvc") == {1: "AVAILABLE"}
+        assert first.result()[0] == 200
+        assert call(at.url + PREDICT, DESCRIBE)[0] == 200
+
+
+def test_late_requests_fail_and_queued_ones_are_never_run(model_base, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    with embedded_server(model_base, limits=Limits(timeout=0.5)) as at:
+        with held_model(monkeypatch) as entered:
+            assert [call(at.url + PREDICT, DESCRIBE)[0] for _ in range(2)] == [504, 504]
+            with connect(at.grpc_url) as client, pytest.raises(ServingError, match="time limit"):
+                client.predict(*protocol.to_request([tiny.clip(2)]))
+        monkeypatch.undo()
+        wait_until(lambda: call(at.url + PREDICT, DESCRIBE)[0] == 200)
+        assert len(entered) <= 1
+
+
+@pytest.mark.parametrize("hang_up", [True, False])
+def test_an_unfinished_upload_gives_up_its_place(model_base, monkeypatch, hang_up):
+    monkeypatch.setattr("dvc_tf.serving.rest_server.STALLED_UPLOAD_SECONDS", 600 if hang_up else 0.2)
+    with embedded_server(model_base, limits=Limits(max_queue=1, timeout=600)) as at:
+        with socket.create_connection(address(at.url), timeout=60) as connection:
+            head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
+            connection.sendall(head.encode())
+            reply = connection.makefile("rb")
+            assert b" 100 " in reply.readline()
+            if hang_up:
+                assert call(at.url + PREDICT, DESCRIBE)[0] == 503
+            else:
+                assert b" 504 " in reply.readline() + reply.readline()
+            reply.close()
+        wait_until(lambda: call(at.url + PREDICT, DESCRIBE)[0] == 200)
+
+
+@pytest.mark.parametrize("transport", ["url", "grpc_url"])
+def test_shutdown_answers_the_requests_in_hand(model_base, monkeypatch, transport):
+    stack = contextlib.ExitStack()
+    at = stack.enter_context(embedded_server(model_base))
+    with ThreadPoolExecutor() as pool, connect(getattr(at, transport), retries=0) as client:
+        with held_model(monkeypatch) as entered:
+            answer = pool.submit(client.predict, *protocol.to_request([tiny.clip(2)]))
+            wait_until(lambda: entered)
+            stopped = pool.submit(stack.close)
+            wait_until(lambda: refuses_connections(at.url))
+            assert not stopped.done()
+        assert answer.result()["num_events"].tolist() == [2]
+        stopped.result()
+
+
+def test_sixteen_clients_get_their_own_answers_across_a_swap(model_base, tmp_path):
+    second = tiny.export(tmp_path / "second", "two")
+    answers = []
+
+    def work(number):
+        with connect(at[number % 2]) as client:
+            for turn in range(10_000):
+                clip = tiny.clip(1 + number, seed=turn)
+                sentence = client.caption([clip])[0][0].sentence
+                assert sentence in (tiny.sentence("one", clip.features), tiny.sentence("two", clip.features))
+                assert call(at.url + PREDICT, b"{")[0] == 400
+                answers.append(sentence[:3])
+                if sentence.startswith("two"):
+                    return True
+        return False
+
+    with embedded_server(model_base, poll_seconds=0.05) as at, ThreadPoolExecutor(16) as pool:
+        done = pool.map(work, range(16))
+        wait_until(lambda: len(answers) >= 32)
+        tiny.publish(second, model_base, 2)
+        assert all(done) and "one" in answers
