@@ -20,6 +20,9 @@ class Scorers:
     def __init__(self, unicode: bool = False) -> None:
         self.unicode = unicode
 
+    def close(self) -> None:
+        """Stop any program that the scorers started. The built-in ones start none."""
+
     def tokenize(self, sentences: Sequence[str]) -> list[str]:
         return [tokenize(sentence, self.unicode) for sentence in sentences]
 

@@ -16,7 +16,7 @@ def harmonic_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 class ScoreTable:
     """`columns` maps a metric to [videos, thresholds].
 
-    `soda` is [videos, reference files, 3]: precision, recall and F1, or NaN where SODA_c leaves the video out.
+    `soda` is [videos, reference files, 3]: precision, recall and F1, or NaN for a video left out.
     """
 
     videos: Sequence[str]

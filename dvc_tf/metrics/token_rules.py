@@ -41,12 +41,13 @@ def _rule(pattern: str, rewrite: str | Callable[[str], str] = str) -> Rule:
 
 
 # Abbreviations, by the way in which they keep their dot.
-_TITLES = """adj adm adv alex assoc asst atty attys ave brig capt cf cie cmdr col comdr cpl dept det dr drs elec
-    ens ft gen gov govs hon insp invt jos lieut lt maj messrs mlle mme mr mrs ms msgr mt natl pfc ph pres prof
-    profs pvt rep reps rev sen sens sfc sgt spc st ste supt supts treas vs wm"""
-_CLOSERS = """al ala apr ariz assn aug bancorp bhd bldg blvd bros calif co colo conn corp cos ct dak dec esq est
-    etc ext feb fla fri ga inc ind intl jan jr jul jun kan kans ky ltd mar md mich minn mo mon mont neb nev nov
-    oct okla penn plc rd rt sep sept seq sq sr sys tel tenn thu thurs tue tues univ va vt wed wis wisc wyo"""
+_TITLES = """adj adm adv alex assoc asst atty attys ave brig capt cf cie cmdr col comdr cpl dept det dr drs
+    elec ens ft gen gov govs hon insp invt jos lieut lt maj messrs mlle mme mr mrs ms msgr mt natl pfc ph
+    pres prof profs pvt rep reps rev sen sens sfc sgt spc st ste supt supts treas vs wm"""
+_CLOSERS = """al ala apr ariz assn aug bancorp bhd bldg blvd bros calif co colo conn corp cos ct dak dec esq
+    est etc ext feb fla fri ga inc ind intl jan jr jul jun kan kans ky ltd mar md mich minn mo mon mont neb
+    nev nov oct okla penn plc rd rt sep sept seq sq sr sys tel tenn thu thurs tue tues univ va vt wed wis
+    wisc wyo"""
 _IF_CAPITALIZED = "ark az del ill la mass miss ore pa tex wash"
 _BEFORE_NUMBERS = "art ca fig figs no nos op pp prop"
 _TITLE = rf"(?:{_any_of(_TITLES)}|m(?-i:[ft])g)"
@@ -54,11 +55,11 @@ _CLOSER = rf"(?:(?:ed|ph)\.d|{_any_of(_CLOSERS)}|{_capitalized(_IF_CAPITALIZED)}
 ENDS_IN_DOT = re.compile(rf"{_TITLE}|{_CLOSER}|[a-z]", re.IGNORECASE)
 
 # After one of these, the dot of a lone letter ends a sentence.
-_OPENERS = r"""a about according additionally after an as at but earlier he her here however if in it last many more
-    mr\. ms\. now once one other our she since so some such that the their then there these they this we what
-    when while yet you"""
-_EXTENSIONS = """bat bmp c cgi class cpp dll doc docx exe gif gz h htm html jar java jpeg jpg mov mp3 pdf php pl png
-    ppt ps py sql tar txt wav x xml zip"""
+_OPENERS = r"""a about according additionally after an as at but earlier he her here however if in it last
+    many more mr\. ms\. now once one other our she since so some such that the their then there these they
+    this we what when while yet you"""
+_EXTENSIONS = """bat bmp c cgi class cpp dll doc docx exe gif gz h htm html jar java jpeg jpg mov mp3 pdf
+    php pl png ppt ps py sql tar txt wav x xml zip"""
 FUSED = {"cannot": 3, "gonna": 3, "gotta": 3, "wanna": 3, "lemme": 3, "gimme": 3}
 
 _LETTER = r"[^\x00-@\[-`{-\x7f]"

@@ -9,11 +9,12 @@ import regex
 
 from dvc_tf.metrics.token_rules import ENDS_IN_DOT, FUSED, RULES
 
-PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
+_PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
 _BLANKS = re.compile("[\n\r\v\f]")
 _ERASED = re.compile("[\n\r\v\f\x80-\U0010ffff]")
 _PLAIN_SENTENCE = re.compile(r"(?:[A-Za-z]++,? ++)*+(?:([A-Za-z]++)(\.)?)?")
-_PLAIN_WORD = re.compile(r" *+(?:([A-Za-z\x80-\U0010ffff]++)(?=,?\s))?")
+_PLAIN_WORD = re.compile(r" *+(?:([A-Za-z\x80-\U0010ffff]++)(?=,?\s))?", re.ASCII)
+_REACH = 1000  # The characters that a rule may read. Without a limit, long junk takes quadratic time.
 
 
 def erase_non_ascii(sentence: str) -> str:
@@ -21,9 +22,13 @@ def erase_non_ascii(sentence: str) -> str:
     return _ERASED.sub(" ", sentence)
 
 
+def drop_punctuation(tokens: str) -> str:
+    return " ".join(token for token in tokens.rstrip().split(" ") if token not in _PUNCTUATION)
+
+
 @functools.cache
 def _script_patterns() -> tuple[regex.Pattern, ...]:
-    unspaced = "".join(rf"\p{{scx={name}}}" for name in "Han Hira Kana Thai Laoo Khmr Mymr Tibt".split())
+    unspaced = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
     return (
         regex.compile(r"[\p{Cf}\p{Variation_Selector}]"),
         regex.compile(r"(?![\x00-\x7f])[\p{P}\p{Z}\p{Cc}\p{Cs}]"),
@@ -31,8 +36,8 @@ def _script_patterns() -> tuple[regex.Pattern, ...]:
     )
 
 
-def _separate_scripts(sentence: str) -> str:
-    """Blank the punctuation outside ASCII. Make a word of each symbol, and each character of unspaced scripts."""
+def separate_scripts(sentence: str) -> str:
+    """Outside ASCII: blank punctuation, and make a word of each symbol or character of an unspaced script."""
     invisible, punctuation, lone = _script_patterns()
     sentence = unicodedata.normalize("NFKC", sentence).replace("’", "'")
     return lone.sub(r" \g<0> ", punctuation.sub(" ", invisible.sub("", sentence)))
@@ -49,7 +54,9 @@ def _scan(text: str) -> Iterator[str]:
             place = plain.end()
             continue
         place = plain.start(1) if plain[1] else plain.end()
-        matches = ((match, rule) for rule in RULES if (match := rule.pattern.match(text, place)))
+        matches = (
+            (match, rule) for rule in RULES if (match := rule.pattern.match(text, place, place + _REACH))
+        )
         match, rule = max(matches, key=lambda found: found[0].end())
         token = match["token"] if rule.pattern.groups else match[0]
         place += len(token)
@@ -59,11 +66,12 @@ def _scan(text: str) -> Iterator[str]:
 def tokenize(sentence: str, unicode: bool = False) -> str:
     """The words that the scorers see, parted by single spaces. With `unicode`, every script is kept."""
     if not (sentence.isascii() and sentence.isprintable()):
-        sentence = _BLANKS.sub(" ", _separate_scripts(sentence)) if unicode else erase_non_ascii(sentence)
+        sentence = _BLANKS.sub(" ", separate_scripts(sentence)) if unicode else erase_non_ascii(sentence)
     plain = _PLAIN_SENTENCE.fullmatch(sentence.strip(" "))
     if plain and not (plain[2] and ENDS_IN_DOT.fullmatch(plain[1])):
         words = sentence.lower().replace(",", " ").replace(".", " ").split()
         if FUSED.keys().isdisjoint(words):
             return " ".join(words)
-    tokens = (token.lower().replace(" ", "\xa0") for token in _scan(sentence))
-    return " ".join(token for token in tokens if token and token not in PUNCTUATION)
+    return drop_punctuation(
+        " ".join(token.replace(" ", "\xa0") for token in _scan(sentence) if token).lower()
+    )

@@ -21,7 +21,7 @@ def align(
     is_function: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Choose among the candidates of each pair, and add the jar's 23 counts to that pair's row of `counts`."""
+    """Choose among the candidates of each pair, and add the jar's 23 counts to its row of `counts`."""
     longest = most = 0
     for pair in range(len(pairs)):
         most = max(most, offsets[pair + 1] - offsets[pair])

@@ -2,6 +2,7 @@
 
 import array
 import functools
+import re
 import zlib
 
 import numpy as np
@@ -9,11 +10,10 @@ from snowballstemmer.english_stemmer import EnglishStemmer  # Not `stemmer()`, w
 
 from dvc_tf.metrics.meteor.index import jar_lines, load_index
 
-_ENDINGS = [
-    rule.split(">")
-    for rule in "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y es>e es> ed>e ed> ing>e ing> "
-    "er> est> er>e est>e".split()
-]
+_ENDINGS = re.findall(  # WordNet's rules for the base of a regular form. The first that gives a word counts.
+    r"(\w+)>(\w*)",
+    "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y es>e es> ed>e ed> ing>e ing> er> est> er>e est>e",
+)
 
 
 @functools.cache

@@ -1,0 +1,54 @@
+"""What was scored and what was not, so that a low score is never a silent one."""
+
+import logging
+from collections.abc import Sequence
+
+from dvc_tf.metrics.detection import MAX_PREDICTIONS, Videos, scored_videos
+
+logger = logging.getLogger("dvc_tf.metrics")
+
+
+def coverage(
+    predictions: Videos, references: Sequence[Videos], warn_of: str | None, capped: bool
+) -> dict[str, int]:
+    """Count the videos of each kind. Given the name of the file, warn of those not scored in full."""
+    videos = scored_videos(predictions, references)
+    known = {video for reference in references for video in reference}
+    kinds = {
+        "missing": ([v for v in videos if v not in predictions], "are missing and score 0"),
+        "empty": ([v for v in videos if v in predictions and not predictions[v]], "are empty and score 0"),
+        "extra": ([v for v in predictions if v not in known], "are in no reference and are ignored"),
+        "unlabelled": (sorted(known.difference(videos)), "have no reference events and are left out"),
+        "capped": (
+            [v for v in videos if capped and len(predictions.get(v, ())) > MAX_PREDICTIONS],
+            f"have over {MAX_PREDICTIONS} events; the tIoU scores ignore the rest",
+        ),
+    }
+    for found, fate in kinds.values():
+        if found and warn_of:
+            logger.warning("%s: %d video(s), such as %r, %s", warn_of, len(found), found[0], fate)
+    predicted = sum(bool(predictions.get(video)) for video in videos)
+    return {"videos": len(videos), "predicted": predicted} | {
+        k: len(found) for k, (found, _) in kinds.items()
+    }
+
+
+def _is_erased(sentence: str) -> bool:
+    if sentence.isascii():
+        return False
+    kept = [letter.isascii() for letter in sentence if letter.isalpha()]
+    return 2 * sum(kept) < len(kept)
+
+
+def erased_captions(files: Sequence[Videos], name: str) -> int:
+    """Count the captions that lose most of their letters under the official protocol, and warn of them."""
+    erased = [v for file in files for v, events in file.items() for e in events if _is_erased(e.sentence)]
+    if erased:
+        logger.warning(
+            "%s: the official protocol erases text outside ASCII, which empties all or most of "
+            "%d caption(s), as in video %r; --unicode keeps that text, but is not official",
+            name,
+            len(erased),
+            erased[0],
+        )
+    return len(erased)

@@ -1,0 +1,219 @@
+"""Score a file of predictions against reference files."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from dvc_tf.corpora.groups import read_groups
+from dvc_tf.corpora.ids import match_ids
+from dvc_tf.corpora.predictions import Predictions, read_predictions
+from dvc_tf.corpora.references import read_paragraphs, read_references, renamed
+from dvc_tf.errors import DvcError
+from dvc_tf.metrics.average_recall import average_recall
+from dvc_tf.metrics.bootstrap import intervals, paired_comparison
+from dvc_tf.metrics.coverage import coverage, erased_captions
+from dvc_tf.metrics.dense import PROTOCOLS, dense_table
+from dvc_tf.metrics.detection import Videos, detection_table, scored_videos
+from dvc_tf.metrics.diversity import diversity
+from dvc_tf.metrics.java import JavaScorers
+from dvc_tf.metrics.paragraph import paragraph_scores
+from dvc_tf.metrics.scorers import Scorers
+from dvc_tf.metrics.table import ScoreTable, mean_table
+from dvc_tf.storage import PathLike
+
+FORMAT_VERSION = 1
+Paths = PathLike | Sequence[PathLike]
+
+
+def _names(paths: Paths) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _align(
+    paths: Sequence[str], systems: Sequence[Predictions], truths: Sequence[Videos], exclude_trained: bool
+) -> tuple[list[Predictions], list[Videos], int]:
+    """Give each video one id in all files. Take out those that a system was trained on, and count them."""
+    known: dict[str, Any] = {}
+    aligned = []
+    for truth in truths:
+        aligned.append(renamed(truth, known))
+        known.update(aligned[-1])
+    trained: set[str] = set()
+    for path, system in zip(paths, systems, strict=True):
+        own = match_ids(known, system.trained_on)
+        if own and not exclude_trained:
+            raise DvcError(
+                f"{path}: the model was trained on {len(own)} of the {len(known)} reference videos, "
+                f"such as {next(iter(own))!r}; score it on held-out videos, "
+                "or pass --exclude-trained to leave these out"
+            )
+        trained.update(own)
+        if len(trained) == len(known):
+            raise DvcError(f"{path}: all {len(known)} reference videos were trained on; none is left")
+    systems = [dataclasses.replace(s, sets=[renamed(v, known, trained) for v in s.sets]) for s in systems]
+    return systems, [renamed(truth, known, trained) for truth in aligned], len(trained)
+
+
+@contextlib.contextmanager
+def _about(path: str) -> Iterator[None]:
+    try:
+        yield
+    except DvcError as error:
+        raise DvcError(f"{path}: {error}") from error
+
+
+def _mean(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+
+
+def _table(system: Predictions, references: Sequence[Videos], protocol: str, scorers: Scorers) -> ScoreTable:
+    if not system.has_sentences:
+        return detection_table(system.sets[0], references)
+    return mean_table([dense_table(videos, references, protocol, scorers) for videos in system.sets])
+
+
+def _timed_scores(
+    table: ScoreTable, first: Videos, references: Sequence[Videos], names: Sequence[str]
+) -> dict:
+    report: dict[str, Any] = {"scores": table.scores(), "by_tiou": table.by_tiou()}
+    predicted = np.array([bool(first.get(video)) for video in table.videos])
+    if predicted.any() and not predicted.all():
+        report["scores_on_predicted"] = table.scores(predicted)
+    if table.soda is None:
+        report["scores"] |= average_recall(first, references)
+    else:
+        counts = np.isfinite(table.soda[:, :, 0]).sum(axis=0).tolist()
+        by_reference = [
+            {"file": n, "videos": counts[k], **table.soda_parts([k])} for k, n in enumerate(names)
+        ]
+        report["soda_c"] = {**table.soda_parts(range(len(names))), "by_reference": by_reference}
+    return report
+
+
+def _check(wrong: bool, message: str) -> None:
+    if wrong:
+        raise DvcError(message)
+
+
+def evaluate(
+    predictions: PathLike,
+    references: Paths = (),
+    *,
+    protocol: str = "2018",
+    paragraphs: Paths = (),
+    proposals: bool = False,
+    unicode: bool = False,
+    scorers: str = "builtin",
+    exclude_trained: bool = False,
+    groups: PathLike | None = None,
+    split_at: Sequence[float] = (),
+    bootstrap: int = 0,
+    compare: PathLike | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Return the object that `dvc-tf evaluate --json` prints. Scores are fractions.
+
+    Args:
+        predictions: A submission, or a file of proposals.
+        references: Annotation files. The protocol pools their events.
+        protocol: "2018" or "2021".
+        paragraphs: References for paragraph scores: one text a video, or annotation files.
+        proposals: Score the segments alone. JSON without sentences needs no such hint.
+        unicode: Keep text outside ASCII. The result is marked as not official.
+        scorers: "builtin", or "pycocoevalcap" for the original programs, which need Java.
+        exclude_trained: Leave out the videos that the model was trained on, instead of refusing.
+        groups: A label or number for each video, or a folder from `extract`, to score groups apart.
+        split_at: Where to cut the numbers of `groups`. The default is their median.
+        bootstrap: How many resamples of the videos to draw for 95% intervals.
+        compare: Other predictions, for a paired bootstrap test (1,000 resamples unless `bootstrap` is set).
+        seed: Of the resampling.
+    """
+    protocol, reference_names, paragraph_names = str(protocol), _names(references), _names(paragraphs)
+    _check(protocol not in PROTOCOLS, f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}")
+    _check(
+        scorers not in ("builtin", "pycocoevalcap"),
+        f"no scorers {scorers!r}; choose builtin or pycocoevalcap",
+    )
+    _check(unicode and scorers != "builtin", "--unicode works only with the built-in scorers")
+    _check(not reference_names and not paragraph_names, "give --references, --paragraphs or both")
+    _check(
+        not reference_names and bool(groups or bootstrap or compare),
+        "--groups, --bootstrap and --compare need --references",
+    )
+    _check(bool(split_at) and not groups, "--split-at needs --groups")
+    _check(bootstrap != 0 and bootstrap < 100, "--bootstrap needs at least 100 resamples")
+    _check(seed < 0, "--seed cannot be negative")
+
+    paths = _names([predictions, compare] if compare else predictions)
+    systems = [read_predictions(path, proposals) for path in paths]
+    has_sentences = systems[0].has_sentences
+    _check(
+        systems[-1].has_sentences != has_sentences,
+        f"only one of {' and '.join(paths)} has sentences; pass --proposals to compare their segments",
+    )
+    _check(bool(paragraph_names) and not has_sentences, f"{paths[0]}: paragraph scores need sentences")
+    truths = [*map(read_references, reference_names), *map(read_paragraphs, paragraph_names)]
+    systems, aligned, excluded = _align(paths, systems, truths, exclude_trained)
+    timed, untimed = aligned[: len(reference_names)], aligned[len(reference_names) :]
+    system, covered = systems[0], []
+    for path, each in zip(paths, systems, strict=True):
+        with _about(path):
+            covered.append(coverage(each.sets[0], timed or untimed, path, capped=bool(timed)))
+        covered[-1]["excluded_trained"] = excluded
+        if has_sentences and not unicode:
+            covered[-1]["erased_captions"] = erased_captions(each.sets, path)
+    if has_sentences and not unicode:
+        for path, truth in zip(reference_names + paragraph_names, aligned, strict=True):
+            covered[0]["erased_captions"] += erased_captions([truth], path)
+    videos = scored_videos(system.sets[0], timed or untimed)
+    members = read_groups(groups, videos, split_at) if groups else {}
+
+    unicode = unicode and has_sentences
+    kind = "proposals" if not has_sentences else protocol if timed else "paragraph"
+    report: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "protocol": kind + "+unicode" * unicode,
+        "official": not unicode,
+        "scorers": scorers,
+        "average_over": len(system.sets) if has_sentences else 1,
+        "coverage": covered[0],
+    }
+    if has_sentences:
+        report["diversity"] = _mean([diversity({v: each.get(v, ()) for v in videos}) for each in system.sets])
+    with contextlib.closing(Scorers(unicode) if scorers == "builtin" else JavaScorers()) as engine:
+        if untimed:
+            with _about(f"{paths[0]} against {', '.join(paragraph_names)}"):
+                report["paragraph"] = {
+                    "scores": _mean([paragraph_scores(each, untimed, engine) for each in system.sets]),
+                    "coverage": coverage(system.sets[0], untimed, warn_of=None, capped=False),
+                }
+        if not timed:
+            return report | {"scores": report["paragraph"]["scores"]}
+        table, *others = (_table(each, timed, protocol, engine) for each in systems)
+
+    report |= _timed_scores(table, system.sets[0], timed, reference_names)
+    if members:
+        report["groups"] = {
+            name: {"videos": len(own), "scores": table.scores(np.isin(table.videos, own))}
+            for name, own in members.items()
+        }
+    if bootstrap:
+        report["bootstrap"] = {
+            "resamples": bootstrap,
+            "seed": seed,
+            "intervals": intervals(table, bootstrap, seed),
+        }
+    if others:
+        draws = bootstrap or 1000
+        report["comparison"] = {
+            "file": paths[1],
+            "resamples": draws,
+            "seed": seed,
+            "coverage": covered[1],
+            "scores": paired_comparison(table, others[0], draws, seed),
+        }
+    return report
