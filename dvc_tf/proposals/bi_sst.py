@@ -7,7 +7,7 @@ import tensorflow as tf
 from dvc_tf import temporal
 from dvc_tf.proposals.anchors import Anchors
 from dvc_tf.proposals.base import Proposer
-from dvc_tf.proposals.blocks import dense
+from dvc_tf.proposals.blocks import Affine
 from dvc_tf.proposals.context import BidirectionalContext
 from dvc_tf.proposals.inputs import best_first, largest, real_segments
 from dvc_tf.proposals.options import check_range
@@ -58,8 +58,8 @@ class BiSST(Proposer):
         self.max_proposals = max_proposals
         self.context = BidirectionalContext(units, dropout)
         self.anchors = Anchors(anchors)
-        self.forward_head = dense(anchors)
-        self.backward_head = dense(anchors)
+        self.forward_head = Affine(anchors)
+        self.backward_head = Affine(anchors)
 
     def adapt(self, timings: Sequence[Timing]) -> None:
         self.anchors.adapt(timings, self.positive_tiou)

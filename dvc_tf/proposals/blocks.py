@@ -11,9 +11,31 @@ import tensorflow as tf
 State = tuple[tf.Tensor, ...]
 
 
-def dense(units: int, activation: str | None = None, bias: bool = True) -> keras.layers.Layer:
-    """An affine layer over the last axis. Unlike Dense's, its gradient holds no kernel for each video."""
-    return keras.layers.EinsumDense("...d,du->...u", units, activation, bias_axes="u" if bias else None)
+class Affine(keras.layers.Layer):
+    """[..., C] to [..., units], as one matrix product.
+
+    On inputs of rank 3 and more, the gradient of Keras's Dense first builds a kernel for each video.
+    """
+
+    def __init__(self, units: int, relu: bool = False, bias: bool = True) -> None:
+        super().__init__()
+        self.units = units
+        self.relu = relu
+        self.use_bias = bias
+
+    def build(self, shape: tuple[int | None, ...]) -> None:
+        self.kernel = self.add_weight(shape=(shape[-1], self.units), name="kernel")
+        if self.use_bias:
+            self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
+
+    def call(self, values: tf.Tensor) -> tf.Tensor:
+        rows = tf.matmul(tf.reshape(values, [-1, self.kernel.shape[0]]), self.kernel)
+        if self.use_bias:
+            rows = tf.nn.bias_add(rows, self.bias)
+        shape = tf.concat([tf.shape(values)[:-1], [self.units]], 0)
+        result = tf.reshape(tf.nn.relu(rows) if self.relu else rows, shape)
+        result.set_shape([*values.shape[:-1], self.units])
+        return result
 
 
 class TimeConvolution(keras.layers.Layer):
@@ -22,7 +44,7 @@ class TimeConvolution(keras.layers.Layer):
     def __init__(self, units: int, dilation: int = 1) -> None:
         super().__init__()
         self.dilation = dilation
-        self.affine = dense(units, "relu")
+        self.affine = Affine(units, relu=True)
 
     def build(self, shape: tuple[int | None, ...]) -> None:
         self.affine.build((None, None, 3 * tf.TensorShape(shape)[-1]))
@@ -43,7 +65,7 @@ class Recurrence(keras.layers.Layer):
     def __init__(self, units: int, bias: bool = True) -> None:
         super().__init__()
         self.units = units
-        self.project = dense(self.gates * units, bias=bias)
+        self.project = Affine(self.gates * units, bias=bias)
 
     def build(self, shape: tuple[int | None, ...]) -> None:
         self.project.build((None, None, shape[-1]))
@@ -53,7 +75,7 @@ class Recurrence(keras.layers.Layer):
 
     def step(self, values: tf.Tensor, state: State) -> State:
         """The state after one more input [B, C]. Its first part is the hidden state."""
-        return self.advance(self.project(values[None])[0], tf.matmul(state[0], self.kernel), state)
+        return self.advance(self.project(values), tf.matmul(state[0], self.kernel), state)
 
     def call(self, values: tf.Tensor, start: tf.Tensor | None = None) -> tf.Tensor:
         """Every part of the state begins as `start` [B, units], or as zeros."""

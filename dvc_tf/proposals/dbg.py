@@ -7,7 +7,7 @@ import tensorflow as tf
 from dvc_tf import randomness, temporal
 from dvc_tf.proposals import dbg_sampling
 from dvc_tf.proposals.base import Proposer
-from dvc_tf.proposals.blocks import TimeConvolution, dense
+from dvc_tf.proposals.blocks import Affine, TimeConvolution
 from dvc_tf.proposals.inputs import largest, real_segments
 from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
@@ -92,10 +92,10 @@ class DBG(Proposer):
         self.max_proposals = min(max_proposals, bins * (bins + 1) // 2)
         self.spatial = [TimeConvolution(units), TimeConvolution(units // 2)]
         self.motion = [TimeConvolution(units), TimeConvolution(units // 2)]
-        self.actionness = [dense(1) for _ in range(3)]
-        self.completeness = [dense(units, "relu"), dense(units, "relu"), dense(1)]
+        self.actionness = [Affine(1) for _ in range(3)]
+        self.completeness = [Affine(units, relu=True), Affine(units, relu=True), Affine(1)]
         self.cells = CellProjection(2 * units)
-        self.boundaries = [dense(units, "relu"), dense(units, "relu"), dense(2)]
+        self.boundaries = [Affine(units, relu=True), Affine(units, relu=True), Affine(2)]
 
     def repeats(self, timing: Timing) -> int:
         lengths = [end - start for start, end in timing.segments]

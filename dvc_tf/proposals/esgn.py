@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from dvc_tf import randomness, temporal
 from dvc_tf.proposals.base import Selector
-from dvc_tf.proposals.blocks import GRU, LSTM, dense
+from dvc_tf.proposals.blocks import GRU, LSTM, Affine
 from dvc_tf.proposals.inputs import best_first, real_features, real_segments
 from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
@@ -66,9 +66,9 @@ class ESGN(Selector):
         self.row_encoder = [GRU(units), GRU(units)]
         self.candidate_encoder = GRU(units, bias=False)
         self.decoder = LSTM(units, bias=False)
-        self.key = dense(units)
-        self.query = dense(units, bias=False)
-        self.pointer = dense(1)
+        self.key = Affine(units)
+        self.query = Affine(units, bias=False)
+        self.pointer = Affine(1)
 
     @property
     def max_events(self) -> int:
@@ -93,7 +93,7 @@ class ESGN(Selector):
         if not self.decoder.built:  # Weights cannot be made inside the loop of `select`.
             self.decoder.build(vectors.shape)
             self.query.build(read.shape)
-            self.pointer.build((None, None, *read.shape[1:]))
+            self.pointer.build(read.shape)
         return Choices(
             events, vectors, self.key(vectors), randomness.dropout(summary, self.dropout, training)
         )

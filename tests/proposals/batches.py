@@ -78,7 +78,7 @@ def sigmoid(values):
 
 
 def affine(layer, values):
-    return values @ layer.kernel.numpy() + (0 if layer.bias is None else layer.bias.numpy())
+    return values @ layer.kernel.numpy() + (layer.bias.numpy() if layer.use_bias else 0)
 
 
 def shake(part, seed=0):
