@@ -147,7 +147,7 @@ def _list(kind: str, name: str, group: Sequence[Event]) -> str:
     )
     legend = ""
     if any(cue.evidence for cue in group):
-        legend = "<p>Below each caption: the sentences it was summarized from, shaded by attention.</p>"
+        legend = "<p>Under each: the sentences that it summarizes, shaded by attention.</p>"
     return f'<section id="{kind}"><h2>{name}</h2>{legend}<ol>{items}</ol></section>'
 
 

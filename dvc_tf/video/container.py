@@ -1,7 +1,6 @@
 """Open a video file, and measure it without decoding it."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -54,11 +53,14 @@ def open_video(path: PathLike) -> Iterator[tuple[Any, Any]]:
 def _video_stream(path: PathLike, container: Any) -> Any:
     cover = av.stream.Disposition.attached_pic
     streams = [stream for stream in container.streams.video if not stream.disposition & cover]
-    if container.format.name in _NOT_VIDEO or not streams:
+    if container.format.name in _NOT_VIDEO:
         raise DvcError(f"{path}: the file holds no video")
+    if not streams:
+        cause = "only sound" if container.streams.audio else "and may be truncated"
+        raise DvcError(f"{path}: the file holds no video, {cause}")
     stream = streams[0]
     if stream.codec_context is None:
-        raise DvcError(f"{path}: FFmpeg has no decoder for this video's codec")
+        raise DvcError(f"{path}: its video codec is unknown to FFmpeg, or its header is truncated")
     if stream.width * stream.height > MAX_PIXELS:
         raise DvcError(f"{path}: frames of {stream.width} x {stream.height} exceed {MAX_PIXELS:,} pixels")
     return stream
@@ -110,10 +112,9 @@ def _scan(path: PathLike, container: Any, video: Any) -> tuple[dict[int, float],
         cut_short = packet.is_corrupt
         if index == video.index and packet.dts is not None:
             if previous is not None and (packet.dts - previous) * tick < -1:
-                name = os.path.basename(path)
                 raise DvcError(
                     f"{path}: its time stamps jump backwards, as in recordings joined end to end; "
-                    f"renumber them with: ffmpeg -i {name} -c copy mended.mkv"
+                    "renumber them with: ffmpeg -i VIDEO -c copy mended.mkv"
                 )
             previous = packet.dts
     return ends, cut_short

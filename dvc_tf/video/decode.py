@@ -93,18 +93,19 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
             except av.FFmpegError:
                 return
         time: float | None = None
-        lost = 0
+        # A broadcast may begin between key frames, and so may a seek in one.
+        lost, begins_whole = 0, seek_to is None and container.format.name not in ("mpegts", "mpeg")
         for packet in container.demux(stream):
             try:
                 batch = packet.decode()
-            except av.InvalidDataError:
-                lost += time is not None  # A broadcast may begin between key frames.
+            except av.FFmpegError:
+                lost += begins_whole or time is not None
                 if lost * usual > MAX_DAMAGED_SECONDS:
-                    raise DvcError(f"{path}: the video is damaged from {time:.1f} s") from None
+                    raise DvcError(f"{path}: the video is damaged from {time or 0:.1f} s") from None
                 continue
             for frame in batch:
                 if lost:
-                    logger.warning("%s: skipped %d damaged frames at %.1f s", path, lost, time)
+                    logger.warning("%s: skipped %d damaged frames at %.1f s", path, lost, time or 0)
                     lost = 0
                 stamp = frame.best_effort_timestamp
                 if stamp is not None:

@@ -48,6 +48,7 @@ def find_model(name: PathLike, files: Sequence[str], revision: str | None = None
 
 def _from_hub(name: str, files: Sequence[str], revision: str | None) -> Path:
     import huggingface_hub as hf
+    from huggingface_hub import constants
 
     try:
         found = {file: hf.try_to_load_from_cache(name, file, revision=revision) for file in files}
@@ -56,16 +57,23 @@ def _from_hub(name: str, files: Sequence[str], revision: str | None) -> Path:
             urls = [hf.hf_hub_url(name, file, revision=revision) for file in missing]
             size = sum(hf.get_hf_file_metadata(url).size or 0 for url in urls)
             if size >= 1e6:
-                cache = hf.constants.HF_HUB_CACHE
+                cache = constants.HF_HUB_CACHE
                 logger.info("Downloading %s (%.0f MB) from Hugging Face into %s", name, size / 1e6, cache)
             found = {file: hf.hf_hub_download(name, file, revision=revision) for file in files}
     except Exception as error:  # The client's transport errors share no base class with its own.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         short = Path(name).name
-        pinned = f" --revision {revision}" if revision else ""
+        needed = [
+            "*.json",
+            WEIGHTS,
+            *(file for file in files if file != WEIGHTS and not file.endswith(".json")),
+        ]
+        flags = " ".join(f'--include "{file}"' for file in needed) + f" --revision {revision}" * bool(
+            revision
+        )
         raise DvcError(
             f"{name}: not in the local cache, and the download failed: {cause}\n"
-            f"If the name is right, run `hf download {name} {' '.join(files)}{pinned} --local-dir "
+            f"If the name is right, run `hf download {name} {flags} --local-dir "
             f"models/{short}` where Hugging Face can be reached, and set {MODELS_VARIABLE} to `models`"
         ) from error
     return Path(str(found[files[0]])).parents[files[0].count("/")]

@@ -26,6 +26,14 @@ def find_videos(inputs: Sequence[PathLike]) -> dict[str, str]:
     return videos
 
 
+def check_name(path: str) -> None:
+    """Ids and paths are stored as text, which the bytes of an old file name may not be."""
+    try:
+        path.encode()
+    except UnicodeEncodeError:
+        raise DvcError(f"{os.fsencode(path)!r}: the name is not valid UTF-8; rename it") from None
+
+
 def _files(given: str) -> Iterator[str]:
     remote = storage.is_remote(given)
     path = given if remote else os.path.abspath(given)

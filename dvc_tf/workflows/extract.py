@@ -49,6 +49,7 @@ def extract(
         pending, skipped, failed = {}, [], {}
         for video_id, source in videos.items():
             try:
+                sources.check_name(source)
                 if folder.is_finished(out, video_id, source):
                     skipped.append(video_id)
                 else:
@@ -58,6 +59,7 @@ def extract(
         if pending:
             logger.info("Encoding with %s at %g fps", origin["encoder"], origin["fps"])
             failed |= extract_videos(pending, origin, out, options)
+            storage.remove_temporaries(out)
     if failed:
         done = len(videos) - len(failed)
         summary = f"{len(failed)} of {len(videos)} videos failed" + f"; the rest are in {out}" * bool(done)

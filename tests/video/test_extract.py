@@ -1,0 +1,133 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from dvc_tf import demo_data
+from dvc_tf.cli.main import main
+from dvc_tf.corpora.annotations import read_annotations
+from dvc_tf.corpora.features import open_features
+from dvc_tf.errors import DvcError
+from dvc_tf.video import features
+from dvc_tf.workflows.extract import extract
+from tests.video.films import film, truncate
+from tests.video.test_features import tiny_resnet
+
+pytestmark = pytest.mark.usefixtures("messages")
+
+
+@pytest.fixture
+def videos(tmp_path):
+    film(tmp_path / "videos" / "v_a-b c.1.mp4")
+    film(tmp_path / "videos" / "deeper" / "视频[1].MKV", 1, format="matroska")
+    (tmp_path / "videos" / "._v_a-b c.1.mp4").write_bytes(b"macOS")
+    (tmp_path / "videos" / "captions.csv").write_text("video,start,end,sentence\n")
+    return tmp_path / "videos"
+
+
+def test_the_command_writes_features_that_can_be_read_and_made_again(videos, tmp_path, capsys):
+    assert (
+        main(["extract", str(videos), "--out", str(tmp_path / "f"), "--encoder", "pixels", "--fps", "2"]) == 0
+    )
+    printed = capsys.readouterr()
+    assert "2 videos extracted" in printed.out and "captions.csv" in printed.err
+    source = open_features(tmp_path / "f")
+    assert sorted(source.ids()) == ["v_a-b c.1", "视频[1]"]
+    assert source.origin == features.make_origin("pixels", 2)
+    rows, duration = features.extract_features(videos / "v_a-b c.1.mp4", source.origin)
+    assert np.array_equal(source.read("v_a-b c.1"), rows) and source.duration("v_a-b c.1") == duration == 3
+    assert source.read("视频[1]").shape == (1, 91)
+    assert json.loads((tmp_path / "f" / "视频[1].meta.json").read_text())["shots"] == 1
+
+
+def test_a_rerun_does_only_what_is_new_changed_or_unfinished(videos, tmp_path):
+    out = tmp_path / "f"
+    for name in ["changed", "unfinished"]:
+        film(videos / f"{name}.mp4")
+    extract(videos, out, encoder="pixels", fps=2)
+    film(videos / "changed.mp4", 50)
+    film(videos / "new.mp4")
+    (out / "unfinished.meta.json").unlink()
+    again = extract(videos, out)
+    assert again.extracted == ("changed", "new", "unfinished") and len(again.skipped) == 2
+    assert len(np.load(out / "changed.npy")) == 10
+    assert extract(videos.rename(tmp_path / "moved"), out).extracted == ()
+
+
+def test_bad_files_are_named_and_do_not_stop_the_others(videos, tmp_path, capsys):
+    truncate(film(videos / "cut.mp4"))
+    (videos / "empty.mp4").touch()
+    (videos / "dangling.mp4").symlink_to("nowhere")
+    assert main(["extract", str(videos), "--out", str(tmp_path / "f"), "--encoder", "pixels"]) == 1
+    error = capsys.readouterr().err
+    assert all(words in error for words in ["3 of 5", "cut.mp4", "truncated", "empty.mp4", "dangling.mp4"])
+    assert sorted(open_features(tmp_path / "f").ids()) == ["v_a-b c.1", "视频[1]"]
+
+
+def test_a_name_that_is_not_unicode_does_not_stop_the_others(videos, tmp_path):
+    try:
+        shutil.copy(videos / "v_a-b c.1.mp4", videos / os.fsdecode(b"caf\xe9.mp4"))
+    except OSError:
+        pytest.skip("this file system allows only Unicode names")
+    with pytest.raises(DvcError, match=r"(?s)1 of 3.*caf.*UTF-8"):
+        extract(videos, tmp_path / "f", encoder="pixels")
+    assert len(open_features(tmp_path / "f").ids()) == 2
+
+
+def test_features_of_different_kinds_are_never_mixed(videos, tmp_path):
+    out = tmp_path / "f"
+    extract(videos, out, encoder="pixels")
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    for options in [{"fps": 2}, {"encoder": tiny_resnet(tmp_path / "net")}]:
+        with pytest.raises(DvcError, match="pixels at 1 fps, and cannot be mixed"):
+            extract(videos, out, **options)
+    assert {path: path.read_bytes() for path in out.iterdir()} == before
+    (out / "origin.json").unlink()
+    with pytest.raises(DvcError, match="did not write"):
+        extract(videos, out, encoder="pixels")
+
+
+def test_two_files_with_one_stem_are_refused_in_one_run_or_two(tmp_path):
+    first, second = film(tmp_path / "x" / "a.mp4"), film(tmp_path / "y" / "a.mkv", 50)
+    with pytest.raises(DvcError, match=r"a\.mp4 and .*a\.mkv would both get the id a"):
+        extract([first, second], tmp_path / "f", encoder="pixels")
+    assert extract([first, first.parent], tmp_path / "f", encoder="pixels").extracted == ("a",)
+    with pytest.raises(DvcError, match="already belongs to"):
+        extract(second, tmp_path / "f")
+    assert len(np.load(tmp_path / "f" / "a.npy")) == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["missing.mp4"], "missing.mp4: no such file"),
+        (["empty"], "holds no videos"),
+        (["videos", "--encoder", "resnet19"], "one of resnet18"),
+        (["videos", "--fps", "0"], "frame rate"),
+        (["videos", "--encodr", "pixels"], "--encodr"),
+    ],
+)
+def test_slips_are_explained_and_write_nothing(videos, monkeypatch, capsys, flags, cause):
+    monkeypatch.chdir(videos.parent)
+    os.mkdir("empty")
+    assert main(["extract", *flags, "--out", "f"]) == 1
+    assert cause in capsys.readouterr().err and not os.path.exists("f")
+
+
+def test_the_demos_captions_can_be_read_off_its_features(tmp_path):
+    demo_data.render(tmp_path, train=30, val=2)
+    extract(tmp_path / "videos", tmp_path / "f", encoder="pixels")
+    source = open_features(tmp_path / "f")
+    words = [*demo_data.COLOURS, *demo_data.SHAPES, *demo_data.ACTIONS]
+
+    def table(split):
+        events = [(v, e) for v, a in read_annotations(tmp_path / f"{split}.csv").items() for e in a.events]
+        assert all(0 <= e.start < e.end <= source.duration(v) <= 30 for v, e in events)
+        means = [source.read(v)[int(e.start) : int(e.end)].mean(0) for v, e in events]
+        return np.array(means), np.array([[word in e.sentence for word in words] for _, e in events])
+
+    (x, y), (held_x, held_y) = table("train"), table("val")
+    probe = np.linalg.solve(x.T @ x + 1e-3 * np.eye(x.shape[1]), x.T @ y)
+    assert np.array_equal(held_x @ probe > 0.5, held_y)
