@@ -1,0 +1,1 @@
+"""Captioning without training: change points, a pretrained frame captioner, and the frames' consensus."""
