@@ -1,1 +1,6 @@
 """Apache Beam jobs: extract features, build records, divide."""
+
+import logging
+
+# Without its Google Cloud extra, Beam warns about BigQuery on every import. No job here uses BigQuery.
+logging.getLogger().addFilter(lambda record: not str(record.msg).startswith("apitools not found"))

@@ -4,7 +4,7 @@ Annotations are ActivityNet, YouCook2 or submission JSON, a CSV or TSV table (vi
 or a folder of subtitles. Other flags, such as --runner, go to Beam.
 
 example:
-  dvc-tf preprocess --features features --split train=train.json --split val=val_1.json,val_2.json --out records
+  dvc-tf preprocess --features features --split train=train.json --split val=val.json --out records
 """
 
 import argparse
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         required=True,
         action="append",
         metavar="NAME=FILE[,FILE]",
-        help="a split and its annotations; NAME alone takes, unlabelled, the videos that no other split names",
+        help="a split and its annotations; NAME alone takes the videos that no other split names",
     )
     add("--out", required=True, metavar="RECORDS", help="the folder to write")
     add("--proposals", action="append", metavar="FILE", help="proposals to store; may be repeated")

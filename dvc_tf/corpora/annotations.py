@@ -95,7 +95,8 @@ def _from_json(value: Any, path: str, subset: str | None, split: str | None) -> 
             videos[values.text(name, "id")] = _annotation(video, durations.get(name))
         except ValueError as error:
             raise DvcError(f"{path}: video {name[:200]}: {error}") from error
-    return AnnotationFile(videos, MODEL_LABELLED if extra.get("labels") == MODEL_LABELLED else None)
+    marked = str(extra.get("labels")).strip().lower() == MODEL_LABELLED
+    return AnnotationFile(videos, MODEL_LABELLED if marked else None)
 
 
 def _read(path: str, subset: str | None, split: str | None) -> AnnotationFile:
@@ -124,6 +125,11 @@ def read_annotation_file(path: storage.PathLike, split: str | None = None) -> An
     found = _read(name, subset, split)
     if not found.videos:
         raise DvcError(f"{path}: it names no video")
+    blank = [video for video, entry in found.videos.items() for e in entry.events if not e.sentence.strip()]
+    if blank:
+        logger.warning(
+            "%s: %d events have an empty caption, the first in video %s", path, len(blank), blank[0]
+        )
     return found
 
 

@@ -1,25 +1,21 @@
-"""One array of feature rows from .npy, .npz, HDF5 or CSV. Nothing is ever unpickled."""
+"""One array of feature rows from .npy, .npz or HDF5. Nothing is ever unpickled."""
 
 import contextlib
-import io
 import math
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
-from itertools import islice
 from typing import IO, Any
 
 import numpy as np
 
 from dvc_tf import storage
-from dvc_tf.corpora import files, values
-from dvc_tf.corpora.tables import MAX_TITLE_ROWS, split_rows
+from dvc_tf.corpora import files
 from dvc_tf.errors import DvcError
 
 MAX_VALUES = 1 << 28  # 1 GiB of float32
 HDF5 = (".h5", ".hdf5", ".hdf")
-TABLES = (".csv", ".tsv")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle")
 _FAULTS = (
     OSError,
@@ -31,7 +27,6 @@ _FAULTS = (
     zlib.error,
     tokenize.TokenError,
 )
-_ROW_LABELS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
 
 
 def pickle_error(path: storage.PathLike) -> DvcError:
@@ -40,7 +35,8 @@ def pickle_error(path: storage.PathLike) -> DvcError:
         load = "torch.load(PATH, map_location='cpu', weights_only=True)"
     return DvcError(
         f"{path}: a pickle (torch or Python) can run code, so it is not opened. If you trust it, convert it: "
-        f"data = {load}; then numpy.savez('features.npz', **{{k: numpy.asarray(v) for k, v in data.items()}}) "
+        f"data = {load}; then "
+        "numpy.savez('features.npz', **{k: numpy.asarray(v) for k, v in data.items()}) "
         "for a dictionary of videos, or numpy.save('VIDEO.npy', numpy.asarray(data)) for one video"
     )
 
@@ -78,48 +74,6 @@ def read_npy(stream: IO[bytes]) -> np.ndarray:
     if len(data := stream.read(size)) != size:
         raise ValueError(f"the file is cut short: {len(data):,} of {size:,} bytes")
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
-
-
-def _table_rows(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header, which may be empty, and the rows. The last line shows the delimiter."""
-    last = text.rstrip(" \n\t,;|").rpartition("\n")[2]
-    delimiter = next((mark for mark in "\t;|," if mark in last), " ")
-    first = next(islice(io.StringIO(text), 1), "")
-    if first.lower().startswith("sep="):
-        text = "\n" + text[len(first) :]
-    rows = [(line, [cell.strip() for cell in cells]) for line, cells in split_rows(text, delimiter)]
-    for _, cells in rows:
-        while not cells[-1]:
-            cells.pop()
-    header: list[str] = []
-    for start, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 2]):
-        numbered = [cell for cell in cells if cell] == [str(i) for i in range(len(cells) - (not cells[0]))]
-        numeric = sum(
-            not cell.lower().strip("0123456789+-.,e") or cell.lower() == "nan" for cell in cells if cell
-        )
-        if 2 * numeric >= len(cells) and not (numbered and len(cells) > 1 and not start):  # pandas: 0,1,2
-            return header, rows[start:]
-        header = cells
-    raise ValueError("it holds no rows of numbers")
-
-
-def read_table(path: storage.PathLike) -> np.ndarray:
-    header, rows = _table_rows(files.read_text(path))
-    width = len(rows[0][1])
-    if len(header) < 2 or header[0].startswith("#"):
-        header = []  # Only a title.
-    skip = int(bool(header) and header[0].lower() in _ROW_LABELS)
-    array, marks = [], None
-    for line, cells in rows:
-        if len(cells) != (len(header) or width):
-            raise ValueError(f"line {line}: {len(cells)} values, not {len(header) or width} as above")
-        try:
-            array.append(np.array(cells[skip:], np.float64))
-        except ValueError:
-            marks = values.decimal_marks(c for _, row in rows for c in row) if marks is None else marks
-            with faults_of(f"{path}: line {line}"):
-                array.append(np.array([values.number(cell, marks) for cell in cells[skip:]]))
-    return np.stack(array)
 
 
 class Archive:

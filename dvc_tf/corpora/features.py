@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dvc_tf import storage
-from dvc_tf.corpora import arrays, files, values
+from dvc_tf.corpora import arrays, feature_tables, files, values
 from dvc_tf.corpora.ids import match_ids
 from dvc_tf.errors import DvcError
 
@@ -73,8 +73,8 @@ class FeatureReader:
                 self.close()
                 self._open[part.path] = arrays.Archive(part.path)
             return self._open[part.path].read(part.member)
-        if files.suffix(part.path) in arrays.TABLES:
-            return arrays.read_table(part.path)
+        if files.suffix(part.path) in feature_tables.SUFFIXES:
+            return feature_tables.read_table(part.path)
         with storage.open_read(part.path) as stream:
             return arrays.read_npy(stream)
 
@@ -90,7 +90,8 @@ class FeatureReader:
         counts = [len(rows) for rows in streams]
         if max(counts) - min(counts) > MAX_ROW_DIFFERENCE:
             raise DvcError(
-                f"{location.parts[0]}: video {video_id}: {counts[0]} rows, but {location.parts[1]} has {counts[1]}"
+                f"{location.parts[0]}: video {video_id}: {counts[0]} rows, "
+                f"but {location.parts[1]} has {counts[1]}"
             )
         # Flow is often a row short. Rows are spread evenly over the video, so stretch it.
         return np.hstack([rows[np.arange(max(counts)) * len(rows) // max(counts)] for rows in streams])
@@ -126,12 +127,23 @@ def _archive_entries(path: str, stem: str, alone: bool) -> Iterable[tuple[str, L
             yield from ((member, Location((Part(path, member),))) for member in inside.values())
 
 
+def _other_stream(name: str) -> list[str]:
+    stem, suffix = os.path.splitext(name)
+    video, _, stream = stem.rpartition("_")
+    return [
+        f"{video}_{other}{suffix}" for pair in STREAMS if stream in pair for other in pair if other != stream
+    ]
+
+
 def _entries(path: str) -> Iterable[tuple[str, Location]]:
     """Each video of a file or folder, under its path inside that."""
     if alone := not files.is_folder(path):
         storage.open_read(path).close()
         folder, name = os.path.split(path)
-        names = [name]
+        names = [
+            name,
+            *(other for other in _other_stream(name) if storage.exists(storage.join(folder, other))),
+        ]
         present = {
             n for n in [os.path.splitext(name)[0] + ".meta.json"] if storage.exists(storage.join(folder, n))
         }
@@ -140,7 +152,7 @@ def _entries(path: str) -> Iterable[tuple[str, Location]]:
         present = set(names)
     # Beside real arrays, a table is more likely a list of captions than a video.
     usable = [name for name in names if files.suffix(name) in (".npy", *_ARCHIVES)]
-    usable = usable or [name for name in names if files.suffix(name) in arrays.TABLES]
+    usable = usable or [name for name in names if files.suffix(name) in feature_tables.SUFFIXES]
     if not usable:
         if pickles := [name for name in names if files.suffix(name) in arrays.PICKLES]:
             raise arrays.pickle_error(storage.join(folder, pickles[0]))
@@ -260,7 +272,7 @@ def open_features(path: storage.PathLike | Sequence[storage.PathLike]) -> Featur
 
 
 def read_feature_file(path: storage.PathLike) -> np.ndarray:
-    """The float32 [T, D] rows of a file that holds one video."""
+    """The float32 [T, D] rows of a file that holds one video, joined to its other stream if it has one."""
     source = open_features(path)
     if len(ids := source.ids()) != 1:
         raise DvcError(f"{path}: it holds {len(ids)} videos, not one")

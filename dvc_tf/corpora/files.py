@@ -63,7 +63,7 @@ def read_text(path: storage.PathLike) -> str:
         text = data.decode()
     except UnicodeDecodeError:
         text = _guess_text(path, data)
-    if "\0" in text:
+    if 4 * text.count("\0") > len(text):  # UTF-16 or UTF-32 without a byte order mark
         text = _guess_text(path, data)
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -69,8 +69,10 @@ def match_ids(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
     """Each name without its video extension, unless only extensions tell two videos apart."""
-    return {
+    composed = {name: unicodedata.normalize("NFC", name) for name in names}
+    short = {
         name: stem if sum(other != stem for other in group) < 2 else name
-        for stem, group in _groups(dict.fromkeys(names), without_extension).items()
+        for stem, group in _groups(set(composed.values()), without_extension).items()
         for name in group
     }
+    return {name: short[spelling] for name, spelling in composed.items()}

@@ -1,6 +1,7 @@
 """SubRip and WebVTT files as annotations: a file is a video, and a cue is an event."""
 
 import html
+import logging
 import os
 import re
 
@@ -18,6 +19,7 @@ _MARKUP = re.compile(
 )
 _COMMENT = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 _LANGUAGE = re.compile(r"\.[a-z]{2}(-[A-Za-z]{2,4})?$")
+logger = logging.getLogger("dvc_tf.corpora")
 
 
 def _timing(line: str) -> re.Match[str] | None:
@@ -49,7 +51,7 @@ def _cues(lines: list[str], vtt: bool) -> list[Event]:
     events = []
     for number, timing, text in cues:
         try:
-            sentence = _MARKUP.sub("", values.text(" ".join(text))).strip()
+            sentence = _MARKUP.sub("", values.text(" ".join(text))).replace("\u2060", "").strip()
             start, end = values.seconds(timing[1]), values.seconds(timing[2])
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
@@ -58,10 +60,11 @@ def _cues(lines: list[str], vtt: bool) -> list[Event]:
 
 
 def _read_file(path: storage.PathLike) -> Annotation:
-    # Blank lines are doubled in a file whose CRLF was converted twice.
     text = files.read_text(path).strip("\n")
+    if not text.strip():
+        logger.warning("%s: the file is empty, so its video has no events", path)
     lines = [line.strip() for line in text.split("\n")]
-    if len(lines) > 2 and not any(lines[1::2]):
+    if len(lines) > 2 and not any(lines[1::2]):  # CRLF converted twice doubles every line end.
         lines = lines[::2]
     try:
         return Annotation(None, tuple(_cues(lines, vtt=lines[0].upper().startswith("WEBVTT"))))

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import logging
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -18,15 +20,17 @@ MAX_TITLE_ROWS = 50
 
 # Names without case, spaces and punctuation. Where a table has several, the earlier name wins.
 _COLUMNS = {
-    "video": "video videoid videoname videofile videopath filename file clip clipid youtubeid vid path name id",
+    "video": "video videoid videoname videofile videopath filename file clip clipid vid path name id",
     "start": "start starttime begin begintime tstart from",
     "end": "end endtime stop stoptime finish tend to",
     "sentence": "sentence caption sentences captions description text narration label",
     "score": "score proposalscore confidence",
     "duration": "videoduration videolength",
 }
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 _TIMES = ("start", "end", "duration")
 _UNITS = re.compile(r"(in)?(?:(?P<milli>ms|msec|milliseconds)|s|secs?|seconds|(h+)?m+s+)|")
+logger = logging.getLogger("dvc_tf.corpora")
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,10 @@ def _body(text: str, delimiter: str, header_line: int) -> list[tuple[int, list[s
 
 
 def _named_cells(header: _Header, cells: list[str]) -> dict[str, str]:
+    if len(cells) == 1:
+        raise ValueError(
+            f"{cells[0][:40]!r} is not a row of the table; remove it, or give it its other cells"
+        )
     width = max(i for i, cell in enumerate(header.cells) if cell) + 1
     if any(cell.strip() for cell in cells[width:]):
         raise ValueError("more cells than the header names; put quotes round a cell that holds the delimiter")
@@ -109,7 +117,7 @@ def _event(row: dict[str, str], header: _Header, marks: set[str]) -> Event:
     return Event(times[0], times[1], values.text(row.get("sentence", "")))
 
 
-def _videos(text: str, proposals: bool) -> dict[str, Annotation]:
+def _videos(text: str, path: storage.PathLike, proposals: bool) -> dict[str, Annotation]:
     required = ("video", "start", "end") if proposals else ("video", "start", "end", "sentence")
     delimiter, header_line, header = _find_header(text, required)
     body = [
@@ -117,6 +125,7 @@ def _videos(text: str, proposals: bool) -> dict[str, Annotation]:
         for line, cells in _body(text, delimiter, header_line)
         if [cell.strip().lstrip("\ufeff") for cell in cells]
         != header.cells  # Joined files repeat the header.
+        and not (cells[0].startswith("#") and not "".join(cells[1:]).strip())
     ]
     numeric = [i for column, i in header.columns.items() if column in (*_TIMES, "score")]
     marks = values.decimal_marks(cells[i] for _, cells in body for i in numeric if i < len(cells))
@@ -128,7 +137,8 @@ def _videos(text: str, proposals: bool) -> dict[str, Annotation]:
         place = f"line {line}"
         try:
             row = _named_cells(header, cells)
-            if row["video"].startswith("#") and sum(bool(cell.strip()) for cell in cells) == 1:
+            if line == body[-1][0] and events and _TOTAL.fullmatch(row["video"]) and not row.get("sentence"):
+                logger.warning("%s: line %d: left out as a row of totals", path, line)
                 continue
             if not row["video"]:
                 raise ValueError("the video is empty; name it in every row")
@@ -152,6 +162,12 @@ def _videos(text: str, proposals: bool) -> dict[str, Annotation]:
 def parse_table(text: str, path: storage.PathLike, proposals: bool = False) -> dict[str, Annotation]:
     """The videos of a table of captions, or of proposals. A row with only a video lists it as unlabelled."""
     try:
-        return _videos(text, proposals)
+        videos = _videos(text, path, proposals)
     except ValueError as error:
         raise DvcError(f"{path}: {error}") from error
+    spellings: dict[str, str] = {}
+    for video in videos:
+        first = spellings.setdefault(unicodedata.normalize("NFKC", video).casefold().rstrip("."), video)
+        if first != video:
+            logger.warning("%s: %r and %r look alike, but are read as two videos", path, first, video)
+    return videos

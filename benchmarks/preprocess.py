@@ -1,0 +1,128 @@
+"""Times `dvc-tf preprocess` against a plain `np.load` and `TFRecordWriter` loop, on generated files.
+
+    python -m benchmarks.preprocess [--videos 1000 10000] [--repeats 3]
+
+Each side is a fresh process. Ours is timed whole, imports included. The loop is timed both whole and
+without its import of TensorFlow. 10,000 videos need 4.5 GB of temporary space.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROWS, WIDTH = 110, 500
+
+_PLAIN_LOOP = """
+import json, sys, time
+import numpy as np
+import tensorflow as tf
+
+def strings(values):
+    return tf.train.Feature(bytes_list=tf.train.BytesList(value=values))
+
+wall, cpu = time.perf_counter(), time.process_time()
+with open("train.json") as stream, tf.io.TFRecordWriter("out/plain.tfrecord") as writer:
+    for video, entry in json.load(stream).items():
+        times = [entry["duration"], *(time for span in entry["timestamps"] for time in span)]
+        feature = {
+            "video_id": strings([video.encode()]),
+            "features": strings([np.load(f"features/{video}.npy").tobytes()]),
+            "sentences": strings([sentence.encode() for sentence in entry["sentences"]]),
+            "times": tf.train.Feature(float_list=tf.train.FloatList(value=times)),
+        }
+        writer.write(tf.train.Example(features=tf.train.Features(feature=feature)).SerializeToString())
+print(json.dumps({"loop_wall_seconds": time.perf_counter() - wall, "loop_cpu_seconds": time.process_time() - cpu}))
+"""
+_OURS = "-m dvc_tf preprocess --features features --split train=train.json --out out --runner=FnApiRunner"
+
+
+def _generate(folder: Path, videos: int) -> None:
+    """Videos with as many events and words as ActivityNet Captions has."""
+    random = np.random.default_rng(0)
+    rows = random.standard_normal((ROWS + videos, WIDTH), np.float32)
+    (folder / "features").mkdir()
+    annotations = {}
+    for i in range(videos):
+        np.save(folder / "features" / f"v_{i:011d}.npy", rows[i : i + ROWS])
+        events = 2 + random.poisson(1.7)
+        annotations[f"v_{i:011d}"] = {
+            "duration": 120.0,
+            "timestamps": np.sort(random.uniform(0, 120, (events, 2))).tolist(),
+            "sentences": [
+                " ".join(f"w{n % 10_000}" for n in random.zipf(1.3, 14)) + "." for _ in range(events)
+            ],
+        }
+    (folder / "train.json").write_text(json.dumps(annotations))
+
+
+def _run(arguments: list[str], folder: Path) -> tuple[dict[str, float], str]:
+    (folder / "out").mkdir()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(errors.read())
+        printed = output.read()
+    shutil.rmtree(folder / "out")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return {"wall_seconds": wall, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak}, printed
+
+
+def _spread(runs: list[dict[str, float]]) -> dict[str, dict[str, float]]:
+    summaries = {"median": statistics.median, "min": min, "max": max}
+    return {
+        key: {name: round(summary([run[key] for run in runs]), 2) for name, summary in summaries.items()}
+        for key in runs[0]
+    }
+
+
+def _measure_size(videos: int, repeats: int) -> dict[str, Any]:
+    ours, plain = [], []
+    with tempfile.TemporaryDirectory() as name:
+        _generate(Path(name), videos)
+        for _ in range(repeats):
+            ours.append(_run(_OURS.split(), Path(name))[0])
+            whole, printed = _run(["-c", _PLAIN_LOOP], Path(name))
+            plain.append(whole | json.loads(printed))
+    a, b = _spread(ours), _spread(plain)
+    ratios = {
+        f"{clock}_to_{part}": a[f"{clock}_seconds"]["median"] / b[f"{prefix}{clock}_seconds"]["median"]
+        for clock in ("cpu", "wall")
+        for part, prefix in (("whole_script", ""), ("loop_alone", "loop_"))
+    }
+    return {"preprocess": a, "plain": b, "ratios": {name: round(ratio, 2) for name, ratio in ratios.items()}}
+
+
+def measure(videos: Sequence[int] = (1000, 10_000), repeats: int = 3) -> dict[str, Any]:
+    """Seconds, peak memory and ratios for each number of videos."""
+    return {"rows": ROWS, "width": WIDTH, "videos": {str(n): _measure_size(n, repeats) for n in videos}}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--videos", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    print(json.dumps(measure(args.videos, args.repeats), indent=1))
+
+
+if __name__ == "__main__":
+    main()
