@@ -35,24 +35,25 @@ class VideoCaptioner:
 
     def caption(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> list[Event]:
         """Events that cover the video, or one for each of `spans` [E, 2]."""
+        seconds, pace = (
+            duration if spans is None else float(np.diff(spans).sum()),
+            scenes.seconds_per_frame(duration),
+        )
         name = os.path.basename(path)
         with tqdm(
-            desc=name, total=1.0, bar_format=_BAR, leave=False, smoothing=0, miniters=0, disable=None
+            desc=name, total=seconds, bar_format=_BAR, leave=False, smoothing=0, miniters=0, disable=None
         ) as bar:
 
-            def advance(share: float) -> None:
-                bar.update(min(share, 1 - bar.n))
+            def advance(done: float) -> None:
+                bar.update(min(done, seconds - bar.n))
 
             if spans is not None:
-                seconds = float(np.diff(spans).sum())
                 given = (self._given_scene(path, start, end) for start, end in spans.tolist())
-                return list(self._describe(path, given, lambda done: advance(done / seconds)))
+                return list(self._describe(path, given, pace, advance))
             times = decode.row_times(duration, FPS)
-            frames = self._scan(path, times, lambda: advance(_SCAN_SHARE / len(times)))
+            frames = self._scan(path, times, lambda: advance(_SCAN_SHARE * duration / len(times)))
             found = scenes.find_scenes(frames, len(times), duration)
-            return merge(
-                self._describe(path, found, lambda done: advance((1 - _SCAN_SHARE) * done / duration))
-            )
+            return merge(self._describe(path, found, pace, lambda done: advance((1 - _SCAN_SHARE) * done)))
 
     def _scan(self, path: PathLike, times: np.ndarray, tick: Callable[[], None]) -> Iterator[Frame]:
         squares = (
@@ -65,28 +66,33 @@ class VideoCaptioner:
 
     def _given_scene(self, path: PathLike, start: float, end: float) -> Scene:
         times = start + decode.row_times(end - start, min(FPS, ROWS_PER_GIVEN_SPAN / (end - start)))
-        frames = list(self._scan(path, times, lambda: None))
-        return Scene(start, end, scenes.choose_frames(frames, int((end - start) / scenes.SECONDS_PER_FRAME)))
+        return Scene(start, end, scenes.choose_frames(list(self._scan(path, times, lambda: None))))
 
     def _describe(
-        self, path: PathLike, found: Iterable[Scene], tick: Callable[[float], None]
+        self, path: PathLike, found: Iterable[Scene], pace: float, advance: Callable[[float], None]
     ) -> Iterator[Event]:
-        """Caption scenes in batches. A frame that repeats a recent one borrows its image tokens."""
+        """Caption scenes in batches.
+
+        A frame that repeats a recent one borrows its image tokens. A scene's best frame is always read, and
+        its others while no more than one new frame has been read for every `pace` seconds.
+        """
         recent: collections.deque[tuple[Frame, Any]] = collections.deque(maxlen=REMEMBERED_FRAMES)
         batch: list[tuple[Scene, list[Any]]] = []
+        allowance = 0.0
         for scene in found:
-            images = []
+            allowance += (scene.end - scene.start) / pace
+            images: dict[float, Any] = {}
             for frame in scene.frames:
-                twins = [seen for seen in recent if frame.repeats(seen[0])]
-                if twins:
-                    images.append(max(twins, key=lambda seen: float(frame.row @ seen[0].row))[1])
-                else:
+                if twins := [seen for seen in recent if frame.repeats(seen[0])]:
+                    images[frame.time] = max(twins, key=lambda seen: float(frame.row @ seen[0].row))[1]
+                elif not images or allowance >= 1:
                     [(_, pixels)] = decode.frames_at(path, [frame.time])
-                    images.append(self._model.see(pixels))
-                    recent.append((frame, images[-1]))
-                tick((scene.end - scene.start) / len(scene.frames))
-            batch.append((scene, images))
-            if sum(len(images) for _, images in batch) >= FRAMES_PER_BATCH:
+                    images[frame.time] = self._model.see(pixels)
+                    recent.append((frame, images[frame.time]))
+                    allowance -= 1
+                advance((scene.end - scene.start) / len(scene.frames))
+            batch.append((scene, [images[time] for time in sorted(images)]))
+            if sum(len(seen) for _, seen in batch) >= FRAMES_PER_BATCH:
                 yield from self._write(batch)
                 batch = []
         if batch:

@@ -33,7 +33,7 @@ class FrameCaptioner(Protocol):
 
 
 class Summary(NamedTuple):
-    """`score` is the geometric mean of the tokens' probabilities. `evidence` has each frame's own sentence."""
+    """`score` is the tokens' geometric mean probability. `evidence` has each frame's own sentence."""
 
     sentence: str
     score: float

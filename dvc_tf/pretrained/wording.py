@@ -16,6 +16,7 @@ _FRAMING = re.compile(
 _GUESS = re.compile(
     r",\s+(?:which\s+(?:is\s+)?)?(?:likely|possibly|probably|perhaps|presumably|suggest|indicat|appears|seems)"
 )
+_FOCUS = re.compile(r",\s+(?:specifically\s+)?focusing\s+on\s+")
 _LINKS = "a an and are as at by for from in into is it its of on or that the their there to which while with"
 _LINK_WORDS = frozenset(_LINKS.split())
 
@@ -27,6 +28,7 @@ def clean(text: str, finished: bool = True) -> str:
     """
     text = " ".join(text.split())
     text = _FRAMING.sub("", text) or text
+    text = _FOCUS.sub(", with ", text)
     if guess := _GUESS.search(text):
         text, finished = text[: guess.start()], True
     if not finished:

@@ -197,9 +197,7 @@ def _tidy(events: Sequence[Event], duration: float, given: bool) -> tuple[Event,
         return tuple(events)
     kept: dict[str, list[Event]] = {}
     for event in sorted(events, key=lambda event: -event.score):
-        start, end = max(round(event.start, 3), 0.0), min(round(event.end, 3), duration)
-        if not start < end:
-            start, end = max(event.start, 0.0), min(event.end, duration)
+        start, end = max(event.start, 0.0), min(event.end, duration)
         twins = kept.setdefault(event.sentence, [])
         if start < end and not any(
             min(end, e.end) - max(start, e.start) >= SAME_SPAN_TIOU * (max(end, e.end) - min(start, e.start))
