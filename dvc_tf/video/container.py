@@ -102,7 +102,7 @@ def _scan(path: PathLike, container: Any, video: Any) -> tuple[dict[int, float],
     ends: dict[int, float] = {}
     cut_short, previous, usual = False, None, frame_seconds(video)
     for packet in container.demux():
-        if not packet.size or packet.is_discard:
+        if packet.is_discard or (not packet.size and packet.dts is None):
             continue
         index, tick = packet.stream.index, float(packet.time_base)
         stamp = packet.pts if packet.pts is not None else packet.dts

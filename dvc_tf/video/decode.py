@@ -19,7 +19,7 @@ logger = logging.getLogger("dvc_tf.video")
 SEEK_BEYOND_SECONDS = 12.0  # Longer than usual key frame intervals, so that a seek never loses ground.
 MAX_DAMAGED_SECONDS = 1.0
 
-Decoded = Generator[tuple[float, Any], None, None]
+Decoded = Generator[tuple[float, Any, float], None, None]
 Watch = Callable[[av.VideoFrame], None]
 
 
@@ -67,7 +67,7 @@ def frames_at(
             while following is not None and following[0] <= time + 1e-6:
                 shown, following, pixels = following, next(decoded, None), None
             if pixels is None:
-                pixels = _upright_rgb(path, *shown[1], converter)
+                pixels = _upright_rgb(path, shown[1], shown[2], converter)
             last_time = time
             yield time, pixels
         if watch is not None:
@@ -79,7 +79,7 @@ def frames_at(
 
 
 def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -> Decoded:
-    """(seconds, (frame, pixel aspect ratio)) from the start, or from the key frame before `seek_to`."""
+    """(seconds, frame, pixel aspect ratio) from the start, or from the key frame before `seek_to`."""
     with open_video(path) as (container, stream):
         zero, usual = start_time(container), frame_seconds(stream)
         aspect = float(stream.sample_aspect_ratio or 1)
@@ -96,6 +96,8 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
         # A broadcast may begin between key frames, and so may a seek in one.
         lost, begins_whole = 0, seek_to is None and container.format.name not in ("mpegts", "mpeg")
         for packet in container.demux(stream):
+            if not packet.size and packet.dts is not None:  # Theora's way of repeating a frame.
+                continue
             try:
                 batch = packet.decode()
             except av.FFmpegError:
@@ -118,7 +120,7 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
                     return
                 if watch is not None:
                     watch(frame)
-                yield time, (frame, aspect)
+                yield time, frame, aspect
 
 
 def _upright_rgb(path: PathLike, frame: Any, aspect: float, converter: VideoReformatter) -> np.ndarray:

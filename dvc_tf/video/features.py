@@ -118,7 +118,15 @@ def load_encoder(origin: Mapping[str, Any]) -> encoders.Encode:
 
 @functools.lru_cache(maxsize=1)
 def _pinned(name: str, revision: str | None, fingerprint: str | None) -> encoders.Model:
-    model = encoders.find(name, revision)
+    try:
+        model = encoders.find(name, revision)
+    except DvcError as error:
+        if revision is None:
+            raise
+        try:  # A mirror or a cache may hold the same files under a later commit.
+            model = encoders.find(name)
+        except DvcError:
+            raise error from None
     if model.fingerprint != fingerprint:
         raise DvcError(
             f"{model.folder}: this is not the {name} that made the features: its weights or settings differ. "

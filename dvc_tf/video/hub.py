@@ -89,7 +89,7 @@ def fingerprint(folder: Path, files: Sequence[str]) -> str:
     whole = hashlib.sha256()
     for file in sorted(files):
         with storage.open_read(folder / file) as stream:
-            whole.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+            whole.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
     return whole.hexdigest()
 
 

@@ -109,6 +109,18 @@ def test_rotation_agrees_with_ffmpeg(tmp_path):
     assert np.array_equal(next(decode.frames(path, 1))[1].ravel() > 127, shown > 127)
 
 
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.parametrize(
+    ("name", "start", "codec"), [("cut.mp4", 1.2, "copy"), ("still.ogv", 0, "libtheora")]
+)
+def test_edit_lists_and_empty_packets_are_no_damage(tmp_path, messages, name, start, codec):
+    source, path = film(tmp_path / "a.mp4", images=[numbered(i // 4) for i in range(40)]), tmp_path / name
+    subprocess.run(["ffmpeg", "-v", "error", "-ss", str(start), "-i", source, "-c", codec, path], check=True)
+    assert numbers(decode.frames_at(path, [1.65 - start, 9])) == [4, 9]
+    with av.open(str(path)) as file:
+        assert decode.probe(path).duration == pytest.approx(file.duration / 1e6) and not messages
+
+
 def test_wide_pixels_become_square(tmp_path):
     path = film(
         tmp_path / "a.mp4", setup=lambda s: setattr(s.codec_context, "sample_aspect_ratio", Fraction(3, 2))

@@ -108,6 +108,18 @@ def test_without_network_or_cache_the_error_says_what_to_download(tmp_path, monk
         features.make_origin("resnet18")
 
 
+def test_the_same_files_under_a_later_commit_will_do(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    tiny_resnet(tmp_path / "models--someone--net" / "snapshots" / ("b" * 40))
+    (tmp_path / "models--someone--net" / "refs").mkdir()
+    (tmp_path / "models--someone--net" / "refs" / "main").write_text("b" * 40)
+    origin = features.make_origin("someone/net")
+    assert origin["revision"] == "b" * 40
+    rows, _ = features.extract_features(film(tmp_path / "a.mp4"), origin | {"revision": "a" * 40})
+    assert rows.shape == (3, 512)
+
+
 def test_a_download_is_announced_first_with_its_size(tmp_path, monkeypatch, messages):
     def download(name, file, revision):
         assert "someone/net (47 MB)" in messages[0]
