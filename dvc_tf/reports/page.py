@@ -17,7 +17,7 @@ from dvc_tf.timeline import Event, Evidence
 
 logger = logging.getLogger("dvc_tf.reports")
 
-MAX_EMBEDDED_BYTES = 100_000_000
+MAX_EMBEDDED_BYTES = 50_000_000
 COLOURS = 6
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
