@@ -71,3 +71,13 @@ class Captions(NamedTuple):
     """[N, L] int32: the words, the end token, then padding."""
     log_probs: tf.Tensor
     """[N, L] float32: each token's log-probability; zero on padding."""
+
+    @property
+    def lengths(self) -> tf.Tensor:
+        """[N] int32, with the end token."""
+        return tf.math.count_nonzero(self.tokens, 1, dtype=tf.int32)
+
+    @property
+    def confidence(self) -> tf.Tensor:
+        """[N]: the mean log-probability of a token."""
+        return tf.reduce_sum(self.log_probs, 1) / tf.maximum(tf.cast(self.lengths, tf.float32), 1.0)

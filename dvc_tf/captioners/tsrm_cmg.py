@@ -1,0 +1,126 @@
+"""The event captioner of Wang, Zheng and Yu's report on the ActivityNet Challenge 2020."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from dvc_tf import temporal
+from dvc_tf.captioners.base import WordDecoder, event_rows, gather_rows
+from dvc_tf.layers import TSRM, AdditiveAttention, CrossModalGate, Linear, LSTMCell, LSTMState
+from dvc_tf.layers.attention import Attendable
+from dvc_tf.options import Count, Rate
+from dvc_tf.structures import Events, Video
+
+
+class Memory(NamedTuple):
+    rows: Attendable
+    event: tf.Tensor
+    """z_i; without a sentence RNN, its share of the word LSTM's gates."""
+
+
+class Carry(NamedTuple):
+    last_sentence: tf.Tensor
+    """s_{i-1}: the word LSTM's hidden state after the previous sentence's last word."""
+    sentence: LSTMState
+
+
+class State(NamedTuple):
+    word: LSTMState
+    sentence: LSTMState | tuple[()]
+
+
+class TSRMCMG(WordDecoder):
+    """A relational encoder and a gated hierarchical RNN. The three switches give the report's Table 1.
+
+    Args:
+        units: The width of every layer.
+        heads: TSRM's attention heads.
+        tsrm: False describes an event by its mean row alone.
+        sentence_rnn: False writes each sentence without regard to the earlier ones.
+        gate: False feeds the sentence RNN without the cross-modal gate.
+        max_rows: The word RNN attends to at most this many rows of an event, evenly spread.
+        project_above: Rows wider than this first pass through a ReLU layer of `units`.
+        dropout: The share dropped in the encoder, at the gate and before the output layer.
+    """
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        max_words: int,
+        *,
+        units: Count = 512,
+        heads: Count = 16,
+        tsrm: bool = True,
+        sentence_rnn: bool = True,
+        gate: bool = True,
+        max_rows: Count = 256,
+        project_above: int = 1024,
+        dropout: Rate = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
+        self.has_carry, self.sees_all_events = sentence_rnn, sentence_rnn or tsrm
+        self.max_rows, self.project_above = max_rows, project_above
+        self.from_row = Linear(units)
+        self.from_mean = Linear(units)
+        self.relation = TSRM(units, heads) if tsrm else None
+        self.gate = CrossModalGate(units, dropout) if sentence_rnn and gate else None
+        self.sentence_lstm = LSTMCell(units)
+        self.to_word_state = Linear(units)
+        self.event_gates = Linear(4 * units, use_bias=False)
+        self.word_gates = Linear(4 * units, use_bias=False)
+        self.attention = AdditiveAttention(units)
+        self.word_lstm = LSTMCell(units)
+
+    def _describe_events(self, rows: tf.Tensor, video: Video, events: Events, training: bool) -> tf.Tensor:
+        mean = temporal.mean_rows(rows, events.segments, video)
+        if self.relation is None:
+            return events.pack(mean)
+        own = self.drop(tf.nn.relu(self.from_mean(mean)), training)
+        related = tf.nn.relu(self.relation(own, events.segments, events.mask))
+        position = temporal.position_vector(events.segments, video.duration)
+        return events.pack(tf.concat([self.drop(tf.concat([related, own], 2), training), position], 2))
+
+    def encode(self, video: Video, events: Events, training: bool = False) -> Memory:
+        rows = video.features
+        if rows.shape[-1] > self.project_above:
+            rows = tf.nn.relu(self.from_row(rows))
+        indices, real = event_rows(video, events, self.max_rows)
+        keys = gather_rows(self.attention.key(rows), events, indices)
+        event = self._describe_events(rows, video, events, training)
+        if not self.has_carry:
+            event = event[:, :0] if self.relation is None else self.event_gates(event)
+        return Memory(self.attention.prepare(gather_rows(rows, events, indices), real, keys), event)
+
+    def initial_carry(self, batch: tf.Tensor) -> Carry | tuple[()]:
+        return (
+            Carry(tf.zeros([batch, self.units]), self.sentence_lstm.zero_state(batch))
+            if self.has_carry
+            else ()
+        )
+
+    def begin(self, memory: Memory, carry: Any, training: bool = False) -> State:
+        if not self.has_carry:
+            return State(self.word_lstm.zero_state(tf.shape(memory.event)[0]), ())
+        if self.gate is None:
+            sentence = self.sentence_lstm.step(
+                tf.concat([carry.last_sentence, memory.event], 1), carry.sentence
+            )
+            return State(sentence, sentence)
+        fused = self.gate(memory.event, carry.last_sentence, carry.sentence.hidden, training=training)
+        sentence = self.sentence_lstm.step(fused, carry.sentence)
+        start = self.to_word_state(sentence.cell)
+        return State(LSTMState(start, start), sentence)
+
+    def embed(self, tokens: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.word_gates(self.embedding(tokens))
+
+    def step(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
+        if self.relation is not None and not self.has_carry:
+            word += memory.event
+        attended, _ = self.attention.attend(memory.rows, state.word.hidden)
+        lstm = self.word_lstm.step(attended, state.word, word)
+        return lstm.hidden, state._replace(word=lstm)
+
+    def end(self, state: State) -> Carry | tuple[()]:
+        return Carry(state.word.hidden, state.sentence) if state.sentence else ()

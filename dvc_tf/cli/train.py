@@ -1,0 +1,44 @@
+"""Train a recipe's stages in order. The same command again goes on where it stopped.
+
+example:
+  dvc-tf train das --records records --out run --set units=128
+"""
+
+import argparse
+
+PASSES_FLAGS = True
+
+
+def add_overrides(parser: argparse.ArgumentParser, example: str) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help=f"change a setting, such as {example}"
+    )
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recipe", help="a YAML file, or a shipped recipe: small-data, das, tsrm-cmg, ta, bi-afcg, ..."
+    )
+    parser.add_argument("--records", required=True, help="the folder that preprocess wrote")
+    parser.add_argument("--out", required=True, metavar="RUN", help="the run's folder")
+    add_overrides(parser, "captioner.units=128")
+    parser.add_argument(
+        "--max-steps", type=int, metavar="N", help="cap each stage's updates and validation videos"
+    )
+    parser.add_argument("--init", metavar="RUN", help="fine-tune: start from this run's weights and words")
+    parser.epilog = "Other flags go to Beam, for the division job."
+
+
+def run(args: argparse.Namespace) -> None:
+    from dvc_tf.workflows.train import train
+
+    train(
+        args.recipe,
+        args.records,
+        args.out,
+        overrides=args.set,
+        max_steps=args.max_steps,
+        init=args.init,
+        beam_args=args.beam_args,
+    )
+    print(args.out)

@@ -1,0 +1,1 @@
+"""Search and teacher forcing, for any captioner."""

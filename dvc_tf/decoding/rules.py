@@ -1,0 +1,34 @@
+"""Which token may come next."""
+
+import tensorflow as tf
+
+from dvc_tf.decoding.captioner import Captioner
+from dvc_tf.text.vocabulary import END, UNKNOWN
+
+BANNED = -1e9
+
+
+def token_bias(captioner: Captioner, position: tf.Tensor) -> tf.Tensor:
+    """[..., V] to add to the log-probabilities at each `position` [...].
+
+    A sentence has no marker and no unknown token, has at least one word, and ends after `max_words`.
+    """
+    ids, position = tf.range(captioner.vocabulary_size), position[..., None]
+    allowed = ((ids > UNKNOWN) & (position < captioner.max_words)) | ((ids == END) & (position > 0))
+    return tf.where(allowed, 0.0, BANNED)
+
+
+def repeat_bias(tokens: tf.Tensor, position: tf.Tensor, size: int, vocabulary_size: int) -> tf.Tensor | float:
+    """[N, V] that bans each word that would repeat an n-gram of `size` words in `tokens` [N, L]."""
+    if not size:
+        return 0.0
+    padded = tf.pad(tokens, [[0, 0], [size - 1, 0]], constant_values=-1)
+    length = tokens.shape[1]
+    follows_same = tf.broadcast_to(tf.range(length) < position, tf.shape(tokens)) & (tokens > UNKNOWN)
+    for offset in range(size - 1):
+        follows_same &= padded[:, offset : offset + length] == padded[:, position + offset, None]
+    batch = tf.shape(tokens)[0]
+    slots = tokens + tf.range(batch)[:, None] * vocabulary_size
+    seen = tf.math.unsorted_segment_sum(tf.cast(follows_same, tf.float32), slots, batch * vocabulary_size)
+    # Weaker than the other rules, which must win if nothing else is left.
+    return tf.reshape(tf.minimum(seen, 1.0), [batch, vocabulary_size]) * (BANNED / 1e4)

@@ -1,0 +1,58 @@
+"""Additive attention: equation 5 of DaS."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from dvc_tf.layers.linear import Linear
+
+MASKED = -1e9
+
+
+class Attendable(NamedTuple):
+    """What attention reads, projected once, ahead of the loop over words."""
+
+    keys: tf.Tensor
+    """[N, X, units]"""
+    values: tf.Tensor
+    """[N, X, C]"""
+    bias: tf.Tensor
+    """[N, X]: zero, or very negative on padding."""
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class AdditiveAttention(keras.layers.Layer):
+    """f_att(X, h) = sum_i softmax_i(w . tanh(W x_i + b + U h)) x_i, equation 5 of DaS.
+
+    Call it with `values` [N, X, C], `query` [N, H] and, optionally, `valid` [N, X], which is false on padding.
+    It returns the context [N, C] and the weights [N, X]. In a loop, `prepare` once and `attend` at each step.
+
+    Args:
+        units: The width of the scoring MLP.
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.key = Linear(units)
+        self.query = Linear(units, use_bias=False)
+        self.score = self.add_weight(name="score", shape=(1, units), initializer="glorot_uniform")
+
+    def prepare(
+        self, values: tf.Tensor, valid: tf.Tensor | None = None, keys: tf.Tensor | None = None
+    ) -> Attendable:
+        """`keys` stands in for `self.key(values)`, where that is cheaper to compute before a gather."""
+        bias = tf.zeros(tf.shape(values)[:-1]) if valid is None else tf.where(valid, 0.0, MASKED)
+        return Attendable(self.key(values) if keys is None else keys, values, bias)
+
+    def attend(self, memory: Attendable, query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hidden = tf.tanh(memory.keys + tf.expand_dims(self.query(query), 1))
+        scores = tf.matmul(self.score, tf.reshape(hidden, [-1, self.units]), transpose_b=True)
+        weights = tf.nn.softmax(tf.reshape(scores, tf.shape(memory.bias)) + memory.bias)
+        return tf.squeeze(tf.matmul(tf.expand_dims(weights, 1), memory.values), 1), weights
+
+    def call(
+        self, values: tf.Tensor, query: tf.Tensor, valid: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.attend(self.prepare(values, valid), query)

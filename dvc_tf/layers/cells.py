@@ -1,0 +1,81 @@
+"""The LSTM cells of DaS: equations 2 to 4."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from dvc_tf.layers.attention import AdditiveAttention, Attendable
+from dvc_tf.layers.linear import Linear
+
+
+class LSTMState(NamedTuple):
+    hidden: tf.Tensor
+    cell: tf.Tensor
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class LSTMCell(keras.layers.Layer):
+    """Equations 2 and 3 of DaS: (i, f, o, g) = U [z; h], c = f c + i g, h = o tanh(c).
+
+    Call it with `inputs` [N, C] and `states` (h, c), each [N, units]; it returns h and the new states.
+    It works inside `keras.layers.RNN`.
+
+    Args:
+        units: The width of the states.
+        use_bias: Whether the gates have a bias. The paper's equation has none.
+    """
+
+    def __init__(self, units: int, use_bias: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = self.output_size = units
+        self.state_size = [units, units]
+        self.gates = Linear(4 * units, use_bias)
+
+    def build(self, inputs_shape: tuple[Any, ...]) -> None:
+        if not self.gates.built:
+            self.gates.build((None, inputs_shape[-1] + self.units))
+
+    def zero_state(self, batch: tf.Tensor) -> LSTMState:
+        return LSTMState(tf.zeros([batch, self.units]), tf.zeros([batch, self.units]))
+
+    def step(
+        self, inputs: tf.Tensor | None, state: LSTMState, projected: tf.Tensor | None = None
+    ) -> LSTMState:
+        """`projected` [N, 4 units] is a part of the input that was multiplied ahead of the loop."""
+        gates = self.gates(state.hidden if inputs is None else tf.concat([inputs, state.hidden], 1))
+        i, f, o, g = tf.split(gates if projected is None else gates + projected, 4, 1)
+        cell = tf.sigmoid(f) * state.cell + tf.sigmoid(i) * tf.tanh(g)
+        return LSTMState(tf.sigmoid(o) * tf.tanh(cell), cell)
+
+    def call(self, inputs: tf.Tensor, states: Sequence[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        state = self.step(inputs, LSTMState(*states))
+        return state.hidden, list(state)
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class AttentionLSTMCell(keras.layers.Layer):
+    """h_t = LSTMCell(f_att(X, h_{t-1}), h_{t-1}), equation 4 of DaS.
+
+    Call it with `values` [N, X, C], `states` (h, c) and, optionally, `valid` [N, X]; it returns h and the
+    new states.
+
+    Args:
+        units: The width of the states and of the attention.
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.attention = AdditiveAttention(units)
+        self.lstm = LSTMCell(units)
+
+    def step(self, memory: Attendable, state: LSTMState) -> LSTMState:
+        context, _ = self.attention.attend(memory, state.hidden)
+        return self.lstm.step(context, state)
+
+    def call(
+        self, values: tf.Tensor, states: Sequence[tf.Tensor], valid: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        state = self.step(self.attention.prepare(values, valid), LSTMState(*states))
+        return state.hidden, list(state)

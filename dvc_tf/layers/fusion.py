@@ -1,0 +1,114 @@
+"""Visual and textual feature fusion, and the encoder built on it: equations 6, 7 and 11 of DaS."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dvc_tf.layers.attention import AdditiveAttention, Attendable
+from dvc_tf.layers.cells import LSTMCell, LSTMState
+from dvc_tf.layers.linear import Linear
+from dvc_tf.layers.recurrence import scan
+
+Visual = Attendable | tuple[()]
+
+
+class _Fusion(keras.layers.Layer):
+    """A two-layer ReLU MLP over [f_att(V, h); e(w); ...].
+
+    The first layer is a sum of one projection for each part, so that the words' and the features' can be
+    computed ahead of the loop: projecting a weighted sum of rows equals weighting the projected rows.
+    """
+
+    def __init__(self, units: int, visual: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.visual = visual
+        if visual:
+            self.attention = AdditiveAttention(units)
+            self.from_features = Linear(units, use_bias=False)
+        self.from_word = Linear(units)
+        self.second = Linear(units)
+
+    def prepare(self, features: tf.Tensor) -> Visual:
+        if not self.visual:
+            return ()
+        return self.attention.prepare(self.from_features(features), keys=self.attention.key(features))
+
+    def fuse(self, visual: Visual, projected: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+        if visual:
+            projected += self.attention.attend(visual, hidden)[0]
+        return self.second(tf.nn.relu(projected))
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class VTFE(_Fusion):
+    """MLP_E(f_att(V, h_{t-1}), e(w_t)), equation 6 of DaS.
+
+    Call it with `features` [N, M, D], the embedded `word` [N, C] and `hidden` [N, H]; it returns [N, units].
+
+    Args:
+        units: The width of the MLP and of the attention.
+        visual: False leaves the features out ("w/o VF-E").
+    """
+
+    def call(self, features: tf.Tensor, word: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+        return self.fuse(self.prepare(features), self.from_word(word), hidden)
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class VTFD(_Fusion):
+    """MLP_D(f_att(V, h_{t-1}), e(w_t), F_t), equation 11 of DaS.
+
+    Call it with `features` [N, M, D], the embedded `word` [N, C], `hidden` [N, H] and `summary` [N, F]; it
+    returns [N, units].
+
+    Args:
+        units: The width of the MLP and of the attention.
+        visual: False leaves the features out ("w/o VF-D").
+        textual: False leaves the summary out, as the TA baseline does.
+    """
+
+    def __init__(self, units: int, visual: bool = True, textual: bool = True, **kwargs: Any) -> None:
+        super().__init__(units, visual, **kwargs)
+        self.textual = textual
+        if textual:
+            self.from_summary = Linear(units, use_bias=False)
+
+    def step(
+        self, visual: Visual, projected_word: tf.Tensor, hidden: tf.Tensor, summary: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        if self.textual:
+            projected_word += self.from_summary(summary)
+        return self.fuse(visual, projected_word, hidden)
+
+    def call(
+        self, features: tf.Tensor, word: tf.Tensor, hidden: tf.Tensor, summary: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        return self.step(self.prepare(features), self.from_word(word), hidden, summary)
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class FusionEncoder(keras.layers.Layer):
+    """h_t = LSTMCell(VTF-E_t, h_{t-1}), the encoder-fusion sub-net: equation 7 of DaS.
+
+    Call it with `features` [N, M, D] and the embedded `words` [N, S, C] of all sentences, joined without gaps
+    and padded at the end only. It returns the states [N, S, units]; those of the padding mean nothing.
+
+    Args:
+        units: The width of every part.
+        visual: False leaves the features out ("w/o VF-E").
+    """
+
+    def __init__(self, units: int, visual: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.fusion = VTFE(units, visual)
+        self.lstm = LSTMCell(units)
+
+    def call(self, features: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        visual = self.fusion.prepare(features)
+
+        def step(word: tf.Tensor, state: LSTMState) -> tuple[tf.Tensor, LSTMState]:
+            state = self.lstm.step(self.fusion.fuse(visual, word, state.hidden), state)
+            return state.hidden, state
+
+        return scan(step, self.fusion.from_word(words), self.lstm.zero_state(tf.shape(words)[0]))[0]

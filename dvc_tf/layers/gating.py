@@ -1,0 +1,34 @@
+"""The cross-modal gate (CMG) of Wang, Zheng and Yu (2020)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dvc_tf import randomness
+from dvc_tf.layers.linear import Linear
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class CrossModalGate(keras.layers.Layer):
+    """Weighs an event's visual vector against the previous sentence, for the sentence RNN's input.
+
+    With w = tanh(FC(visual)), u = tanh(FC(linguistic)) and g = sigmoid(FC([hidden; u; w])), it returns
+    [g * w; (1 - g) * u], of shape [N, 2 units]. `hidden` is the sentence RNN's last state.
+
+    Args:
+        units: The width of u, w and g.
+        dropout: The share of the gate's input dropped in training.
+    """
+
+    def __init__(self, units: int, dropout: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.dropout = dropout
+        self.from_visual, self.from_linguistic, self.gate = Linear(units), Linear(units), Linear(units)
+
+    def call(
+        self, visual: tf.Tensor, linguistic: tf.Tensor, hidden: tf.Tensor, training: bool | None = None
+    ) -> tf.Tensor:
+        w, u = tf.tanh(self.from_visual(visual)), tf.tanh(self.from_linguistic(linguistic))
+        g = tf.sigmoid(self.gate(randomness.dropout(tf.concat([hidden, u, w], 1), self.dropout, training)))
+        return tf.concat([g * w, (1 - g) * u], 1)

@@ -1,0 +1,64 @@
+"""The affine layer and the word embedding that the other layers are made of."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dvc_tf.layers import recurrence
+
+
+def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """`tf.gather` on axis 0, with a dense gradient: loops and all-reduce handle sparse ones badly."""
+    return tf.gather(tf.convert_to_tensor(values)[None], indices, axis=1)[0]
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class Linear(keras.layers.Layer):
+    """[..., C] to [..., units]. Unlike `Dense`, it takes part in the fast recurrence.
+
+    Args:
+        units: The output width.
+        use_bias: Whether to add a bias, which starts at zero.
+        spread: If given, weights start uniform in +-spread; otherwise Glorot uniform.
+    """
+
+    def __init__(self, units: int, use_bias: bool = True, spread: float | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units, self.use_bias, self.spread = units, use_bias, spread
+
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
+        start = (
+            keras.initializers.RandomUniform(-self.spread, self.spread) if self.spread else "glorot_uniform"
+        )
+        self.kernel = self.add_weight(name="kernel", shape=(input_shape[-1], self.units), initializer=start)
+        if self.use_bias:
+            self.bias = self.add_weight(name="bias", shape=(self.units,), initializer="zeros")
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        flat = inputs if inputs.shape.rank == 2 else tf.reshape(inputs, [-1, inputs.shape[-1]])
+        outputs = recurrence.matmul(flat, self.kernel)
+        if self.use_bias:
+            outputs = tf.nn.bias_add(outputs, self.bias)
+        if inputs.shape.rank == 2:
+            return outputs
+        outputs = tf.reshape(outputs, tf.concat([tf.shape(inputs)[:-1], [self.units]], 0))
+        return tf.ensure_shape(outputs, [*inputs.shape[:-1], self.units])
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class WordEmbedding(keras.layers.Layer):
+    """Token ids [...] to vectors [..., units], which start uniform in +-0.1."""
+
+    def __init__(self, vocabulary_size: int, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vocabulary_size, self.units = vocabulary_size, units
+
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
+        start = keras.initializers.RandomUniform(-0.1, 0.1)
+        self.table = self.add_weight(
+            name="table", shape=(self.vocabulary_size, self.units), initializer=start
+        )
+
+    def call(self, tokens: tf.Tensor) -> tf.Tensor:
+        return take(self.table, tokens)

@@ -1,0 +1,88 @@
+"""What happens to features before any model sees them."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dvc_tf.structures import Video
+
+
+def pool_rows(video: Video, stride: int) -> Video:
+    """Average the rows into ceil(T / stride) equal parts, so that they still cover the video evenly."""
+    if stride == 1:
+        return video
+    batch, size = tf.shape(video.features)[0], tf.shape(video.features)[1]
+    num_rows, width = (video.num_rows + stride - 1) // stride, (size + stride - 1) // stride
+    place = (tf.range(size, dtype=tf.float64) + 0.5) * tf.cast(num_rows / video.num_rows, tf.float64)[:, None]
+    part = tf.where(video.mask, tf.cast(place, tf.int32) + tf.range(batch)[:, None] * width, -1)
+    sums = tf.math.unsorted_segment_sum(video.features, part, batch * width)
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(part, tf.float32), part, batch * width)
+    pooled = tf.reshape(sums / tf.maximum(counts, 1.0)[:, None], [batch, width, video.features.shape[-1]])
+    return video._replace(features=pooled, num_rows=num_rows)
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class FeatureNormalisation(keras.layers.Layer):
+    """Standardisation, then PCA, fitted by `adapt`: [..., width] to [..., pca or width].
+
+    Args:
+        width: D.
+        standardise: "channel" gives each channel zero mean and unit variance; "scalar" uses one mean and
+            variance for all; "none" leaves the scale alone.
+        pca: The number of principal components to keep, if any. They are scaled to a mean variance of one.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        standardise: Literal["channel", "scalar", "none"] = "channel",
+        pca: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if pca and pca > width:
+            raise ValueError(f"pca ({pca}) exceeds the width of the features ({width})")
+        self.width, self.standardise, self.pca = width, standardise, pca
+        self.mean = self.add_weight(name="mean", shape=(width,), initializer="zeros", trainable=False)
+        self.scale = self.add_weight(name="scale", shape=(width,), initializer="ones", trainable=False)
+        if pca:
+            self.components = self.add_weight(name="components", shape=(width, pca), trainable=False)
+
+    def adapt(self, videos: Iterable[np.ndarray]) -> None:
+        """Fit to the rows [T, D] of the training videos, in one pass and constant memory."""
+        count, origin = 0, None
+        total, squares = np.zeros(self.width), np.zeros(self.width)
+        products = np.zeros((self.width, self.width) if self.pca else (0, 0))
+        for features in videos:
+            if origin is None:  # Summing around a typical row keeps the variance's digits.
+                origin = features.mean(0, dtype=np.float64)
+            rows = features - origin
+            count += len(rows)
+            total += rows.sum(0)
+            squares += np.einsum("td,td->d", rows, rows)
+            if self.pca:
+                products += rows.T @ rows
+        offset = total / count
+        mean, variance = origin + offset, np.maximum(squares / count - offset**2, 0)
+        scale = np.ones(self.width)
+        if self.standardise == "scalar":
+            scale /= np.sqrt(variance.mean() + mean.var()) or 1.0
+        elif self.standardise == "channel":
+            # The floor keeps a channel that barely moves in training from exploding on new videos.
+            scale /= np.sqrt(np.maximum(variance, 1e-3 * variance.mean() or 1.0))
+        if self.pca:
+            covariance = (products / count - np.outer(offset, offset)) * np.outer(scale, scale)
+            values, vectors = np.linalg.eigh(covariance)
+            spread = np.sqrt(max(values[-self.pca :].mean(), 0)) or 1.0
+            self.components.assign(vectors[:, ::-1][:, : self.pca] / spread)
+        elif self.standardise != "channel":
+            mean = np.full(self.width, mean.mean() if self.standardise == "scalar" else 0.0)
+        self.mean.assign(mean)
+        self.scale.assign(scale)
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        features = (features - self.mean) * self.scale
+        return tf.tensordot(features, self.components, 1) if self.pca else features

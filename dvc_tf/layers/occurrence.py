@@ -1,0 +1,80 @@
+"""The discriminative loss of Review Networks (Yang et al., 2016), L_d in equation 14 of DaS."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def _each(function: Callable[[tf.Tensor], Any], size: tf.Tensor, signature: Any) -> Any:
+    return tf.map_fn(function, tf.range(size), fn_output_signature=signature, parallel_iterations=1)
+
+
+def best_scores(states: tf.Tensor, lengths: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    """[N, V]: max over s < length of states[n, s] . table[v].
+
+    One example at a time, so that the [N, S, V] scores never exist. Only a word's best state gets a gradient,
+    so the backward pass is a gather and a scatter in place of two large products.
+    """
+    vocabulary = table.shape[0]
+
+    @tf.custom_gradient
+    def maximum(states: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
+        batch, size = tf.shape(states)[0], tf.shape(states)[1]
+
+        def forward(n: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            scores = tf.matmul(table, states[n, : lengths[n]], transpose_b=True)
+            best = tf.argmax(scores, 1, tf.int32)
+            return tf.gather(tf.reshape(scores, [-1]), tf.range(vocabulary) * lengths[n] + best), best
+
+        specs = tf.TensorSpec([vocabulary]), tf.TensorSpec([vocabulary], tf.int32)
+        values, best = _each(forward, batch, specs)
+
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            rows = tf.reshape(best + tf.range(batch)[:, None] * size, [-1])
+            words = tf.tile(tf.range(vocabulary), [batch])
+            entries = tf.cast(tf.stack([rows, words], 1), tf.int64)
+            chosen = tf.SparseTensor(
+                entries, tf.reshape(upstream, [-1]), tf.cast([batch * size, vocabulary], tf.int64)
+            )
+            flat = tf.reshape(states, [-1, states.shape[-1]])
+            return (
+                tf.reshape(tf.sparse.sparse_dense_matmul(chosen, table), tf.shape(states)),
+                tf.sparse.sparse_dense_matmul(chosen, flat, adjoint_a=True),
+            )
+
+        return values, gradient
+
+    return maximum(states, table)
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class DiscriminativeLoss(keras.layers.Layer):
+    """(1 / V) sum over j in W, i not in W of max(0, 1 - (s_j - s_i)), where W is the caption's set of words.
+
+    s is each word's best score over the encoder's states. Call it with `states` [N, S, C], their `lengths`
+    [N] and the caption's `tokens` [N, L]; it returns the loss [N].
+
+    Args:
+        vocabulary_size: V.
+        markers: Ids below this are not words, and never count as present.
+    """
+
+    def __init__(self, vocabulary_size: int, markers: int = 4, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vocabulary_size, self.markers = vocabulary_size, markers
+
+    def build(self, states_shape: tuple[int | None, ...]) -> None:
+        self.table = self.add_weight(name="table", shape=(self.vocabulary_size, states_shape[-1]))
+        self.bias = self.add_weight(name="bias", shape=(self.vocabulary_size,), initializer="zeros")
+
+    def call(self, states: tf.Tensor, lengths: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
+        scores = best_scores(states, lengths, tf.convert_to_tensor(self.table)) + self.bias
+        place = tf.range(tf.shape(tokens)[1])
+        repeated = tf.reduce_any((tokens[:, :, None] == tokens[:, None, :]) & (place[:, None] > place), 2)
+        present = tf.cast((tokens >= self.markers) & ~repeated, tf.float32)
+        absent = 1 - tf.math.bincount(tokens, present, self.vocabulary_size, self.vocabulary_size, axis=-1)
+        margins = tf.nn.relu(scores[:, None] + (1 - tf.gather(scores, tokens, batch_dims=1))[..., None])
+        per_word = tf.matmul(present[:, None], margins)[:, 0]
+        return tf.reduce_sum(per_word * tf.stop_gradient(absent), 1) / self.vocabulary_size

@@ -1,0 +1,63 @@
+"""The temporal-semantic relation module (TSRM) of Wang, Zheng and Yu (2020)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dvc_tf.layers.attention import MASKED
+from dvc_tf.layers.linear import Linear
+
+SHORTEST_EVENT = 0.1
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
+class TSRM(keras.layers.Layer):
+    """Attention among a video's events, scored by their meaning plus their relative place and length.
+
+    Call it with the events' `features` [B, E, C], their `segments` [B, E, 2] in seconds and, optionally,
+    `valid` [B, E], which is false on padding. It returns the relational features [B, E, units].
+
+    Args:
+        units: The output width, a multiple of 4 and of `heads`.
+        heads: The number of attention heads.
+    """
+
+    def __init__(self, units: int, heads: int = 16, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if units % heads or units % 4:
+            raise ValueError(f"units ({units}) must be a multiple of 4 and of heads ({heads})")
+        self.units, self.heads = units, heads
+        # A bias on the keys or on the temporal score would cancel in the softmax.
+        self.query, self.key, self.value = Linear(units), Linear(units, use_bias=False), Linear(units)
+        self.temporal_hidden, self.temporal_score = Linear(units), Linear(heads, use_bias=False)
+
+    def _split_heads(self, values: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(values)[0], tf.shape(values)[1], self.heads, self.units // self.heads]
+        return tf.transpose(tf.reshape(values, shape), [0, 2, 1, 3])
+
+    def _temporal(self, segments: tf.Tensor, pairs: tf.Tensor) -> tf.Tensor:
+        """[B, heads, E, E], computed for the real `pairs` [B, E, E] alone."""
+        centre = tf.reduce_mean(segments, -1)
+        length = tf.maximum(segments[..., 1] - segments[..., 0], SHORTEST_EVENT)
+        distance = (centre[:, :, None] - centre[:, None, :]) / length[:, :, None]
+        ratio = tf.math.log(length[:, None, :] / length[:, :, None])
+        real, count = tf.where(pairs), self.units // 4
+        rates = 100 / 10000 ** (tf.range(count, dtype=tf.float32) / count)
+        a, b = (tf.gather_nd(scalar, real)[:, None] * rates for scalar in (distance, ratio))
+        encoding = tf.concat([tf.sin(a), tf.cos(a), tf.sin(b), tf.cos(b)], 1)
+        scores = self.temporal_score(tf.tanh(self.temporal_hidden(encoding)))
+        shape = tf.concat([tf.shape(pairs, tf.int64), [self.heads]], 0)
+        return tf.transpose(tf.scatter_nd(real, scores, shape), [0, 3, 1, 2])
+
+    def call(self, features: tf.Tensor, segments: tf.Tensor, valid: tf.Tensor | None = None) -> tf.Tensor:
+        if valid is None:
+            valid = tf.ones(tf.shape(features)[:2], tf.bool)
+        query, key, value = (
+            self._split_heads(layer(features)) for layer in (self.query, self.key, self.value)
+        )
+        semantic = tf.matmul(query, key, transpose_b=True) / (self.units // self.heads) ** 0.5
+        scores = semantic + self._temporal(segments, valid[:, :, None] & valid[:, None, :])
+        weights = tf.nn.softmax(scores + tf.where(valid, 0.0, MASKED)[:, None, None, :])
+        related = tf.transpose(tf.matmul(weights, value), [0, 2, 1, 3])
+        return tf.reshape(related, [tf.shape(features)[0], tf.shape(features)[1], self.units])

@@ -1,0 +1,62 @@
+"""What a train step minimises. An objective gives each term's sum and count; the step does the dividing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from dvc_tf.data.batch import Batch
+from dvc_tf.decoding.captioner import Captioner
+from dvc_tf.decoding.drivers import teacher_force
+from dvc_tf.structures import Losses
+
+
+class Objective(keras.layers.Layer):
+    """The base class of objectives. The layers that it holds as attributes are trained."""
+
+    statistics: tuple[str, ...] = ()
+    """Terms that are reported, but are no part of the loss."""
+
+    def terms(self, batch: Batch, training: bool) -> Losses:
+        raise NotImplementedError
+
+    def penalty(self) -> tf.Tensor | float:
+        """A part of the loss that depends on the weights alone."""
+        return 0.0
+
+    def weights_to_train(self) -> list[keras.Variable]:
+        return self.trainable_weights
+
+
+class CrossEntropy(Objective):
+    """The mean negative log-probability of a true token, plus the captioner's own losses.
+
+    Args:
+        captioner: The model to train.
+        label_smoothing: The share of each target that is spread over the whole vocabulary.
+        prepare: What to do to a batch first, such as normalising its features.
+    """
+
+    def __init__(
+        self,
+        captioner: Captioner,
+        label_smoothing: float = 0.0,
+        prepare: Callable[[Batch], Batch] = lambda batch: batch,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.captioner, self.label_smoothing, self.prepare = captioner, label_smoothing, prepare
+
+    def terms(self, batch: Batch, training: bool) -> Losses:
+        batch = self.prepare(batch)
+        targets = batch.truth.pack(batch.tokens)
+        memory, own = self.captioner.encode_with_losses(batch.video, batch.truth, targets, training)
+        log_probs, places = teacher_force(self.captioner, memory, batch.truth.count, targets, training)
+        true = tf.stack([tf.range(tf.shape(places)[0]), tf.gather_nd(targets, places)], 1)
+        total = -tf.reduce_sum(tf.gather_nd(log_probs, true))
+        if self.label_smoothing:
+            total += self.label_smoothing * (
+                -tf.reduce_sum(log_probs) / self.captioner.vocabulary_size - total
+            )
+        return {"cross_entropy": (total, tf.cast(tf.shape(places)[0], tf.float32)), **own}

@@ -1,0 +1,87 @@
+"""Self-critical sequence training (Rennie et al., 2017)."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import tensorflow as tf
+
+from dvc_tf.data.batch import Batch
+from dvc_tf.decoding.captioner import Captioner
+from dvc_tf.decoding.drivers import generate, score
+from dvc_tf.decoding.search import Greedy, Sampling
+from dvc_tf.layers.linear import take
+from dvc_tf.structures import Losses
+from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.training.objectives import Objective
+
+_REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threads.
+
+
+class SelfCritical(Objective):
+    """Minimises -(reward - baseline) x log-probability of sampled captions, averaged over their tokens.
+
+    Dropout is off, and the log-probabilities are those of the distribution that was sampled, so the gradient is
+    that of each sentence's expected reward.
+
+    Args:
+        captioner: The model to train.
+        vocabulary: Turns tokens into the text that is rewarded.
+        reward: From hypotheses and their references to an array of rewards.
+        baseline: The greedy caption's reward, or the mean reward of the event's other samples.
+        samples: Captions drawn for each event.
+        prepare: What to do to a batch first, such as normalising its features.
+    """
+
+    statistics = ("reward",)
+
+    def __init__(
+        self,
+        captioner: Captioner,
+        vocabulary: Vocabulary,
+        reward: Callable[[list[str], list[str]], np.ndarray],
+        baseline: Literal["greedy", "leave_one_out"] = "greedy",
+        samples: int = 1,
+        prepare: Callable[[Batch], Batch] = lambda batch: batch,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if baseline == "leave_one_out" and samples < 2:
+            raise ValueError("the leave-one-out baseline needs two or more samples")
+        self.captioner, self.vocabulary, self.reward = captioner, vocabulary, reward
+        self.baseline, self.samples, self.prepare = baseline, samples, prepare
+
+    def _rewards(self, tokens: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
+        def compute(tokens: np.ndarray, references: np.ndarray) -> np.ndarray:
+            hypotheses = [self.vocabulary.decode(row) for row in tokens.tolist()]
+            with _REWARD_LOCK:
+                return np.asarray(self.reward(hypotheses, [text.decode() for text in references]), np.float32)
+
+        return tf.ensure_shape(tf.numpy_function(compute, [tokens, references], tf.float32), [None])
+
+    def terms(self, batch: Batch, training: bool) -> Losses:
+        batch, captioner = self.prepare(batch), self.captioner
+        memory, count = captioner.encode(batch.video, batch.truth), batch.truth.count
+        references = batch.truth.pack(batch.sentences)
+        size = tf.size(references)
+
+        event = tf.tile(tf.range(size), [self.samples])
+        copies, counts = (
+            tf.nest.map_structure(lambda x: take(x, event), memory),
+            tf.tile(count, [self.samples]),
+        )
+        drawn = generate(captioner, tf.nest.map_structure(tf.stop_gradient, copies), counts, Sampling())[0]
+        rewards = tf.reshape(self._rewards(drawn.tokens, tf.gather(references, event)), [self.samples, size])
+        if self.baseline == "greedy":
+            greedy = generate(captioner, tf.nest.map_structure(tf.stop_gradient, memory), count, Greedy())[0]
+            baseline = self._rewards(greedy.tokens, references)
+        else:
+            baseline = (tf.reduce_sum(rewards, 0) - rewards) / (self.samples - 1)
+
+        log_probs = score(captioner, copies, counts, drawn.tokens, as_sampled=True).log_probs
+        total = -tf.reduce_sum(tf.reshape(rewards - baseline, [-1, 1]) * log_probs)
+        return {
+            "policy": (total, tf.cast(tf.reduce_sum(drawn.lengths), tf.float32)),
+            "reward": (tf.reduce_sum(rewards), tf.cast(tf.size(rewards), tf.float32)),
+        }

@@ -1,0 +1,222 @@
+"""Runs a recipe's stages in order, and goes on where an earlier command stopped."""
+
+import contextlib
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+import yaml
+
+from dvc_tf import catalog, storage
+from dvc_tf.config import Recipe
+from dvc_tf.data.batches import Source
+from dvc_tf.errors import DvcError
+from dvc_tf.records.division import Division
+from dvc_tf.records.reader import Records
+from dvc_tf.run import RUN_FILE, VOCABULARY_FILE, RunInfo
+from dvc_tf.system import System
+from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.training import start
+from dvc_tf.training.cluster import find_cluster
+from dvc_tf.training.stage import CHECKPOINT_PREFIX, all_labels, train_stage
+from dvc_tf.training.validation import Scores, Validation
+from dvc_tf.weights import load_arrays, restore, save_arrays, snapshot
+
+logger = logging.getLogger(__name__)
+RECIPE_FILE, WEIGHTS_PREFIX, DIVISION_FOLDER = "recipe.yaml", "weights-", "division"
+Divide = Callable[[str, str], None]
+"""Runs the division job for a split into a folder, with the run's segment captioner."""
+
+
+def _first_difference(old: Any, new: Any, key: str) -> str:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in [*old, *new]:
+            if old.get(name) != new.get(name):
+                return _first_difference(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    return f"{key} was {old}, and is now {new}" if not isinstance(old or new, dict) else f"{key} differs"
+
+
+class Session:
+    """One `train` command. Every step of it ends by renaming a file, so it may be killed at any moment."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        records: Records,
+        folder: str,
+        max_steps: int | None,
+        init: str | None,
+        divide: Divide,
+    ) -> None:
+        self.cluster = find_cluster()
+        self.recipe, self.records, self.folder = catalog.with_defaults(recipe), records, folder
+        self.max_steps, self.init, self.divide = max_steps, init, divide
+        self.sources, self.held_out = start.choose_videos(recipe, records)
+        self._check_stored_proposals()
+
+    def _path(self, *names: str) -> str:
+        return storage.join(self.folder, *names)
+
+    def _check_stored_proposals(self) -> None:
+        stages = self.recipe.stages.values()
+        if self.recipe.proposer is None and any(
+            s.job == "selector" or s.events == "candidates" for s in stages
+        ):
+            for labels in all_labels([*self.sources, *filter(None, [self.held_out])]):
+                if labels.tokens and not len(labels.proposals):
+                    raise DvcError(
+                        f"{self.records.folder}: video {labels.video_id} has no stored proposals, and the recipe "
+                        "has no proposer; preprocess with --proposals"
+                    )
+
+    def _request(self) -> dict[str, Any]:
+        """What must be the same for a command to go on with a folder."""
+        origin = None
+        if self.init:
+            info = RunInfo.load(self.init)
+            if info.unfinished_stages:
+                raise DvcError(
+                    f"{self.init}: its training stopped at stage {info.unfinished_stages[0]}; finish it first"
+                )
+            origin = hashlib.sha256(info.model_dump_json().encode()).hexdigest()[:16]
+        return {
+            "recipe": self.recipe.model_dump(),
+            "max_steps": self.max_steps,
+            "records_fingerprint": self.records.manifest.fingerprint,
+            "init_fingerprint": origin,
+        }
+
+    def _create_system(self, vocabulary: Vocabulary) -> System:
+        with self.cluster.strategy.scope():
+            return System(self.recipe, vocabulary, self.records.manifest.feature_width)
+
+    def _begin(self, request: dict[str, Any]) -> tuple[System, RunInfo]:
+        own = (RECIPE_FILE, VOCABULARY_FILE, WEIGHTS_PREFIX, ".")
+        names = storage.list_files(self.folder)
+        if others := [name for name in names if not name.startswith(own)]:
+            raise DvcError(f"{self.folder}: it is not a run, and holds other files, such as {others[0]}")
+        if RECIPE_FILE in names and f"{WEIGHTS_PREFIX}0.npz" not in names:
+            raise DvcError(f"{self.folder}: it is not a run, and its {RECIPE_FILE} would be overwritten")
+        system = self._create_system(start.first_vocabulary(self.recipe, self.records, self.init))
+        start.adapt(
+            system,
+            self.sources[0],
+            start.copy_weights(system, self.records, self.init) if self.init else set(),
+        )
+        enlarged = [source.split.ids[i] for source in self.sources[1:] for i in source.positions]
+        extent = start.measure(self.sources)
+        if self.init:
+            enlarged = sorted({*enlarged, *RunInfo.load(self.init).enlarged_with})
+        info = RunInfo(
+            **request,
+            feature_width=system.feature_width,
+            feature_origin=self.records.manifest.feature_origin,
+            extent=extent,
+            enlarged_with=enlarged,
+            weights_file=f"{WEIGHTS_PREFIX}0.npz",
+            finished_stages={},
+        )
+        self.cluster.wait_for_all()
+        if self.cluster.is_chief:
+            save_arrays(self._path(info.weights_file), snapshot(system.variables))
+            system.vocabulary.save(self._path(VOCABULARY_FILE))
+            storage.write_bytes(
+                self._path(RECIPE_FILE), yaml.safe_dump(request["recipe"], sort_keys=False).encode()
+            )
+            info.save(self.folder)
+        return system, info
+
+    def _finish_stage(self, system: System, info: RunInfo, name: str, scores: Scores) -> RunInfo:
+        finished = {**info.finished_stages, name: scores}
+        info = info.model_copy(
+            update={"finished_stages": finished, "weights_file": f"{WEIGHTS_PREFIX}{len(finished)}.npz"}
+        )
+        if self.cluster.is_chief:
+            save_arrays(self._path(info.weights_file), snapshot(system.variables))
+            info.save(self.folder)
+            self._tidy(info)
+        self.cluster.wait_for_all()
+        return info
+
+    def _tidy(self, info: RunInfo) -> None:
+        needed = [info.weights_file, *(f"{CHECKPOINT_PREFIX}{name}.npz" for name in info.unfinished_stages)]
+        for name in storage.list_files(self.folder):
+            if (
+                name.startswith((WEIGHTS_PREFIX, CHECKPOINT_PREFIX))
+                and name.endswith(".npz")
+                and name not in needed
+            ):
+                storage.remove(self._path(name))
+        if not info.unfinished_stages:
+            storage.remove(self._path(DIVISION_FOLDER))
+
+    def _divided(self, name: str) -> list[Source]:
+        """The training videos with the sentences of the division stage `name`, which runs if they are not there."""
+        sources = []
+        for source in self.sources:
+            folder = self._path(DIVISION_FOLDER, name, source.split.name)
+            if self.cluster.is_chief and not Division.is_complete(folder):
+                logger.info(
+                    "%s: writing a sentence for each feature row of split %s", name, source.split.name
+                )
+                self.divide(source.split.name, folder)
+            self.cluster.wait_for_all()
+            sources.append(source._replace(division=Division(folder)))
+        return sources
+
+    def _division_pays(self) -> bool:
+        """A short trial reads few rows, which the summarizer then divides itself."""
+        return self.max_steps is None or 1000 * self.max_steps >= self.sources[0].split.info.rows
+
+    def _run_stages(self, system: System, info: RunInfo) -> RunInfo:
+        validation = None
+        if self.held_out:
+            labelled = [i for i in self.held_out.positions if self.held_out.split.labels(i).tokens]
+            source = self.held_out._replace(positions=sorted(labelled[: self.max_steps]))
+            validation = Validation(system, source) if labelled else None
+        division = None
+        for name, stage in self.recipe.stages.items():
+            if stage.job in ("division", "segment_captioner"):
+                wanted = stage.job == "division" and system.captioner.needs_division and self._division_pays()
+                division = name if wanted else None
+            if name in info.finished_stages:
+                continue
+            sources: Sequence[Source] = self.sources
+            if division and stage.job in ("division", "cross_entropy", "scst"):
+                sources = self._divided(division)
+            scores: Scores = {}
+            if stage.job != "division":
+                sources = sources if stage.enlarged else sources[:1]
+                scores = train_stage(
+                    name, system, self.records, sources, validation, self.folder, self.cluster, self.max_steps
+                )
+            info = self._finish_stage(system, info, name, scores)
+        return info
+
+    def run(self) -> RunInfo:
+        if self.recipe.deterministic:
+            tf.config.experimental.enable_op_determinism()
+        request = self._request()
+        with storage.locked(self.folder) if self.cluster.is_chief else contextlib.nullcontext():
+            if not storage.exists(self._path(RUN_FILE)):
+                return self._run_stages(*self._begin(request))
+            info = RunInfo.load(self.folder)
+            stored = info.model_dump(include=set(request))
+            if stored != request or list(info.recipe.stages) != list(self.recipe.stages):
+                raise DvcError(
+                    f"{self.folder}: it holds another run ({_first_difference(stored, request, '')}); "
+                    "choose another --out, and add --init to build on this one"
+                )
+            if self.cluster.is_chief:
+                self._tidy(info)
+            if not info.unfinished_stages:
+                logger.info("%s is already trained", self.folder)
+                return info
+            system = self._create_system(Vocabulary.load(self._path(VOCABULARY_FILE)))
+            restore(
+                system.variables, load_arrays(self._path(info.weights_file)), self._path(info.weights_file)
+            )
+            self.cluster.wait_for_all()
+            return self._run_stages(system, info)

@@ -1,0 +1,166 @@
+"""Trains one stage of a recipe with Keras's `fit`."""
+
+import functools
+import logging
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from dvc_tf import storage
+from dvc_tf.config import Stage
+from dvc_tf.data.batches import Batches, Source
+from dvc_tf.errors import DvcError
+from dvc_tf.records.reader import Records
+from dvc_tf.records.schema import VideoLabels
+from dvc_tf.system import System
+from dvc_tf.timeline import Timing
+from dvc_tf.training.cluster import Cluster
+from dvc_tf.training.optimizer import create_optimizer
+from dvc_tf.training.progress import Progress, describe
+from dvc_tf.training.stage_objectives import StageObjective
+from dvc_tf.training.trainer import Trainer
+from dvc_tf.training.validation import Scores, Validation
+from dvc_tf.weights import restore
+
+logger = logging.getLogger(__name__)
+CHECKPOINT_PREFIX = "checkpoint-"
+
+
+def all_labels(sources: Sequence[Source]) -> Iterator[VideoLabels]:
+    return (source.split.labels(position) for source in sources for position in source.positions)
+
+
+def timing(system: System, labels: VideoLabels) -> Timing:
+    features = system.recipe.features
+    rows = -(-labels.num_rows // features.stride)
+    return Timing(labels.duration, -(-rows // features.proposer_stride), labels.segments)
+
+
+def stage_batches(
+    system: System, stage: Stage, records: Records, sources: Sequence[Source], seed: int
+) -> Batches:
+    part, finds_events = getattr(system, stage.part), stage.job in ("proposer", "selector")
+    whole_videos = (
+        finds_events or part.sees_all_events or stage.events == "candidates" or stage.proposer_weight
+    )
+    # A small set may hold only videos that the part would rather leave out.
+    choosy = finds_events and any(part.repeats(timing(system, x)) for x in all_labels(sources) if x.tokens)
+    return Batches(
+        records,
+        sources,
+        vocabulary=system.vocabulary,
+        batch_size=stage.batch_size,
+        per_event=not whole_videos,
+        max_words=system.recipe.text.max_words,
+        bucket=1 if finds_events else stage.bucket,
+        repeats=lambda labels: part.repeats(timing(system, labels)) if choosy and labels.tokens else 1,
+        seed=seed,
+    )
+
+
+class _Monitor(keras.callbacks.Callback):
+    """Moves the progress bar, and writes each epoch's figures for TensorBoard."""
+
+    def __init__(self, bar: tqdm, writer: tf.summary.SummaryWriter) -> None:
+        super().__init__()
+        self.bar, self.writer = bar, writer
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
+        self.bar.update()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        with self.writer.as_default(step=epoch + 1):
+            for name, value in {**logs, "learning_rate": self.model.optimizer.learning_rate}.items():
+                tf.summary.scalar(name, float(value))
+        self.writer.flush()
+
+
+def _fit(
+    trainer: Trainer, batches: Batches, progress: Progress, callbacks: list[keras.callbacks.Callback]
+) -> None:
+    """Whole epochs go in one call; an epoch that was interrupted or is cut short goes in its own."""
+    per_epoch = progress.steps_per_epoch
+    while (left := progress.steps - progress.step) > 0:
+        epoch, done = divmod(progress.step, per_epoch)
+        steps = min(per_epoch - done, left)
+        trainer.fit(
+            batches.dataset(progress.step),
+            initial_epoch=epoch,
+            epochs=epoch + (left // per_epoch if steps == per_epoch else 1),
+            steps_per_epoch=steps,
+            callbacks=callbacks,
+            verbose=0,
+        )
+
+
+def train_stage(
+    name: str,
+    system: System,
+    records: Records,
+    sources: Sequence[Source],
+    validation: Validation | None,
+    folder: str,
+    cluster: Cluster,
+    max_steps: int | None,
+) -> Scores:
+    """Train from the stage's checkpoint, if any, and leave the weights to keep in `system`."""
+    recipe, stage = system.recipe, system.recipe.stages[name]
+    if stage.job in ("proposer", "selector") and not getattr(system, stage.part).trainable_weights:
+        logger.info("%s: the %s has nothing to learn", name, stage.part)
+        return {}
+    seed = zlib.crc32(f"{recipe.seed} {name}".encode())
+    batches = stage_batches(system, stage, records, sources, seed)
+    if batches.cut_captions and stage.job in ("segment_captioner", "cross_entropy"):
+        logger.info(
+            "%s: %d captions are cut to text.max_words, %d", name, batches.cut_captions, recipe.text.max_words
+        )
+    per_epoch = len(batches) * max(-(-stage.min_steps // (stage.epochs * len(batches))), 1)
+    steps = min(stage.epochs * per_epoch, max_steps or stage.epochs * per_epoch)
+
+    with cluster.strategy.scope():
+        corpus = (sentence for labels in all_labels(sources) for sentence in labels.sentences)
+        trainer = Trainer(StageObjective(system, stage, corpus), seed, recipe.precision)
+        trainer.build()
+        trainer.compile(create_optimizer(stage, per_epoch, steps))
+        trained = {id(weight) for weight in trainer.objective.weights_to_train()}
+        trainer.make_train_function()
+    progress = Progress(
+        name,
+        stage,
+        {path: weight for path, weight in system.variables.items() if id(weight) in trained},
+        trainer.optimizer,
+        (per_epoch, steps),
+        functools.partial(validation, stage.part) if validation else None,
+        storage.join(folder, f"{CHECKPOINT_PREFIX}{name}.npz"),
+        recipe.checkpoint_seconds if cluster.is_chief else None,
+    )
+    progress.resume()
+    cluster.wait_for_all()
+
+    logs = storage.join(folder, "logs", name)
+    try:
+        writer = tf.summary.create_file_writer(logs) if cluster.is_chief else tf.summary.create_noop_writer()
+        bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=None, leave=False)
+        with bar, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if not bar.disable else []):
+            _fit(trainer, batches, progress, [progress, _Monitor(bar, writer)])
+        writer.close()
+    except tf.errors.OpError as error:
+        if batches.failure:
+            raise batches.failure from error
+        if isinstance(error, tf.errors.ResourceExhaustedError):
+            cause = "the disk is full" if "space" in error.message else "out of memory; lower its batch_size"
+            raise DvcError(f"{folder}: stage {name}: {cause}") from error
+        if cluster.workers > 1:
+            cause = error.message.strip().splitlines()[0]
+            raise DvcError(f"stage {name}: a worker failed; restart them all to go on ({cause})") from error
+        raise
+    restore(progress.variables, progress.best, progress.path)
+    if progress.best_scores:
+        logger.info("%s: kept the weights with %s", name, describe(progress.best_scores))
+    return {"steps": steps, **progress.best_scores}

@@ -1,0 +1,99 @@
+"""The objective of each kind of stage, for a whole system."""
+
+import functools
+from collections.abc import Iterable
+
+import keras
+import tensorflow as tf
+
+from dvc_tf import randomness
+from dvc_tf.config import Stage
+from dvc_tf.data.batch import Batch
+from dvc_tf.metrics.reward import Reward
+from dvc_tf.structures import Losses
+from dvc_tf.system import System
+from dvc_tf.training import events
+from dvc_tf.training.objectives import CrossEntropy, Objective
+from dvc_tf.training.scst import SelfCritical
+
+
+def _repeat(batch: Batch, times: int) -> Batch:
+    return tf.nest.map_structure(lambda x: x if x is None else tf.repeat(x, times, 0), batch)
+
+
+def _sampled_sequences(batch: Batch, sequences: int) -> Batch:
+    """Each video `sequences` times, with events drawn from its candidates; fewer if it has many events."""
+    allowed = tf.maximum(events.MAX_SAMPLED_EVENTS // tf.maximum(batch.truth.count, 1), 1)
+    wanted = tf.reshape(tf.range(sequences) < allowed[:, None], [-1])
+    batch = _repeat(batch, sequences)
+    drawn, reference = events.sampled_sequence(batch.truth, batch.stored)
+    return batch._replace(
+        truth=drawn._replace(count=tf.where(wanted, drawn.count, 0)),
+        tokens=tf.gather(batch.tokens, reference, batch_dims=1),
+        sentences=tf.gather(batch.sentences, reference, batch_dims=1),
+    )
+
+
+def _caption_targets(stage: Stage, batch: Batch) -> Batch:
+    """The batch with the events to caption in place of the true ones."""
+    if stage.events == "candidates" and stage.job == "scst":
+        return _sampled_sequences(batch, stage.sequences)
+    if stage.events == "candidates":
+        return batch._replace(truth=events.matching(batch.truth, batch.stored, stage.min_tiou))
+    if stage.jitter:
+        return batch._replace(truth=events.jittered(batch.truth, batch.video, stage.jitter))
+    return batch
+
+
+class StageObjective(Objective):
+    """Trains the stage's part of a system and leaves the others alone.
+
+    Args:
+        system: The system.
+        stage: Any stage but division.
+        corpus: The training sentences, from which a CIDEr reward takes its document frequencies.
+    """
+
+    def __init__(self, system: System, stage: Stage, corpus: Iterable[str] = ()) -> None:
+        super().__init__()
+        self.system, self.stage, self.part = system, stage, getattr(system, stage.part)
+        self.proposer_weight = 1.0 if stage.job == "proposer" else stage.proposer_weight
+        self.proposer = system.proposer if self.proposer_weight else None
+        self.captioning: Objective | None = None
+        prepare = functools.partial(_caption_targets, stage)
+        if stage.job == "scst":
+            reward = Reward({str(name): weight for name, weight in stage.reward.items()}, corpus)
+            self.captioning = SelfCritical(
+                self.part, system.vocabulary, reward, stage.baseline, stage.samples, prepare
+            )
+            self.statistics = self.captioning.statistics
+        elif stage.job in ("cross_entropy", "segment_captioner"):
+            self.captioning = CrossEntropy(self.part, stage.label_smoothing, prepare)
+
+    def weights_to_train(self) -> list[keras.Variable]:
+        """A layer that the part shares with the proposer changes only while the proposer trains too."""
+        fixed = self.system.proposer.weights if self.system.proposer and not self.proposer else []
+        return [weight for weight in self.trainable_weights if not any(weight is other for other in fixed)]
+
+    def penalty(self) -> tf.Tensor | float:
+        own = self.part.penalty() if self.stage.job == "selector" else 0.0
+        return own + (self.proposer_weight * self.proposer.penalty() if self.proposer else 0.0)
+
+    def terms(self, batch: Batch, training: bool) -> Losses:
+        system, stage = self.system, self.stage
+        video = system.prepare(batch.video)
+        if stage.job == "selector" or stage.events == "candidates":
+            batch = batch._replace(stored=system.propose(video, batch.stored))
+        video = video._replace(features=randomness.dropout(video.features, stage.feature_dropout, training))
+
+        terms: Losses = {}
+        if self.proposer:
+            for name, (total, count) in self.proposer.loss_terms(
+                system.coarse(video), batch.truth, training
+            ).items():
+                terms[name] = self.proposer_weight * total, count
+        if stage.job == "selector":
+            terms |= self.part.loss_terms(system.coarse(video), batch.stored, batch.truth, training)
+        if self.captioning:
+            terms |= self.captioning.terms(batch._replace(video=video), training)
+        return terms

@@ -1,0 +1,152 @@
+"""What precedes the first stage: choosing the videos, and the first weights."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+from tqdm import tqdm
+
+from dvc_tf import storage
+from dvc_tf.config import PARTS, Recipe
+from dvc_tf.data.batches import Source
+from dvc_tf.errors import DvcError
+from dvc_tf.records.reader import Records
+from dvc_tf.run import VOCABULARY_FILE, Extent, RunInfo
+from dvc_tf.system import System
+from dvc_tf.text.vocabulary import MARKERS, Vocabulary
+from dvc_tf.training.stage import all_labels, timing
+from dvc_tf.weights import load_arrays
+
+logger = logging.getLogger(__name__)
+MAX_FITTED_ROWS = 200_000
+
+
+def choose_videos(recipe: Recipe, records: Records) -> tuple[list[Source], Source | None]:
+    """The training split, then any validation videos that enlarge it; and the videos left for validation."""
+    data, train = recipe.data, records.split(recipe.data.train)
+    if not train.info.events:
+        raise DvcError(f"{records.folder}: split {data.train} has no captions to train on")
+    sources = [Source(train, range(len(train)))]
+    info = records.manifest.splits.get(data.validation)
+    if info is None or not info.events:
+        if data.enlarge or data.validation != "val":
+            raise DvcError(f"{records.folder}: there is no split named {data.validation} with captions")
+        logger.warning(
+            "%s has no labelled split named val: each stage keeps its last weights", records.folder
+        )
+        return sources, None
+    split = records.split(data.validation)
+    order = sorted(
+        range(len(split)),
+        key=lambda i: hashlib.sha256(f"{data.enlarge_seed} {split.ids[i]}".encode()).digest(),
+    )
+    moved = min(round(data.enlarge * len(split)), len(split) - 1)
+    if moved:
+        sources.append(Source(split, sorted(order[:moved])))
+        logger.info(
+            "training on %d of the %d validation videos too; they cannot be scored", moved, len(split)
+        )
+    return sources, Source(split, order[moved:])
+
+
+def measure(sources: Sequence[Source]) -> Extent:
+    sizes = np.array([(x.duration, x.num_rows, len(x.segments)) for x in all_labels(sources)])
+    seconds, rows, events = sizes.max(0).tolist()
+    return Extent(
+        seconds=seconds, rows=rows, events=events, seconds_per_row=np.median(sizes[:, 0] / sizes[:, 1])
+    )
+
+
+def first_vocabulary(recipe: Recipe, records: Records, init: str | None) -> Vocabulary:
+    vocabulary = records.vocabulary.cut(recipe.text.min_count)
+    if init:
+        known = Vocabulary.load(storage.join(init, VOCABULARY_FILE))
+        vocabulary = known.extended(vocabulary)
+        logger.info(
+            "%d new words join the %d of %s", len(vocabulary) - len(known), len(known) - len(MARKERS), init
+        )
+    elif len(vocabulary) == len(MARKERS):
+        if len(records.vocabulary) == len(MARKERS):
+            raise DvcError(f"{records.folder}: the training captions hold no words")
+        logger.warning(
+            "no word occurs text.min_count (%d) times, so all words are kept", recipe.text.min_count
+        )
+        return records.vocabulary
+    counts = records.vocabulary.counts
+    words = set(vocabulary.words)
+    lost = sum(
+        n for word, n in zip(records.vocabulary.words, counts, strict=True) if word not in words
+    ) / sum(counts)
+    if lost > 0.1:
+        logger.warning(
+            "%.0f%% of the captions' words are too rare to learn; try --set text.min_count=1", 100 * lost
+        )
+    return vocabulary
+
+
+def copy_weights(system: System, records: Records, init: str) -> set[str]:
+    """Take over each part that the run `init` has under the same name, and return their roles."""
+    info, recipe = RunInfo.load(init), system.recipe
+    if (info.feature_width, info.feature_origin) != (system.feature_width, records.manifest.feature_origin):
+        raise DvcError(
+            f"{init}: it was trained on other features than those in {records.folder}: width {info.feature_width} "
+            f"from {info.feature_origin}, against {system.feature_width} from {records.manifest.feature_origin}"
+        )
+    if (info.recipe.features.standardise, info.recipe.features.pca) != (
+        recipe.features.standardise,
+        recipe.features.pca,
+    ):
+        raise DvcError(
+            f"{init}: set features.standardise and features.pca as it has them: {info.recipe.features}"
+        )
+    parts = {role: (getattr(info.recipe, role), getattr(recipe, role)) for role in PARTS}
+    roles = {"features"} | {
+        role for role, (old, new) in parts.items() if old and new and old.name == new.name
+    }
+    arrays = load_arrays(storage.join(init, info.weights_file))
+    known = len(Vocabulary.load(storage.join(init, VOCABULARY_FILE)))
+    fresh = []
+    for path, variable in system.variables.items():
+        role = path.split("/")[0]
+        if role not in roles:
+            continue
+        if path not in arrays:
+            fresh.append(path)
+            continue
+        old, new = arrays[path], np.array(variable.numpy())
+        sizes = zip(old.shape, new.shape, strict=False)
+        if old.ndim != new.ndim or any(
+            a != b and (a, b) != (known, len(system.vocabulary)) for a, b in sizes
+        ):
+            raise DvcError(
+                f"{init}: its {path} has shape {old.shape}, but the recipe's has {new.shape}; give the {role} the "
+                f"same sizes, or train the recipe {storage.join(init, 'recipe.yaml')}"
+            )
+        new[tuple(map(slice, old.shape))] = old  # New words keep their fresh weights.
+        variable.assign(new)
+    logger.info("taken from %s: %s", init, ", ".join(sorted(roles)))
+    if fresh:
+        logger.info(
+            "%s lacks %d of their weights, such as %s; those start afresh", init, len(fresh), fresh[0]
+        )
+    return roles
+
+
+def adapt(system: System, source: Source, taken: set[str]) -> None:
+    """Fit the normalisation, anchors and the like to the training split, but for the parts `taken` from a run."""
+    if "features" not in taken:
+        every = -(-source.split.info.rows // MAX_FITTED_ROWS)
+        positions = tqdm(source.positions, "feature statistics", unit="video", disable=None, leave=False)
+        videos = (source.split[position].features for position in positions)
+        system.features.adapt(rows[i % min(every, len(rows)) :: every] for i, rows in enumerate(videos))
+    trained = {stage.part for stage in system.recipe.stages.values()} | taken
+    trained |= {"proposer" for stage in system.recipe.stages.values() if stage.proposer_weight}
+    for role in PARTS:
+        part = getattr(system, role)
+        if part and part.trainable_weights and role not in trained:
+            raise DvcError(
+                f"no stage trains the {role}; add one, set {role}=null, or take it from a run with --init"
+            )
+        if part and role in ("proposer", "selector") and role not in taken:
+            part.adapt([timing(system, labels) for labels in all_labels([source]) if labels.tokens])

@@ -1,0 +1,75 @@
+"""`dvc-tf export`."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+
+from dvc_tf import runtime, storage
+from dvc_tf.errors import DvcError
+from dvc_tf.recipes import Overrides
+from dvc_tf.workflows.predict import as_list
+
+GRAPH_FILE = "saved_model.pb"
+
+
+def _next_version(base: storage.PathLike) -> int:
+    names = (
+        {name.split("/")[0] for name in storage.list_files(base)}
+        if storage.is_remote(base)
+        else os.listdir(base)
+    )
+    return max((int(name) for name in names if name.isascii() and name.isdigit()), default=0) + 1
+
+
+def _upload(source: str, target: str) -> None:
+    """An object store cannot rename a folder, so the file that makes a version loadable goes last."""
+    for name in sorted(storage.list_files(source), key=lambda name: name == GRAPH_FILE):
+        with (
+            open(os.path.join(source, name), "rb") as local,
+            storage.open_write(storage.join(target, name)) as remote,
+        ):
+            shutil.copyfileobj(local, remote)
+
+
+def export(
+    runs: storage.PathLike | Sequence[storage.PathLike], out: storage.PathLike, *, overrides: Overrides = ()
+) -> str:
+    """Write the whole pipeline as the next version under `out`, and return that version's folder.
+
+    Args:
+        runs: One run, or several as an ensemble.
+        out: TF Serving's model base folder.
+        overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
+    """
+    runtime.configure()
+    import tensorflow as tf
+
+    from dvc_tf.inference.backend import RunModel
+    from dvc_tf.inference.saved_model import write_saved_model
+
+    with tf.device("CPU"):
+        model = RunModel(as_list(runs), overrides)
+    with storage.locked(out):
+        version = storage.join(out, str(_next_version(out)))
+        remote = storage.is_remote(out)
+        draft = tempfile.mkdtemp() if remote else storage.temporary_name(version)
+        try:
+            write_saved_model(model, draft)
+            if remote:
+                _upload(draft, version)
+            else:
+                for name in storage.list_files(draft):
+                    with open(os.path.join(draft, name), "rb+") as written:
+                        os.fsync(written.fileno())
+                os.rename(draft, version)
+        except tf.errors.OpError as error:
+            cause = (
+                "the disk is full" if "No space" in error.message else error.message.strip().splitlines()[0]
+            )
+            raise DvcError(f"{out}: cannot write the model: {cause}") from error
+        except OSError as error:
+            raise storage.write_error(out, error) from error
+        finally:
+            storage.remove(draft)
+    return version

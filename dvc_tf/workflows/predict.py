@@ -1,0 +1,132 @@
+"""`dvc-tf predict`."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from tqdm import tqdm
+
+from dvc_tf import runtime, storage
+from dvc_tf.errors import DvcError
+from dvc_tf.recipes import Overrides
+from dvc_tf.records.reader import Records, Split
+from dvc_tf.records.schema import VideoRecord
+from dvc_tf.reports.submission import submission
+from dvc_tf.timeline import Clip, Event
+from dvc_tf.windows import caption_clips
+
+if TYPE_CHECKING:
+    from dvc_tf.inference.backend import RunModel
+
+logger = logging.getLogger(__name__)
+Source = Literal["learnt", "truth", "stored"]
+
+
+def as_list(runs: storage.PathLike | Sequence[storage.PathLike]) -> list[storage.PathLike]:
+    return [runs] if isinstance(runs, str | os.PathLike) else list(runs)
+
+
+def _videos(split: Split, shuffle_seed: int | None) -> Iterator[VideoRecord]:
+    if shuffle_seed is None:
+        yield from split
+        return
+    cycle = np.random.default_rng(shuffle_seed).permutation(len(split))
+    donors = dict(zip(cycle.tolist(), np.roll(cycle, 1).tolist(), strict=True))
+    for position, record in enumerate(split):
+        yield dataclasses.replace(record, features=split[donors[position]].features)
+
+
+def _clip(record: VideoRecord, events: Source) -> Clip:
+    """A video that lacks the events asked for is captioned as a whole."""
+    segments = {"learnt": None, "truth": record.segments, "stored": record.proposals}[events]
+    if segments is not None and not len(segments):
+        logger.warning("video %s has no %s events, so it is captioned as a whole", record.video_id, events)
+        segments = np.array([[0, record.duration]], np.float32)
+    return Clip(record.features, record.duration, segments)
+
+
+def _check(model: "RunModel", records: Records, split: Split, events: Source) -> None:
+    manifest, run = records.manifest, model.runs[0]
+    origins = manifest.feature_origin, run.info.feature_origin
+    if manifest.feature_width != run.info.feature_width or (all(origins) and origins[0] != origins[1]):
+        raise DvcError(
+            f"{records.folder}: its features (width {manifest.feature_width}, from {origins[0] or 'files'}) are not "
+            f"those that {run.folder} was trained on (width {run.info.feature_width}, from {origins[1] or 'files'})"
+        )
+    if events == "learnt" and not model.description["finds_events"]:
+        raise DvcError(f"{run.folder}: it has no proposer; use --events truth or --events stored")
+    if events != "learnt" and not (split.info.events if events == "truth" else split.info.proposals):
+        lacking = "true events" if events == "truth" else "stored proposals (see preprocess --proposals)"
+        raise DvcError(f"{records.folder}: split {split.name} has no {lacking}; use --events learnt")
+
+
+def predict(
+    runs: storage.PathLike | Sequence[storage.PathLike],
+    records: storage.PathLike,
+    split: str,
+    out: storage.PathLike | None = None,
+    *,
+    events: Source = "learnt",
+    overrides: Overrides = (),
+    shuffle_features: int | None = None,
+) -> dict[str, Any]:
+    """Caption a split, and return the submission that is also written to `out`.
+
+    Args:
+        runs: One run, or several as an ensemble.
+        records: What `preprocess` wrote.
+        split: The split's name.
+        out: The JSON file to write, if any.
+        events: Caption the events that the run finds, the true ones, or its choice of the stored proposals.
+        overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
+        shuffle_features: A seed. Each video gets another's features: a control for how much the model looks.
+    """
+    if events not in ("learnt", "truth", "stored"):
+        raise DvcError(f"events must be learnt, truth or stored, not {events!r}")
+    data = Records(records)
+    videos = data.split(split)
+    runtime.configure()
+    from dvc_tf.inference.backend import RunModel, chunks
+
+    model = RunModel(as_list(runs), overrides)
+    _check(model, data, videos, events)
+
+    results: dict[str, list[Event]] = {}
+    progress = tqdm(_videos(videos, shuffle_features), "predict", len(videos), unit="video", disable=None)
+    for batch in chunks(((record, _clip(record, events)) for record in progress), lambda pair: pair[1]):
+        clips = [clip for _, clip in batch]
+        try:
+            if events == "stored":
+                scores = [r.proposal_scores if len(r.proposals) else np.ones(1, np.float32) for r, _ in batch]
+                found = model.caption_candidates(clips, scores)
+            else:
+                found = caption_clips(model, clips)
+        except DvcError as error:
+            raise DvcError(
+                f"{records}: videos {batch[0][0].video_id} to {batch[-1][0].video_id}: {error}"
+            ) from error
+        results.update(zip((record.video_id for record, _ in batch), found, strict=True))
+
+    notes: dict[str, Any] = {"events": events}
+    decoding = model.pipeline.decoding
+    if trained_on := sorted(
+        {video for run in model.runs for video in run.info.enlarged_with} & results.keys()
+    ):
+        notes["trained_on"] = trained_on
+    if shuffle_features is not None:
+        notes["shuffled_features"] = shuffle_features
+    if decoding.report == "all":  # DM-ave: each event once for each of its segments' sentences.
+        notes["average_over"] = decoding.segments
+    for video, own in results.items():
+        if decoding.report == "all":
+            own = [
+                dataclasses.replace(event, sentence=part.sentence) for event in own for part in event.evidence
+            ]
+        results[video] = [dataclasses.replace(event, evidence=()) for event in own]
+    document = submission(results, dvc_tf=notes)
+    if out is not None:
+        storage.write_json(out, document)
+    return document

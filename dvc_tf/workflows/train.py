@@ -1,0 +1,69 @@
+"""`dvc-tf train`."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dvc_tf import runtime, storage
+from dvc_tf.errors import DvcError
+from dvc_tf.recipes import Overrides, load_recipe
+from dvc_tf.records.reader import Records
+
+
+def _load_row_captioner(run_folder: str) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
+    """Runs in Beam's workers."""
+    runtime.configure()
+    from dvc_tf.inference.rows import load_row_captioner
+
+    return load_row_captioner(run_folder)
+
+
+def train(
+    recipe: storage.PathLike,
+    records: storage.PathLike,
+    out: storage.PathLike,
+    *,
+    overrides: Overrides = (),
+    max_steps: int | None = None,
+    init: storage.PathLike | None = None,
+    beam_args: Sequence[str] = (),
+) -> dict[str, dict[str, float]]:
+    """Train a recipe's stages in order. The same call again goes on where it stopped.
+
+    Args:
+        recipe: A YAML file, or the name of a shipped recipe.
+        records: What `preprocess` wrote.
+        out: The run's folder.
+        overrides: Changes to the recipe, such as {"captioner.units": 128}.
+        max_steps: The most updates, and the most validation videos, of each stage.
+        init: A run to take weights and words from.
+        beam_args: Beam's own flags, for the division job.
+
+    Returns:
+        Each stage's number of steps, and the validation scores of the weights that it kept.
+    """
+    settings, data = load_recipe(recipe, overrides), Records(records)
+    if max_steps is not None and max_steps < 1:
+        raise DvcError(f"--max-steps {max_steps}: it must be at least 1")
+    if beam_args:
+        from beam_jobs.options import pipeline_options
+
+        pipeline_options(beam_args)  # A mistyped flag should not wait for the division stage.
+    runtime.configure()
+    from dvc_tf.training.session import Session
+
+    folder = os.fspath(out)
+
+    def divide(split: str, target: str) -> None:
+        from beam_jobs.divide import divide
+
+        whole_path = folder if storage.is_remote(folder) else os.path.abspath(folder)
+        divide(records, split, target, functools.partial(_load_row_captioner, whole_path), beam_args)
+
+    return (
+        Session(settings, data, folder, max_steps, os.fspath(init) if init else None, divide)
+        .run()
+        .finished_stages
+    )
