@@ -1,6 +1,8 @@
 """Keep the newest version that loads in memory, and swap it without failing a request."""
 
 import contextlib
+import ctypes
+import gc
 import logging
 import os
 import threading
@@ -27,6 +29,13 @@ def _stamp(folder: str) -> object:
     except OSError:
         return names
     return names, [(file.st_size, file.st_ctime_ns) for file in files]
+
+
+def _return_memory() -> None:
+    """A graph is full of reference cycles, and glibc keeps freed pages until asked to give them back."""
+    gc.collect()
+    with contextlib.suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Versions:
@@ -77,7 +86,8 @@ class Versions:
             if str(error) != self._trouble:
                 self._trouble = str(error)
                 self._report([self._trouble])
-        self._free_retired()
+        if self._free_retired():
+            _return_memory()
 
     def close(self) -> None:
         with self._lock:
@@ -132,7 +142,8 @@ class Versions:
             break
         return errors
 
-    def _free_retired(self) -> None:
+    def _free_retired(self) -> bool:
+        """Close the replaced versions that have no request left, and say whether there were any."""
         with self._lock:
             idle = [entry for entry in self._retired if not self._leases[entry[0]]]
             self._retired = [entry for entry in self._retired if entry not in idle]
@@ -140,3 +151,4 @@ class Versions:
             servable.close()
             with self._lock:
                 self._set_state(version, "END")
+        return bool(idle)

@@ -1,4 +1,3 @@
-import gc
 import shutil
 import weakref
 
@@ -87,7 +86,6 @@ def test_an_old_version_is_freed_after_its_last_request(model_base, tiny_exports
         assert old.run(*protocol.to_request([tiny.clip(3)]))["sentences"][0, 0].startswith(b"one")
     del old
     versions.poll()
-    gc.collect()
     assert versions.states()[1][0] == "END" and graph() is None
 
 
