@@ -11,9 +11,11 @@ import tensorflow as tf
 from dvc_tf import randomness
 from dvc_tf.errors import DvcError
 from dvc_tf.proposals.base import Proposer
+from dvc_tf.proposals.best_sequence import BestSequence
 from dvc_tf.proposals.bi_sst import BiSST
 from dvc_tf.proposals.dbg import DBG
 from dvc_tf.proposals.esgn import ESGN
+from dvc_tf.proposals.span_map import SpanMap
 from dvc_tf.proposals.top_k import TopK
 from dvc_tf.structures import Events, Video
 from tests.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, sample
@@ -23,9 +25,11 @@ PARTS = {
     "dbg": lambda: DBG(units=16, bins=10, dropout=0.1, max_proposals=12),
     "esgn": lambda: ESGN(units=16, dropout=0.1, stride=2, max_candidates=8, max_events=5),
     "top-k": lambda: TopK(count=3),
+    "span-map": lambda: SpanMap(units=8, bins=20, layers=2, max_proposals=50),
+    "best-sequence": lambda: BestSequence(max_events=4, max_candidates=8),
 }
 every_part = pytest.mark.parametrize("name", PARTS)
-learning_parts = pytest.mark.parametrize("name", ["bi-sst", "dbg", "esgn"])
+learning_parts = pytest.mark.parametrize("name", ["bi-sst", "dbg", "esgn", "span-map"])
 
 COUNTS = tf.TensorSpec([None], tf.int32)
 EVENTS = Events(tf.TensorSpec([None, None, 2]), tf.TensorSpec([None, None]), COUNTS)
