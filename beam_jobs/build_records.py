@@ -1,6 +1,6 @@
 """The record job: features, annotations, proposals and the vocabulary become TFRecord shards."""
 
-import contextlib
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,16 @@ from apache_beam.metrics import Metrics
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_jobs.tasks import run_tasks
-from dvc_tf.corpora.features import FeatureReader, Location
+from dvc_tf import storage
+from dvc_tf.corpora.features import FeatureReader
+from dvc_tf.corpora.layouts import Location, Part
 from dvc_tf.corpora.repair import repair_events
 from dvc_tf.errors import DvcError
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import VIDEOS_PER_SHARD
 from dvc_tf.records.writer import write_videos
 from dvc_tf.text.vocabulary import Vocabulary
-from dvc_tf.timeline import Annotation
+from dvc_tf.timeline import Annotation, Event
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,32 @@ class VideoTask:
 class ShardTask(NamedTuple):
     split: str
     number: int
-    videos: Sequence[VideoTask]
+    size: int
+    videos_file: str  # Not the videos themselves: runners limit a pipeline's size, and compress it slowly.
+
+
+def _save_videos(path: str, videos: Sequence[VideoTask]) -> None:
+    rows = [
+        [
+            video.video_id,
+            [video.location.parts, video.location.meta, video.location.fault],
+            video.annotation.duration,
+            [(event.start, event.end, event.sentence) for event in video.annotation.events],
+            video.proposals.tolist(),
+        ]
+        for video in videos
+    ]
+    storage.write_bytes(path, json.dumps(rows).encode())
+
+
+def _load_videos(path: str) -> Iterator[VideoTask]:
+    for video_id, (parts, meta, fault), duration, events, proposals in storage.read_json(path):
+        yield VideoTask(
+            video_id,
+            Location(tuple(Part(*part) for part in parts), meta, fault),
+            Annotation(duration, tuple(Event(*event) for event in events)),
+            np.array(proposals).reshape(-1, 3),
+        )
 
 
 class WriteShard(beam.DoFn):
@@ -41,6 +68,12 @@ class WriteShard(beam.DoFn):
 
     def __init__(self, folder: str, vocabulary: Vocabulary, width: int, row_rate: float | None) -> None:
         self._folder, self._vocabulary, self._width, self._row_rate = folder, vocabulary, width, row_rate
+
+    def start_bundle(self) -> None:
+        self._reader = FeatureReader()  # Outlives a shard, since opening a large archive is slow.
+
+    def finish_bundle(self) -> None:
+        self._reader.close()
 
     def _duration(self, video: VideoTask, num_rows: int) -> float:
         duration = video.annotation.duration
@@ -57,8 +90,8 @@ class WriteShard(beam.DoFn):
             raise DvcError(f"video {video.video_id}: its duration is {duration} s")
         return duration
 
-    def _record(self, video: VideoTask, reader: FeatureReader, repairs: Counter[str]) -> VideoRecord:
-        features = reader.read(video.video_id, video.location)
+    def _record(self, video: VideoTask, repairs: Counter[str]) -> VideoRecord:
+        features = self._reader.read(video.video_id, video.location)
         if features.shape[1] != self._width:
             raise DvcError(
                 f"{video.location.parts[0]}: video {video.video_id}: its features have width "
@@ -69,9 +102,9 @@ class WriteShard(beam.DoFn):
         tokens = tuple(np.array(self._vocabulary.encode(event.sentence), np.int32) for event in events)
         spans = np.sort(video.proposals[:, :2]).clip(0, duration).astype(np.float32)
         usable = spans[:, 1] > spans[:, 0]
-        repairs += counts + Counter(
-            wordless=sum(not len(ids) for ids in tokens), empty_proposals=int((~usable).sum())
-        )
+        repairs.update(counts)
+        repairs["wordless"] += sum(not len(ids) for ids in tokens)
+        repairs["empty_proposals"] += len(usable) - int(np.count_nonzero(usable))
         return VideoRecord(
             video_id=video.video_id,
             duration=duration,
@@ -88,30 +121,30 @@ class WriteShard(beam.DoFn):
         repairs: Counter[str] = Counter()
         skipped: dict[str, str] = {}
 
-        def records(reader: FeatureReader) -> Iterator[VideoRecord]:
-            for video in task.videos:
+        def records() -> Iterator[VideoRecord]:
+            for video in _load_videos(task.videos_file):
                 try:
-                    yield self._record(video, reader, repairs)
+                    yield self._record(video, repairs)
                 except DvcError as error:
                     skipped[video.video_id] = str(error)
 
-        with contextlib.closing(FeatureReader()) as reader:
-            shard = write_videos(self._folder, task.split, task.number, records(reader))
+        shard = write_videos(self._folder, task.split, task.number, records())
         for name, count in {**shard["counts"], **repairs, "skipped": len(skipped)}.items():
             Metrics.counter(f"preprocess.{task.split}", name).inc(count)
-        yield position, {**shard, "repairs": repairs, "skipped": skipped}
+        yield position, {**shard, "repairs": +repairs, "skipped": skipped}
 
 
 def build_shards(
     folder: str, splits: Mapping[str, Sequence[VideoTask]], worker: WriteShard, options: PipelineOptions
 ) -> dict[str, list[dict[str, Any]]]:
     """Run the job, and return each split's results in order. Shards are cut here, so alike on any runner."""
-    tasks = [
-        ShardTask(split, number, videos[start : start + VIDEOS_PER_SHARD])
-        for split, videos in splits.items()
-        for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD))
-    ]
-    results = run_tasks("Write records", worker, tasks, [len(task.videos) for task in tasks], folder, options)
+    staging, tasks = storage.temporary_name(storage.join(folder, "tasks")), []
+    for split, videos in splits.items():
+        for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD)):
+            shard = videos[start : start + VIDEOS_PER_SHARD]
+            tasks.append(ShardTask(split, number, len(shard), storage.join(staging, f"{len(tasks)}.json")))
+            _save_videos(tasks[-1].videos_file, shard)
+    results = run_tasks("Write records", worker, tasks, [task.size for task in tasks], folder, options)
     return {
         split: [result for task, result in zip(tasks, results, strict=True) if task.split == split]
         for split in splits

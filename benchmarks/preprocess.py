@@ -42,7 +42,8 @@ with open("train.json") as stream, tf.io.TFRecordWriter("out/plain.tfrecord") as
             "times": tf.train.Feature(float_list=tf.train.FloatList(value=times)),
         }
         writer.write(tf.train.Example(features=tf.train.Features(feature=feature)).SerializeToString())
-print(json.dumps({"loop_wall_seconds": time.perf_counter() - wall, "loop_cpu_seconds": time.process_time() - cpu}))
+wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+print(json.dumps({"loop_wall_seconds": wall, "loop_cpu_seconds": cpu}))
 """
 _OURS = "-m dvc_tf preprocess --features features --split train=train.json --out out --runner=FnApiRunner"
 

@@ -67,6 +67,10 @@ def _splits(arguments: list[str]) -> dict[str, list[str]]:
     return splits
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
 def _report(out: str, manifest: "Manifest") -> str:
     from dvc_tf.corpora.repair import REPAIRS
     from dvc_tf.text.vocabulary import MARKERS
@@ -76,8 +80,11 @@ def _report(out: str, manifest: "Manifest") -> str:
         f"{manifest.vocabulary_size - len(MARKERS):,} words ({manifest.text_rules} rules)"
     ]
     for name, split in manifest.splits.items():
-        facts = [f"{split.videos:,} videos", f"{split.events:,} events" if split.events else "unlabelled"]
-        facts += [f"{split.proposals:,} proposals"] * bool(split.proposals)
+        facts = [
+            _count(split.videos, "video"),
+            _count(split.events, "event") if split.events else "unlabelled",
+        ]
+        facts += [_count(split.proposals, "proposal")] * bool(split.proposals)
         facts += [f"held out from {split.held_out_from}"] * bool(split.held_out_from)
         facts += [split.labels] if split.labels else []
         lines.append(f"{name}: {', '.join(facts)}")
@@ -85,7 +92,7 @@ def _report(out: str, manifest: "Manifest") -> str:
             f"  {split.repairs[kind]:,} {text}" for kind, text in REPAIRS.items() if kind in split.repairs
         ]
         if split.skipped:
-            lines.append(f"  {len(split.skipped):,} videos skipped; manifest.json gives each cause")
+            lines.append(f"  {_count(len(split.skipped), 'video')} skipped; manifest.json gives each cause")
     return "\n".join(lines)
 
 

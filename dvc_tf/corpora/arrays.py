@@ -1,6 +1,8 @@
 """One array of feature rows from .npy, .npz or HDF5. Nothing is ever unpickled."""
 
 import contextlib
+import functools
+import io
 import math
 import tokenize
 import zipfile
@@ -15,6 +17,7 @@ from dvc_tf.corpora import files
 from dvc_tf.errors import DvcError
 
 MAX_VALUES = 1 << 28  # 1 GiB of float32
+_MAX_HEADER_BYTES = 10_000
 HDF5 = (".h5", ".hdf5", ".hdf")
 PICKLES = (".pt", ".pth", ".pkl", ".pickle")
 _FAULTS = (
@@ -23,6 +26,8 @@ _FAULTS = (
     KeyError,
     EOFError,
     RuntimeError,
+    SyntaxError,
+    TypeError,
     zipfile.BadZipFile,
     zlib.error,
     tokenize.TokenError,
@@ -57,18 +62,24 @@ def _check_header(shape: tuple[int, ...], dtype: np.dtype) -> None:
         )
     if dtype.kind not in "fiub":
         raise ValueError(f"it holds {dtype} values, not numbers")
-    if math.prod(shape) > MAX_VALUES:
+    if min(shape, default=0) < 0 or math.prod(shape) > MAX_VALUES:
         raise ValueError(f"its shape {shape} is beyond the limit of {MAX_VALUES:,} values a video")
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse_header(header: bytes, short: bool) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Cached, since parsing takes as long as reading a short video's rows."""
+    read = np.lib.format.read_array_header_1_0 if short else np.lib.format.read_array_header_2_0
+    return read(io.BytesIO(header))
 
 
 def read_npy(stream: IO[bytes]) -> np.ndarray:
     magic = stream.read(8)
     if len(magic) < 8 or not magic.startswith(b"\x93NUMPY"):
         raise ValueError("not a NumPy array file" if magic else "the file is empty")
-    read_header = (
-        np.lib.format.read_array_header_1_0 if magic[6] == 1 else np.lib.format.read_array_header_2_0
-    )
-    shape, fortran_order, dtype = read_header(stream)
+    length = stream.read(2 if magic[6] == 1 else 4)
+    header = length + stream.read(min(int.from_bytes(length, "little"), _MAX_HEADER_BYTES))
+    shape, fortran_order, dtype = _parse_header(header, magic[6] == 1)
     _check_header(shape, dtype)
     size = math.prod(shape) * dtype.itemsize
     if len(data := stream.read(size)) != size:

@@ -30,10 +30,10 @@ def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """The column names, if there are any, and the rows below them."""
     for start, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 2]):
         names = cells[1:] if not cells[0] else cells
-        if len(cells) > 1 and names == [str(i) for i in range(len(names))] and rows[start + 1 :]:
-            # pandas names columns 0, 1, 2. Among whole numbers, that may as well be a row.
-            if not cells[0] or not all(cell.isdigit() for _, row in rows for cell in row):
-                return cells, rows[start + 1 :]
+        # pandas names columns 0, 1, 2. Among whole numbers, that may as well be a row.
+        counts_up = len(cells) > 1 and names == [str(i) for i in range(len(names))]
+        if counts_up and rows[start + 1 :] and not all(cell.isdigit() for _, row in rows for cell in row):
+            return cells, rows[start + 1 :]
         if 2 * sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells) >= len(cells):
             above = rows[start - 1][1] if start else []
             return above if len(above) > 1 and not above[0].startswith("#") else [], rows[start:]

@@ -29,7 +29,9 @@ def repair_events(events: Iterable[Event], duration: float) -> tuple[list[Event]
         if start > duration + LATE_SECONDS or end < -LATE_SECONDS:
             counts["outside"] += 1
             continue
-        counts.update(reversed=event.start > event.end, overlong=end > duration, negative=start < 0)
+        counts["reversed"] += event.start > event.end
+        counts["overlong"] += end > duration
+        counts["negative"] += start < 0
         start, end = min(max(start, 0.0), duration), min(max(end, 0.0), duration)
         if end - start <= 1e-6 * max(end, 1.0):  # Also what float32 would make empty.
             counts["empty"] += 1
@@ -39,4 +41,4 @@ def repair_events(events: Iterable[Event], duration: float) -> tuple[list[Event]
         kept.append(
             event if (start, end) == (event.start, event.end) else replace(event, start=start, end=end)
         )
-    return kept, Counter({kind: int(count) for kind, count in counts.items() if count})
+    return kept, +counts

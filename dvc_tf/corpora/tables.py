@@ -97,6 +97,12 @@ def _body(text: str, delimiter: str, header_line: int) -> list[tuple[int, list[s
         return list(split_rows(text, delimiter, quoting=False))  # Many programs never quote in a TSV.
 
 
+def _is_data(cells: list[str], header: _Header) -> bool:
+    """False for a comment, and for the header again, as in files that were joined."""
+    cells = [cell.strip().lstrip("\ufeff") for cell in cells]
+    return cells != header.cells and not (cells[0].startswith("#") and not any(cells[1:]))
+
+
 def _named_cells(header: _Header, cells: list[str]) -> dict[str, str]:
     if len(cells) == 1:
         raise ValueError(
@@ -120,13 +126,7 @@ def _event(row: dict[str, str], header: _Header, marks: set[str]) -> Event:
 def _videos(text: str, path: storage.PathLike, proposals: bool) -> dict[str, Annotation]:
     required = ("video", "start", "end") if proposals else ("video", "start", "end", "sentence")
     delimiter, header_line, header = _find_header(text, required)
-    body = [
-        (line, cells)
-        for line, cells in _body(text, delimiter, header_line)
-        if [cell.strip().lstrip("\ufeff") for cell in cells]
-        != header.cells  # Joined files repeat the header.
-        and not (cells[0].startswith("#") and not "".join(cells[1:]).strip())
-    ]
+    body = [(line, cells) for line, cells in _body(text, delimiter, header_line) if _is_data(cells, header)]
     numeric = [i for column, i in header.columns.items() if column in (*_TIMES, "score")]
     marks = values.decimal_marks(cells[i] for _, cells in body for i in numeric if i < len(cells))
     at = header.columns["video"]

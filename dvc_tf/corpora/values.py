@@ -54,6 +54,8 @@ def number(value: Any, marks: frozenset[str] | set[str] = frozenset()) -> float:
 
 def seconds(value: Any, marks: frozenset[str] | set[str] = frozenset(), per_second: int = 1) -> float:
     """A number of seconds (or of 1 / `per_second`), or a clock time: 1:02:03.5 or 2:03."""
+    if type(value) is float and per_second == 1 and -MAX_SECONDS <= value <= MAX_SECONDS:
+        return value
     if isinstance(value, str) and ":" in value:
         clock = _CLOCK.fullmatch(_trimmed(value))
         if not clock or int(clock[3]) > 59 or (clock[1] and int(clock[2]) > 59):

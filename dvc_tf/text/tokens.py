@@ -29,12 +29,16 @@ _TOKEN = regex.compile(
     rf"(?V1)({_UNSPACED}\p{{M}}*)"
     rf"|(\p{{Sc}}?{_LETTERS}(?:(?:{_LINK}|\u00b0){_LETTERS})*[%\u00b0\p{{Sc}}]?|(?=[\p{{So}}\p{{Sc}}])\X)"
 )
+# The same for ASCII text, several times as fast.
+_ASCII_TOKEN = re.compile(r"\$?[a-z0-9]+(?:(?:['&-]|(?<=\d)[.,:/](?=\d))[a-z0-9]+)*[%$]?|\$")
 _IS_UNSPACED = regex.compile(_UNSPACED).match
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200e\u200f\u2060\ufeff"))
 _SPELLINGS = {**_INVISIBLE, 0x2019: "'", 0x2010: "-", 0x2011: "-"}
 
 
 def _unicode(sentence: str) -> list[str]:
+    if sentence.isascii():
+        return _ASCII_TOKEN.findall(sentence.lower())
     text = unicodedata.normalize("NFC", sentence.lower().translate(_SPELLINGS))
     tokens: list[str] = []
     end, after_unspaced = 0, False
