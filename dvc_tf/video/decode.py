@@ -121,6 +121,8 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
                 if watch is not None:
                     watch(frame)
                 yield time, frame, aspect
+        if lost and time is not None:
+            logger.warning("%s: skipped %d damaged frames at its end", path, lost)
 
 
 def _upright_rgb(path: PathLike, frame: Any, aspect: float, converter: VideoReformatter) -> np.ndarray:

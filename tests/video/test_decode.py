@@ -154,9 +154,10 @@ def test_long_damage_is_refused_wherever_it_lies(tmp_path, first):
         list(decode.frames(damage(film(tmp_path / "a.mp4", 100), first, 25), 1))
 
 
-def test_a_damaged_frame_is_skipped_with_a_warning(tmp_path, messages):
-    found = numbers(decode.frames(damage(film(tmp_path / "a.mp4", 100), 24, 1), 1))
-    assert found[3:] == list(range(35, 100, 10))
+@pytest.mark.parametrize("frame", [24, 99])
+def test_a_damaged_frame_is_skipped_with_a_warning(tmp_path, messages, frame):
+    found = numbers(decode.frames_at(damage(film(tmp_path / "a.mp4", 100), frame, 1), [3.55, 7.55, 10]))
+    assert found[:2] == [35, 75]
     assert "damaged" in "".join(messages)
 
 
