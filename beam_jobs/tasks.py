@@ -52,7 +52,8 @@ def _plain_errors() -> Iterator[None]:
         ours = record.exc_info is not None and isinstance(record.exc_info[1], DvcError)
         return not ours and "DvcError" not in record.getMessage()
 
-    names = ["", "apache_beam.runners.common", "apache_beam.runners.worker.sdk_worker"]
+    modules = ["common", "worker.sdk_worker", "portability.portable_runner", "portability.local_job_service"]
+    names = ["", *(f"apache_beam.runners.{module}" for module in modules)]
     for name in names:
         logging.getLogger(name).addFilter(is_new)
     try:

@@ -1,5 +1,6 @@
 """Finds each video's feature files, in whatever layout a user holds them."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,17 +13,8 @@ from dvc_tf.errors import DvcError
 
 STREAMS = (("resnet", "bn"), ("rgb", "flow"))  # Appearance comes first in a joined row.
 _ARCHIVES = (".npz", *arrays.HDF5)
-_PLAIN_NAMES = (
-    "c3d_features",
-    "c3d_fc7_features",
-    "features",
-    "feature",
-    "feats",
-    "feat",
-    "arr_0",
-    "data",
-    "x",
-)
+_PLAIN_NAMES = ("c3d_features", "c3d_fc7_features", "features", "feature", "feats", "feat", "arr_0")
+logger = logging.getLogger("dvc_tf.corpora")
 
 
 class Part(NamedTuple):
@@ -126,6 +118,7 @@ def _entries(path: str) -> Iterable[tuple[str, Location]]:
         except DvcError as error:
             if alone:
                 raise
+            logger.warning("%s", error)  # It may hold many videos, which will only seem to be missing.
             yield stem, Location(fault=str(error))
 
 

@@ -44,9 +44,16 @@ def get_json(folder: storage.PathLike, name: str) -> Any:
     return json.loads(data)
 
 
+def _has_manifest(folder: storage.PathLike) -> bool:
+    try:
+        return storage.exists(storage.join(folder, MANIFEST))
+    except (OSError, ValueError) as error:  # Beam has no file system for the URL, or the store refuses.
+        raise DvcError(f"{folder}: cannot reach it: {error}") from error
+
+
 def read_manifest(folder: storage.PathLike, kind: str) -> dict[str, Any]:
     path = storage.join(folder, MANIFEST)
-    if not storage.exists(path):
+    if not _has_manifest(folder):
         raise DvcError(f"{folder}: holds no finished {kind} (no {MANIFEST}); run the command that makes them")
     manifest = storage.read_json(path)
     if not isinstance(manifest, dict) or manifest.get("kind") != kind or "files" not in manifest:
@@ -65,7 +72,7 @@ def commit(folder: storage.PathLike, kind: str, files: list[str], fields: dict[s
 
 
 def _listed_files(folder: storage.PathLike, kind: str) -> set[str]:
-    if not storage.exists(storage.join(folder, MANIFEST)):
+    if not _has_manifest(folder):
         return set()
     try:
         return set(read_manifest(folder, kind)["files"])

@@ -48,6 +48,8 @@ def _read_splits(splits: Mapping[str, Paths], source: FeatureSource) -> dict[str
     for name in [name for name, split in read.items() if not split.videos]:
         if not (rest := [video for video in source.ids() if video not in named]):
             raise DvcError(f"split {name}: {source.name} has no video that the other splits do not name")
+        if odd := [video for video in rest if re.search("[\ud800-\udfff]", video)]:
+            raise DvcError(f"{source.name}: the file name {odd[0]!a} is not UTF-8; rename it")
         read[name] = AnnotatedSplit(dict.fromkeys(rest, Annotation(None, ())), [])
     if TRAIN in read and VAL in read and (both := match_ids(read[VAL].videos, read[TRAIN].videos)):
         logger.warning(

@@ -57,5 +57,5 @@ def test_dask_is_refused(name):
 
 
 def test_a_clusters_own_flags_pass():
-    options = pipeline_options(["--runner=FlinkRunner", "--parallelism=2"])
-    assert options.get_all_options(retain_unknown_options=True)["parallelism"] == "2"
+    options = pipeline_options(["--runner=FlinkRunner", "--max_bundle_size=2"])
+    assert options.get_all_options(retain_unknown_options=True)["max_bundle_size"] == "2"

@@ -16,7 +16,8 @@ from dvc_tf.timeline import Annotation, Event
 EVENTS = (Event(0.5, 12.25, "Señor, the café"), Event(75, 3723, "A dog runs"))
 HEADER = "video,start,end,sentence\n"
 TABLE = HEADER + 'clip,0.5,12.25,"Señor, the café"\nclip,75,3723,A dog runs\n'
-SRT = "1\n00:00:00,500 --> 00:00:12,250\n<i>Señor,</i>\nthe café\n\n2\n00:01:15,000 --> 01:02:03,000\nA dog runs\n"
+SRT = "1\n00:00:00,500 --> 00:00:12,250\n<i>Señor,</i>\nthe café\n\n"
+SRT += "2\n00:01:15,000 --> 01:02:03,000\nA dog runs\n"
 VTT = (
     "WEBVTT\nKind: captions\n\nNOTE a\nremark\n\nintro\n00:00.500 --> 00:12.250 align:start\n"
     "<v Ann>Se&ntilde;or, the café\n\n01:15.000 --> 01:02:03.000\nA dog runs"
@@ -34,9 +35,10 @@ SAME = {
     "joined.csv": TABLE.replace("clip,75", "\ufeff" + HEADER + "clip,75"),
     "german.csv": "sep=;\nVideo;Start (s);End (s);Caption\nclip.MP4;0,5;12,250;Señor, the café\n"
     "clip;75;3.723,0;A dog runs\n",
-    "clock.tsv": "Text\tEnd time\tid\tSTART_TIME\tvideo_id\nSeñor, the café\t0:12.25\t1\t00:00:00,500\tclip.mp4\n"
-    "A dog runs\t1:02:03\t2\t1:15\tclip.mp4\n",
-    "milli.csv": 'file,start_ms,end_ms,text\nclip,500,12250,"Señor, the café"\nclip,75000,3723000,A dog runs\n',
+    "clock.tsv": "Text\tEnd time\tid\tSTART_TIME\tvideo_id\n"
+    "Señor, the café\t0:12.25\t1\t00:00:00,500\tclip.mp4\nA dog runs\t1:02:03\t2\t1:15\tclip.mp4\n",
+    "milli.csv": "file,start_ms,end_ms,text\n"
+    'clip,500,12250,"Señor, the café"\nclip,75000,3723000,A dog runs\n',
     "activitynet.json": "\ufeff" + json.dumps({"clip": ACTIVITYNET}),
     "submission.json": json.dumps({"version": "1", "results": {"clip": ITEMS}, "external_data": {}}),
     "clip.srt": SRT,
@@ -89,7 +91,7 @@ BAD = [
     ("a.json", "[" * 1_000_000, "nested too deeply"),
     ("a.csv", HEADER + "a,1,2," + "x" * 10_001, "limit of 10,000 characters"),
     ("a.srt", SRT.replace("--> 01", "01"), "line 6: expected a cue"),
-    ("a.srt", SRT.replace("12,250", "soon"), "line 2: 'soon' is not a number"),
+    ("a.srt", SRT.replace("12,250", "soon"), "line 2: '00:00:soon' is not a time"),
 ]
 
 

@@ -103,7 +103,7 @@ BAD = {
     "6 rows, but .* has 2": {"a_rgb.npy": npy(ROWS), "a_flow.npy": npy(ROWS[:2])},
     "has features for it too": {"x/a.npy": npy(ROWS), "y/a.npy": npy(ROWS)},
     "damaged": {"a.npz": b"PK", "b.npy": npy(ROWS)},
-    "all.h5: damaged": {"all.h5": hdf5({"a": ROWS})[:500]},
+    "a.h5: damaged": {"a.h5": hdf5({"a": ROWS})[:500]},
     "line 3: 1 values, not 2": {"a.csv": "1,2\n3,4\n5\n6,7\n"},
     "dvc-tf extract": {"a.mp4": b""},
 }
