@@ -105,7 +105,7 @@ def meteor(data: Path, count: int = 100_000) -> str:
 
 
 def reward(data: Path, size: int = 256) -> str:
-    """Raw sentences that never come again, in batches as training sends them."""
+    """Distinct raw sentences, in batches as training sends them. The reward caches words, not sentences."""
     sentences, rates = list(dict.fromkeys(_sentences(data / "activitynet/train.json"))), []
     for weights in ({"METEOR": 1.0}, {"METEOR": 1.0, "CIDEr": 1.0, "Bleu_4": 1.0}):
         score, starts = Reward(weights, sentences), range(0, len(sentences) - 2 * size, 2 * size)

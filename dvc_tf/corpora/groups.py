@@ -33,7 +33,8 @@ def _shot_counts(folder: storage.PathLike) -> dict[str, Any]:
 
 def _table(text: str, path: storage.PathLike) -> dict[str, Any]:
     """A header needs no special care: it reads as a video that is not scored."""
-    first_line, cells = text.lstrip().partition("\n")[0], {}
+    first_line = text.lstrip().partition("\n")[0]
+    cells: dict[str, str] = {}
     try:
         for line, row in split_rows(text, next((mark for mark in "\t;" if mark in first_line), ",")):
             if len(row) != 2:

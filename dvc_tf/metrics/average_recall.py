@@ -4,11 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dvc_tf.metrics.detection import Videos, scored_videos, tiou
+from dvc_tf.metrics.detection import Videos, scored_videos, spans
+from dvc_tf.timeline import Event
 
 _THRESHOLDS = np.linspace(0.5, 0.95, 10)
 _MOST = 100
 _REPORTED = (1, 5, 10, 50, 100)
+
+
+def _tiou(proposals: Sequence[Event], true: Sequence[Event]) -> np.ndarray:
+    """This task's scorer rounds otherwise than the captioning one, which shows on a threshold."""
+    (start, end), (true_start, true_end) = spans(proposals)[:, :, None], spans(true)
+    shared = np.minimum(end, true_end) - np.maximum(start, true_start)
+    union = (end - start) + (true_end - true_start) - shared
+    return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
 
 
 def _curve(proposals: Videos, reference: Videos) -> np.ndarray:
@@ -22,7 +31,7 @@ def _curve(proposals: Videos, reference: Videos) -> np.ndarray:
     for video, size in zip(videos, kept, strict=True):
         if size:
             ranked = sorted(proposals[video], key=lambda event: -event.score)[:size]
-            hits = tiou(ranked, reference[video], epsilon=0)[:, :, None] >= _THRESHOLDS
+            hits = _tiou(ranked, reference[video])[:, :, None] >= _THRESHOLDS
             first_hits = np.sort(hits.argmax(axis=0)[hits.any(axis=0)])
             found += first_hits.searchsorted((size * shares).astype(int))
     return found / (len(_THRESHOLDS) * sum(len(reference[video]) for video in videos))

@@ -12,18 +12,22 @@ Videos = Mapping[str, Sequence[Event]]
 MAX_PREDICTIONS = 1000  # The official scorer ignores a video's later predictions.
 
 
-def tiou(predicted: Sequence[Event], true: Sequence[Event], epsilon: float = 1e-8) -> np.ndarray:
+def spans(events: Sequence[Event]) -> np.ndarray:
+    """The starts and the ends, [2, events]."""
+    return np.array([(event.start, event.end) for event in events], float).reshape(-1, 2).T
+
+
+def tiou(predicted: Sequence[Event], true: Sequence[Event]) -> np.ndarray:
     """Temporal IoU [predicted, true], rounded just as the official scorer rounds it.
 
-    The official `epsilon` puts an overlap of exactly one half below 0.5.
+    Its small constant puts an overlap of exactly one half below 0.5.
     """
-    start, end = np.array([(e.start, e.end) for e in predicted], float).reshape(-1, 2).T[:, :, None]
-    true_start, true_end = np.array([(e.start, e.end) for e in true], float).reshape(-1, 2).T
+    (start, end), (true_start, true_end) = spans(predicted)[:, :, None], spans(true)
     with np.errstate(all="ignore"):
         shared = np.minimum(end, true_end) - np.maximum(start, true_start)
         hull = np.maximum(end, true_end) - np.minimum(start, true_start)
         union = np.minimum(hull, true_end - true_start + end - start)
-        return np.where(shared > 0, shared / (union + epsilon), 0.0)
+        return np.where(shared > 0, shared / (union + 1e-8), 0.0)
 
 
 def scored_videos(predictions: Videos, references: Sequence[Videos]) -> list[str]:

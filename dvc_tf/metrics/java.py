@@ -132,7 +132,7 @@ class JavaScorers(Scorers):
             program = ["-jar", str(installed_file(METEOR_JAR)), "-", "-", "-stdio", "-l", "en", "-norm"]
             self.meteor = Jvm("METEOR's jar", program, self.timeout)
         # Bars part the fields of a request. METEOR makes a word of each bar anyway, so spaces change nothing.
-        texts = [" ".join(text.replace("|", " | ").split()) for text in texts]
+        texts = [text.replace("|", " | ").replace("\n", " ").replace("\r", " ") for text in texts]
         answers = self.meteor.ask([f"SCORE ||| {texts[ref]} ||| {texts[hyp]}" for hyp, ref in pairs.tolist()])
         counts = np.empty((len(pairs), NUM_COUNTS), np.int64)
         for row, answer in zip(counts, answers, strict=True):

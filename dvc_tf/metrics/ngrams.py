@@ -1,6 +1,5 @@
 """Sentences as arrays of numbered n-grams, for BLEU, ROUGE-L and CIDEr."""
 
-import functools
 import hashlib
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvc_tf.metrics.batch import offsets_of
+from dvc_tf.metrics.memo import Memo
 
 ORDERS = 4
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -19,14 +19,12 @@ class Ngrams(NamedTuple):
     keys: np.ndarray  # For each number, a 64-bit hash that is the same in every process. Sorted.
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def _word_key(word: str) -> bytes:
-    return hashlib.blake2b(word.encode(), digest_size=8).digest()
+_WORD_KEYS = Memo(lambda word: hashlib.blake2b(word.encode(), digest_size=8).digest())
 
 
 def ngram_keys(sentences: Iterable[list[str]], orders: int = ORDERS) -> tuple[np.ndarray, np.ndarray]:
     """The hashes [orders, words], 0 where the sentence ends first, and the offsets of the sentences."""
-    packs = [b"".join(map(_word_key, words)) for words in sentences]
+    packs = [b"".join(map(_WORD_KEYS.__getitem__, words)) for words in sentences]
     offsets = offsets_of(map(len, packs)) // 8
     words = np.frombuffer(b"".join(packs), np.uint64)
     words_left = np.repeat(offsets[1:], np.diff(offsets)) - np.arange(len(words))

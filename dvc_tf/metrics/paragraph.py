@@ -23,7 +23,8 @@ def _words(events: Sequence[Event], unicode: bool) -> str:
 
 def paragraph_scores(predictions: Videos, references: Sequence[Videos], scorers: Scorers) -> dict[str, float]:
     """Each text metric, run once over all videos. A video has one reference from each file that knows it."""
-    texts, items = [], []
+    texts: list[str] = []
+    items = []
     for video in scored_videos(predictions, references):
         sides = [predictions.get(video, ()), *(file[video] for file in references if file.get(video))]
         items.append([(len(texts), len(texts) + k) for k in range(1, len(sides))])

@@ -52,7 +52,6 @@ _IF_CAPITALIZED = "ark az del ill la mass miss ore pa tex wash"
 _BEFORE_NUMBERS = "art ca fig figs no nos op pp prop"
 _TITLE = rf"(?:{_any_of(_TITLES)}|m(?-i:[ft])g)"
 _CLOSER = rf"(?:(?:ed|ph)\.d|{_any_of(_CLOSERS)}|{_capitalized(_IF_CAPITALIZED)}|pp?t(?-i:[ey])s?)"
-ENDS_IN_DOT = re.compile(rf"{_TITLE}|{_CLOSER}|[a-z]", re.IGNORECASE)
 
 # After one of these, the dot of a lone letter ends a sentence.
 _OPENERS = r"""a about according additionally after an as at but earlier he her here however if in it last
@@ -73,6 +72,7 @@ _CLITIC = rf"{_TICK}(?:[msd]|re|ve|ll)"
 _ELIDED = rf"(?:[dol]{_ANY_TICK}{_ALNUM})?{_ALNUM}+"
 _JOINED = rf"{_ELIDED}(?:[-_]{_ELIDED})*"
 _INITIALS = r"[a-z](?:\.[a-z])+"
+_NATIONS = r"(?:canada|sino|korean|eu|japan|non)-u\.s|u\.s\.-(?:u\.k|u\.s\.s\.r)"
 _HYPHENATED = rf"[a-z0-9][a-z0-9.,]*(?:-(?:{_INITIALS}\.|[a-z0-9]+))+"
 _COMPANY = r"(?-i:[A-Z]+(?:(?:(?i:&amp;)|[+&])[A-Z]+)+)"
 _SLASH_PART = "[a-z0-9]+(?:-[a-z]+){0,2}"
@@ -90,6 +90,7 @@ _SHAPES: list[str | tuple[str, str | Callable[[str], str]]] = [
     ("&(?:md|mdash|ndash);", "--"),
     ("&amp;", "&"),
     "&(?:ht|tl|ur|lr|qc|ql|qr|odq|cdq|#[0-9]+);",
+    # Words, and words with apostrophes.
     rf"(?P<token>{_WORD}){_CLITIC}",
     rf"(?P<token>[a-z]*[a-mo-z])n{_ANY_TICK}t",
     _WORD,
@@ -98,25 +99,30 @@ _SHAPES: list[str | tuple[str, str | Callable[[str], str]]] = [
     rf"{_LETTER}+[aeiouy]{_ANY_TICK}(?-i:[aeiouA-Z]){_LETTER}*",
     rf"cont'd\.?|nor'easter|c'mon|e'er|s'mores|ev'ry|li'l|nat'l|o{_ANY_TICK}o",
     rf"(?P<token>y{_TICK}){_LETTER}",
+    # Addresses and handles.
     r'https?://[^\s"<>|(){}]+[^\s"<>|.!?(){},-]',
     r'www\.(?:[^\s"<>|.!?(){},]+\.)+[a-z]{2,4}' + _PATH,
     r"(?:(?-i:[^\s\"`'<>|.!?(){},-_$])+\.)+(?:com|net|org|edu)" + _PATH,
     r'(?:<|&lt;)?[a-z0-9][^\s"<>|(){}]*@(?:[^\s"<>|(){}.]+\.)*[^\s"<>|(){}.]+>?',
     rf"@[a-z_][a-z_0-9]*|#(?:{_LETTER}|{_ACCENT})+",
     (rf"(?P<token>{_CLITIC}|n{_ANY_TICK}t)[^a-z]", _plain_ticks),
+    # Dates, numbers, fractions, fixed forms, words with slashes, and currencies.
     r"\d{1,2}[-/]\d{1,2}[-/]\d{2,4}",
     r"[-+]?(?:\d*(?:[.:,]\d+)+|\d+)",
     r"(?:\d{1,4}[- ])?\d{1,4}\\?/\d{1,4}",
     (rf"-[lr][rcs]b-|c\.d\.s|pro-|anti-|s&(?:amp;)?(?:p-500|ls)|cap{_TICK}n|c{_TICK}est", _plain_ampersands),
     rf"{_SLASH_PART}(?:\\?/{_SLASH_PART}){{1,2}}",
     r"(?-i:[A-Z]*)\$",
+    # Abbreviations, years, file names, and a dot before other punctuation.
     rf"(?P<token>{_any_of(_BEFORE_NUMBERS)}\.)\s?\d",
     rf"(?P<token>[a-z])\.\s+(?:{_capitalized(_OPENERS)}|{_TAG})\s",
     rf"(?P<token>{_CLOSER}\.)[\s\S]{{2}}",
-    rf"(?:{_INITIALS}|(?:canada|sino|korean|eu|japan|non)-u\.s|u\.s\.-(?:u\.k|u\.s\.s\.r)|{_TITLE}|[a-z])\.",
+    rf"(?:{_INITIALS}|{_NATIONS}|{_TITLE}|[a-z])\.",
+    rf"(?P<token>{_NATIONS})\s",
     rf"(?P<token>{_TICK}\d\d)\s",
     rf"(?P<token>{_ALNUM}+(?:\.{_ALNUM}+)*\.{_any_of(_EXTENSIONS)})[\s.?!,]",
     *(rf"(?P<token>{shape}\.)[,;:]" for shape in (_WORD, _HYPHENATED, _JOINED, _COMPANY)),
+    # Telephone numbers, quotes, smileys and runs of one mark.
     (r"(?:\(\d{2,3}\) ?|\+{0,2}(?:\d{2,4}[- ])?\d{2,4}[- ])\d{3,4}[- ]?\d{3,5}", _named_brackets),
     r"(?:\+{0,2}\d{2,4}\.)?\d{2,4}\.\d{3,4}\.\d{3,5}",
     ('"|&quot;', "''"),
@@ -128,6 +134,7 @@ _SHAPES: list[str | tuple[str, str | Callable[[str], str]]] = [
     "-+",
     (r"\.{3,5}|(?:\. ){2,4}\.", "..."),
     r"@+|#+|_+|\*+|(?:\\\*){1,3}|[?!]+|<<|>>",
+    # Compounds, and whatever is left.
     _HYPHENATED,
     _JOINED,
     (_COMPANY, _plain_ampersands),

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 import regex
 
-from dvc_tf.metrics.token_rules import ENDS_IN_DOT, FUSED, RULES
+from dvc_tf.metrics.memo import Memo
+from dvc_tf.metrics.token_rules import FUSED, RULES
 
 _PUNCTUATION = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
 _BLANKS = re.compile("[\n\r\v\f]")
 _ERASED = re.compile("[\n\r\v\f\x80-\U0010ffff]")
-_PLAIN_SENTENCE = re.compile(r"(?:[A-Za-z]++,? ++)*+(?:([A-Za-z]++)(\.)?)?")
+# Where a rule might read past a space. Any other sentence can be split at its spaces first.
+_CROSSES_SPACES = re.compile(r"[<\x1c-\x1f]|[\d.)]\s+[\d.]|\.\s+[A-Z]")
 _PLAIN_WORD = re.compile(r" *+(?:([A-Za-z\x80-\U0010ffff]++)(?=,?\s))?", re.ASCII)
 _REACH = 1000  # The characters that a rule may read. Without a limit, long junk takes quadratic time.
 
@@ -63,15 +65,17 @@ def _scan(text: str) -> Iterator[str]:
         yield rule.rewrite(token)
 
 
+def _tokens(text: str) -> str:
+    return drop_punctuation(" ".join(token.replace(" ", "\xa0") for token in _scan(text) if token).lower())
+
+
+_TOKENS = Memo(_tokens)
+
+
 def tokenize(sentence: str, unicode: bool = False) -> str:
     """The words that the scorers see, parted by single spaces. With `unicode`, every script is kept."""
     if not (sentence.isascii() and sentence.isprintable()):
         sentence = _BLANKS.sub(" ", separate_scripts(sentence)) if unicode else erase_non_ascii(sentence)
-    plain = _PLAIN_SENTENCE.fullmatch(sentence.strip(" "))
-    if plain and not (plain[2] and ENDS_IN_DOT.fullmatch(plain[1])):
-        words = sentence.lower().replace(",", " ").replace(".", " ").split()
-        if FUSED.keys().isdisjoint(words):
-            return " ".join(words)
-    return drop_punctuation(
-        " ".join(token.replace(" ", "\xa0") for token in _scan(sentence) if token).lower()
-    )
+    if _CROSSES_SPACES.search(sentence):
+        return _tokens(sentence)
+    return " ".join(filter(None, map(_TOKENS.__getitem__, sentence.split(" "))))

@@ -6,13 +6,13 @@ import numpy as np
 
 from dvc_tf.metrics.cache import compiled
 
-KEY, STEM, IS_FUNCTION, NODE, NUM_SYNSETS, SYNSETS = range(6)  # The layout of `words.pack_word`.
+KEY, STEM, IS_FUNCTION, NODE, NUM_SYNSETS, SYNSETS = range(6)  # The layout of a packed word.
 LONGEST_PHRASE = 7
 FILTER = (1 << 14) - 1  # Low bits of a synset or node, for a quick test that is right when it says no.
 
 
 class Sentences(NamedTuple):
-    packed: np.ndarray  # `pack_word` of every word of every sentence.
+    packed: np.ndarray  # `pack_sentence` of every sentence.
     places: np.ndarray  # Where each word begins in `packed`.
     word_offsets: np.ndarray
     phrases: np.ndarray  # [phrases, 3]: start, length and node, in that order of sorting.
@@ -21,15 +21,18 @@ class Sentences(NamedTuple):
 
 @compiled
 def find_phrases(
-    packed: np.ndarray, word_offsets: np.ndarray, last_word: np.ndarray, child_offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The `places`, `phrases` and `phrase_offsets` of `Sentences`."""
-    places = np.empty(word_offsets[-1], np.int64)
-    place = 0
-    for word in range(len(places)):
-        places[word] = place
-        place += SYNSETS + packed[place + NUM_SYNSETS]
-    phrases = np.empty((len(places) * LONGEST_PHRASE, 3), np.int32)
+    packed: np.ndarray, ends: np.ndarray, last_word: np.ndarray, child_offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The other fields of `Sentences`, given where each sentence ends in `packed`."""
+    places, word_offsets = np.empty(len(packed) // SYNSETS, np.int64), np.empty(len(ends) + 1, np.int64)
+    word_offsets[0] = words = place = 0
+    for sentence in range(len(ends)):
+        while place < ends[sentence]:
+            places[words] = place
+            words += 1
+            place += SYNSETS + packed[place + NUM_SYNSETS]
+        word_offsets[sentence + 1] = words
+    phrases = np.empty((words * LONGEST_PHRASE, 3), np.int32)
     offsets = np.empty(len(word_offsets), np.int64)
     offsets[0] = count = 0
     for sentence in range(len(word_offsets) - 1):
@@ -47,10 +50,10 @@ def find_phrases(
                     half = size >> 1
                     low += half * (last_word[low + half] <= wanted)
                     size -= half
-                node = low if size and last_word[low] == wanted else -1
+                node = low if size and last_word[low] == wanted else np.int64(-1)
                 length += 1
         offsets[sentence + 1] = count
-    return places, phrases, offsets
+    return places[:words], word_offsets, phrases, offsets
 
 
 @compiled

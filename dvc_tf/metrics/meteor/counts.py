@@ -5,28 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from dvc_tf.errors import DvcError
+from dvc_tf.metrics.batch import offsets_of
 from dvc_tf.metrics.meteor.candidates import IS_FUNCTION, Sentences, find_candidates, find_phrases
 from dvc_tf.metrics.meteor.formula import NUM_COUNTS
 from dvc_tf.metrics.meteor.index import load_index
-from dvc_tf.metrics.meteor.normalize import normalize
 from dvc_tf.metrics.meteor.search import LARGEST_PAIR, align
-from dvc_tf.metrics.meteor.words import pack_word
-
-
-def _pack(texts: Sequence[str]) -> Sentences:
-    index, packs, lengths = load_index(), [], [0]
-    for text in texts:
-        words = normalize(text)
-        lengths.append(len(words))
-        packs.append(b"".join(map(pack_word, words)))
-    packed, offsets = np.frombuffer(b"".join(packs), np.int32), np.cumsum(lengths, dtype=np.int64)
-    places, phrases, phrase_offsets = find_phrases(packed, offsets, index.last_word, index.child_offsets)
-    return Sentences(packed, places, offsets, phrases, phrase_offsets)
+from dvc_tf.metrics.meteor.words import pack_sentence
 
 
 def meteor_counts(texts: Sequence[str], pairs: np.ndarray) -> np.ndarray:
     """The jar's counts [N, 23] for `pairs` [N, 2], which name a hypothesis and a reference in `texts`."""
-    index, sentences = load_index(), _pack(texts)
+    index, packs = load_index(), list(map(pack_sentence, texts))
+    packed, ends = np.frombuffer(b"".join(packs), np.int32), offsets_of(map(len, packs))[1:] // 4
+    sentences = Sentences(packed, *find_phrases(packed, ends, index.last_word, index.child_offsets))
     pairs = np.ascontiguousarray(pairs, np.int64).reshape(-1, 2)
     lengths = np.diff(sentences.word_offsets)[pairs]
     for pair in np.flatnonzero(lengths[:, 0] * lengths[:, 1] > LARGEST_PAIR):

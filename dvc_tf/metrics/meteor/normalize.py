@@ -9,7 +9,6 @@ import re
 from dvc_tf.metrics.meteor.index import jar_lines
 
 _LETTER = "A-Za-z\x80-\U0010ffff"
-_PLAIN = re.compile(r"[a-z0-9 ]*")
 _HAS_LETTER = re.compile(f"[{_LETTER}]")
 # Each rule is one pass, and is tried only if the text holds its first element.
 _RULES = [
@@ -52,9 +51,12 @@ def _settle_dot(word: str, following: str) -> str:
     return body + " ."
 
 
+def splits_at_spaces(text: str) -> bool:
+    """Whether normalizing the parts between the spaces one by one is sure to give the same words."""
+    return not ("." in text or "' " in text or ", " in text or "`" in text or "\xa0" in text)
+
+
 def normalize(text: str) -> list[str]:
-    if _PLAIN.fullmatch(text):
-        return text.split()
     text = " " + text.replace("\xa0", " ") + " "
     for mark, pattern, replacement in _RULES:
         if mark in text:

@@ -8,7 +8,9 @@ import zlib
 import numpy as np
 from snowballstemmer.english_stemmer import EnglishStemmer  # Not `stemmer()`, which may pick PyStemmer.
 
+from dvc_tf.metrics.memo import Memo
 from dvc_tf.metrics.meteor.index import jar_lines, load_index
+from dvc_tf.metrics.meteor.normalize import normalize, splits_at_spaces
 
 _ENDINGS = re.findall(  # WordNet's rules for the base of a regular form. The first that gives a word counts.
     r"(\w+)>(\w*)",
@@ -68,8 +70,7 @@ def _key(word: str) -> int:
     return value - (value >> 31 << 32)
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def pack_word(word: str) -> bytes:
+def _pack_word(word: str) -> bytes:
     """The word's key, its stem's key, 1 for a function word, its trie node or -1, and n sorted synsets.
 
     The synsets are preceded by n.
@@ -78,3 +79,14 @@ def pack_word(word: str) -> bytes:
     stem = EnglishStemmer().stemWord(word) if word.isascii() else word
     head = [_key(word), _key(stem), word in _function_words(), _find(load_index().words, word), len(synsets)]
     return array.array("i", head + synsets).tobytes()
+
+
+_WORDS = Memo(_pack_word)
+_TOKENS = Memo(lambda token: b"".join(map(_WORDS.__getitem__, normalize(token))))
+
+
+def pack_sentence(text: str) -> bytes:
+    """`_pack_word` of each word of a tokenized sentence."""
+    if splits_at_spaces(text):
+        return b"".join(map(_TOKENS.__getitem__, text.split(" ")))
+    return b"".join(map(_WORDS.__getitem__, normalize(text)))
