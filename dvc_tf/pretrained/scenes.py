@@ -61,6 +61,16 @@ def choose_frames(frames: Sequence[Frame], around: Sequence[Frame] = ()) -> list
     return chosen
 
 
+_PROPOSER = ChangePoints(min_seconds=1.0)
+
+
+@tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([])], autograph=False)
+def _starts(rows: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    """Where events start. Time is counted in shortest events, so that one graph serves every video."""
+    found = _PROPOSER.propose(Video(rows[None], tf.shape(rows)[:1], length[None]))
+    return found.segments[0, : found.count[0], 0]
+
+
 def find_scenes(frames: Iterable[Frame], count: int, duration: float) -> Iterator[Scene]:
     """The events that cover `count` evenly spread frames, found a block at a time.
 
@@ -68,17 +78,15 @@ def find_scenes(frames: Iterable[Frame], count: int, duration: float) -> Iterato
     """
     step = duration / count
     size = round(BLOCK_SECONDS / step)
-    proposer = ChangePoints(min_seconds=seconds_per_frame(duration) - step / 10)
+    shortest = max(1, round(seconds_per_frame(duration) / step))
     stream, first = iter(frames), 0
     block: list[Frame] = []
     before: list[Frame] = []
     while first < count:
         wanted = count - first if count - first <= size * 1.25 else size  # A short remainder comes along.
         block += itertools.islice(stream, wanted - len(block))
-        rows = tf.constant(np.stack([frame.row for frame in block])[None])
-        found = proposer.propose(Video(rows, tf.constant([len(block)]), tf.constant([len(block) * step])))
-        starts = found.segments.numpy()[0, : int(found.count[0]), 0]
-        cuts = [*sorted(round(start / step) for start in starts.tolist()), len(block)]
+        starts = _starts(np.stack([frame.row for frame in block]), tf.constant(len(block) / shortest))
+        cuts = [*sorted(round(start * shortest) for start in starts.numpy().tolist()), len(block)]
         if first + len(block) < count:
             cuts = [cut for cut in cuts if cut <= size * 7 // 8]
             if cuts[-1] < size // 4:  # An event that fills most of a block is split; merging mends that.

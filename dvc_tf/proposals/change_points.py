@@ -14,10 +14,10 @@ MAX_CELLS = 1024
 class ChangePoints(Proposer):
     """Kernel temporal segmentation with a fixed price for each cut. It has no weights.
 
-    Rows are centred on the video's mean and scaled to unit length. Dynamic programming then finds the
-    partition with the least scatter inside its parts, price included. The price is relative to the video's
-    own scatter, so it holds for any encoder, width and row rate. The events cover the video and do not
-    overlap. An event's score is the scatter that it explains, relative to the best event's.
+    Rows are centred on the video's mean, and outliers are pulled in to the usual distance from it. Dynamic
+    programming then finds the partition with the least scatter inside its parts, price included. The price
+    is relative to the video's own scatter, so it needs no knowledge of the encoder. The events cover the
+    video and do not overlap. An event's score is the scatter that it explains, relative to the best event's.
 
     Args:
         penalty: The share of the video's scatter that a cut must explain. Less gives more events.
@@ -29,7 +29,7 @@ class ChangePoints(Proposer):
 
     def __init__(
         self,
-        penalty: float = 0.009,
+        penalty: float = 0.01,
         noise_penalty: float = 1.5,
         min_seconds: float = 1.0,
         max_events: int = 50,
@@ -66,7 +66,9 @@ class ChangePoints(Proposer):
         vectors = tf.math.unsorted_segment_mean(
             tf.cast(rows, tf.float64), tf.range(num_rows) * cells // num_rows, cells
         )
-        vectors = tf.math.l2_normalize(vectors - tf.reduce_mean(vectors, 0), 1, epsilon=1e-60)
+        vectors -= tf.reduce_mean(vectors, 0)
+        lengths = tf.reduce_sum(tf.square(vectors), 1, keepdims=True)
+        vectors *= tf.math.rsqrt(tf.maximum(lengths, tf.reduce_mean(lengths)) + 1e-60)
         vectors -= tf.reduce_mean(vectors, 0)
 
         steps = tf.reduce_sum(tf.square(vectors[1:] - vectors[:-1]), 1) / 2
@@ -83,9 +85,10 @@ class ChangePoints(Proposer):
         gains = squares[:, None] + squares - 2 * tf.matmul(sums, sums, transpose_b=True)
         gains = tf.maximum(gains, 0.0) / tf.maximum(places[:, None] - places, 1.0)
 
-        share = tf.clip_by_value(self.min_seconds / duration, 1 / self.max_events, 1.0)
+        share = tf.minimum(self.min_seconds / duration, 1.0)
         shortest = tf.cast(tf.math.ceil(share * tf.cast(cells, tf.float32) - 1e-3), tf.int32)
-        cuts = _best_cuts(gains - price - 1e-9, tf.maximum(shortest, 1), self.max_events)
+        shortest = tf.maximum(shortest, (tf.cast(cells, tf.int32) - 1) // self.max_events + 1)
+        cuts = _best_cuts(gains - price - 1e-9, shortest, self.max_events)
 
         explained = tf.gather_nd(gains, tf.stack([cuts[1:], cuts[:-1]], 1)) + 1e-6
         scores = tf.cast(explained / tf.reduce_max(explained), tf.float32)

@@ -107,7 +107,7 @@ def caption(
                 raise
             except DvcError as error:
                 failures[path] = str(error) if str(error).startswith(path) else f"{path}: {error}"
-    except KeyboardInterrupt:
+    except BaseException:
         if one_file and result.videos and not storage.exists(one_file):
             result.write(one_file, format)
             logger.warning("%s holds the %d finished inputs", one_file, len(result.videos))

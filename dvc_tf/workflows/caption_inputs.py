@@ -60,6 +60,9 @@ def _files(given: str) -> list[str]:
     visible = [name for name in names if not any(part.startswith(".") for part in name.split("/"))]
     for extensions in (VIDEO_EXTENSIONS, FEATURE_EXTENSIONS):
         if found := [name for name in visible if name.lower().endswith(extensions)]:
+            if others := sorted(name for name in {*visible} - {*found} if not name.endswith(".json")):
+                more = f" and {len(others) - 3} more" if len(others) > 3 else ""
+                logger.info("%s: left out: %s%s", given, ", ".join(others[:3]), more)
             return [storage.join(given, name) for name in found]
     raise DvcError(f"{given}: the folder holds no videos and no feature files")
 

@@ -54,7 +54,12 @@ class CaptionResult:
         return {"text": text, "srt": srt, "vtt": vtt}[format](video.events)
 
     def write(self, path: PathLike, format: str) -> None:
-        storage.write_bytes(path, self.render(format).encode(errors="backslashreplace"))
+        storage.write_bytes(_followed(path), self.render(format).encode(errors="backslashreplace"))
+
+
+def _followed(path: PathLike) -> PathLike:
+    """A link is written through, not replaced."""
+    return os.path.realpath(path) if os.path.islink(path) else path
 
 
 def check_format(format: str) -> None:
@@ -91,7 +96,7 @@ def check_targets(paths: Sequence[str], read: Sequence[str]) -> None:
         if os.path.exists(real) and not os.path.isfile(real):
             raise DvcError(f"{path}: cannot write it: it is not an ordinary file")
     for path in paths[:1]:
-        trial = storage.temporary_name(path)
+        trial = storage.temporary_name(_followed(path))
         try:
             storage.write_bytes(trial, b"")
         except DvcError as error:
