@@ -1,1 +1,41 @@
-"""Dense video captioning: find the events in a video and write a sentence for each."""
+"""Dense video captioning: find the events in a video and write a sentence for each.
+
+Each command of `dvc-tf` is a function here. They are imported on first use, so `import dvc_tf` is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dvc_tf.errors import DvcError
+
+if TYPE_CHECKING:
+    from dvc_tf.workflows.caption import caption
+    from dvc_tf.workflows.demo import demo
+    from dvc_tf.workflows.evaluate import evaluate
+    from dvc_tf.workflows.export import export
+    from dvc_tf.workflows.extract import extract
+    from dvc_tf.workflows.predict import predict
+    from dvc_tf.workflows.preprocess import preprocess
+    from dvc_tf.workflows.reproduce import reproduce
+    from dvc_tf.workflows.serve import serve
+    from dvc_tf.workflows.train import train
+
+__all__ = [
+    "DvcError",
+    "caption",
+    "demo",
+    "evaluate",
+    "export",
+    "extract",
+    "predict",
+    "preprocess",
+    "reproduce",
+    "serve",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dvc_tf.workflows.{name}"), name)

@@ -13,9 +13,12 @@ from dvc_tf.captioners.ta import TemporalAttention
 from dvc_tf.captioners.tsrm_cmg import TSRMCMG
 from dvc_tf.config import Recipe, Settings
 from dvc_tf.errors import DvcError
+from dvc_tf.proposals.best_sequence import BestSequence
 from dvc_tf.proposals.bi_sst import BiSST
+from dvc_tf.proposals.change_points import ChangePoints
 from dvc_tf.proposals.dbg import DBG
 from dvc_tf.proposals.esgn import ESGN
+from dvc_tf.proposals.span_map import SpanMap
 from dvc_tf.proposals.top_k import TopK
 from dvc_tf.recipes import explain
 
@@ -26,8 +29,8 @@ CAPTIONERS: dict[str, type] = {
     "tsrm_cmg": TSRMCMG,
     "bi_afcg": BiAFCG,
 }
-PROPOSERS: dict[str, type] = {"bi_sst": BiSST, "dbg": DBG}
-SELECTORS: dict[str, type] = {"top_k": TopK, "esgn": ESGN}
+PROPOSERS: dict[str, type] = {"bi_sst": BiSST, "dbg": DBG, "span_map": SpanMap, "change_points": ChangePoints}
+SELECTORS: dict[str, type] = {"top_k": TopK, "esgn": ESGN, "best_sequence": BestSequence}
 CATALOG: dict[str, dict[str, type]] = {
     "proposer": PROPOSERS,
     "selector": SELECTORS,
@@ -53,7 +56,7 @@ def _options(recipe: Recipe, role: str) -> dict[str, Any]:
     shared = {"units": recipe.units} if recipe.units and "units" in fields else {}
     try:
         return dict(
-            pydantic.create_model(part.name, __base__=Settings, **fields)(**{**part.options, **shared})
+            pydantic.create_model(part.name, __base__=Settings, **fields)(**{**shared, **part.options})
         )
     except pydantic.ValidationError as error:
         raise DvcError(f"{explain(error, role)} ({part.name} takes {', '.join(fields)})") from error

@@ -1,6 +1,10 @@
 """A whole system: feature normalisation, proposer, selector and captioners."""
 
+import functools
+from collections.abc import Callable
+
 import keras
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf import catalog, randomness, temporal
@@ -27,6 +31,7 @@ class System:
     def __init__(self, recipe: Recipe, vocabulary: Vocabulary, feature_width: int) -> None:
         keras.utils.set_random_seed(recipe.seed)
         self.recipe, self.vocabulary, self.feature_width = recipe, vocabulary, feature_width
+        self.prepared_width = recipe.features.pca or feature_width
         text = len(vocabulary), recipe.text.max_words
         self.proposer: Proposer | None = catalog.create(recipe, "proposer")
         self.selector: Selector = catalog.create(recipe, "selector")
@@ -65,6 +70,17 @@ class System:
         """Features as the captioners see them."""
         video = pool_rows(video, self.recipe.features.stride)
         return video._replace(features=self.features(video.features))
+
+    def prepare_rows(self, features: np.ndarray) -> np.ndarray:
+        """`prepare` for one video's features [T, D]."""
+        return self._prepare_rows(features).numpy()
+
+    @functools.cached_property
+    def _prepare_rows(self) -> Callable[[np.ndarray], tf.Tensor]:
+        def prepare(features: tf.Tensor) -> tf.Tensor:
+            return self.prepare(Video(features[None], tf.shape(features)[:1], tf.ones([1]))).features[0]
+
+        return tf.function(prepare, [tf.TensorSpec([None, self.feature_width])], autograph=False)
 
     def coarse(self, prepared: Video) -> Video:
         """Features as the proposer and the selector see them."""

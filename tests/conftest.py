@@ -1,15 +1,28 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from dvc_tf import runtime
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+runtime.configure()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _restore_logging():
+    """The command line sends the log to the stream that is standard error at that moment."""
+    yield
+    logger = logging.getLogger("dvc_tf")
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -8,19 +8,21 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf.data.batch import batch_signature, pad_stack
+from dvc_tf.data.prepared import PreparedFeatures
 from dvc_tf.errors import DvcError
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records, Split
-from dvc_tf.records.schema import VideoLabels
+from dvc_tf.records.schema import VideoLabels, VideoRecord
 from dvc_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 
 
 class Source(NamedTuple):
-    """Some videos of a split, and the division job's sentences for them, if any."""
+    """Some videos of a split, with the division job's sentences and prepared features, if there are any."""
 
     split: Split
     positions: Sequence[int]
     division: Division | None = None
+    prepared: PreparedFeatures | None = None
 
 
 class Batches:
@@ -54,7 +56,8 @@ class Batches:
         if isinstance(split, str):
             whole = records.split(split)
             split = [Source(whole, range(len(whole)))]
-        self.sources, self.width = list(split), records.manifest.feature_width
+        self.sources = list(split)
+        self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
         self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
         ids = {word: i for i, word in enumerate((vocabulary or records.vocabulary).words)}
         self._model_ids = np.array([ids.get(word, UNKNOWN) for word in records.vocabulary.words], np.int32)
@@ -94,12 +97,17 @@ class Batches:
 
     def _example(self, number: int, position: int, event: int) -> dict[str, np.ndarray]:
         source = self.sources[number]
-        record = source.split[position]
+        record: VideoRecord | VideoLabels
+        if source.prepared:
+            record, features = source.split.labels(position), source.prepared[position]
+        else:
+            record = source.split[position]
+            features = record.features
         chosen = [event] if event >= 0 else np.lexsort(record.segments.T[::-1]).tolist()
         words = [self._model_ids[record.tokens[i][: self.max_words]] for i in chosen]
         example = {
-            "features": record.features,
-            "num_rows": np.array(len(record.features), np.int32),
+            "features": features,
+            "num_rows": np.array(len(features), np.int32),
             "duration": np.array(record.duration, np.float32),
             "segments": record.segments[chosen],
             "num_events": np.array(len(chosen), np.int32),

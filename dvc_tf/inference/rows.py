@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from dvc_tf.captioners.division import caption_rows, words_only
 from dvc_tf.run import Run
-from dvc_tf.structures import Video
 
 BATCH_ROWS = 512
 
@@ -18,19 +17,12 @@ def load_row_captioner(run_folder: str) -> Callable[[list[np.ndarray]], list[np.
     captioner = system.segment_captioner
     assert captioner is not None
 
-    @tf.function(input_signature=[tf.TensorSpec([None, system.feature_width])], autograph=False)
-    def prepare(features: tf.Tensor) -> tf.Tensor:
-        return system.prepare(Video(features[None], tf.shape(features)[:1], tf.ones([1]))).features[0]
-
-    @tf.function(
-        input_signature=[tf.TensorSpec([None, system.recipe.features.pca or system.feature_width])],
-        autograph=False,
-    )
+    @tf.function(input_signature=[tf.TensorSpec([None, system.prepared_width])], autograph=False)
     def caption(rows: tf.Tensor) -> tf.Tensor:
         return words_only(caption_rows(captioner, rows).tokens)
 
     def divide(videos: list[np.ndarray]) -> list[np.ndarray]:
-        prepared = [prepare(features).numpy() for features in videos]
+        prepared = [system.prepare_rows(features) for features in videos]
         rows = np.concatenate(prepared)
         words = np.concatenate([caption(rows[i : i + BATCH_ROWS]) for i in range(0, len(rows), BATCH_ROWS)])
         return np.split(words, np.cumsum([len(video) for video in prepared])[:-1])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from dvc_tf.layers.linear import Linear
+from dvc_tf.layers.linear import Composite, Linear
 
 MASKED = -1e9
 
@@ -22,7 +22,7 @@ class Attendable(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
-class AdditiveAttention(keras.layers.Layer):
+class AdditiveAttention(Composite):
     """f_att(X, h) = sum_i softmax_i(w . tanh(W x_i + b + U h)) x_i, equation 5 of DaS.
 
     Call it with `values` [N, X, C], `query` [N, H] and, optionally, `valid` [N, X], which is false on padding.

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
-from dvc_tf.layers.linear import Linear
+from dvc_tf.layers.linear import Composite, Linear
 
 
 class LSTMState(NamedTuple):
@@ -55,7 +55,7 @@ class LSTMCell(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
-class AttentionLSTMCell(keras.layers.Layer):
+class AttentionLSTMCell(Composite):
     """h_t = LSTMCell(f_att(X, h_{t-1}), h_{t-1}), equation 4 of DaS.
 
     Call it with `values` [N, X, C], `states` (h, c) and, optionally, `valid` [N, X]; it returns h and the

@@ -7,13 +7,13 @@ import tensorflow as tf
 
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
 from dvc_tf.layers.cells import LSTMCell, LSTMState
-from dvc_tf.layers.linear import Linear
+from dvc_tf.layers.linear import Composite, Linear
 from dvc_tf.layers.recurrence import scan
 
 Visual = Attendable | tuple[()]
 
 
-class _Fusion(keras.layers.Layer):
+class _Fusion(Composite):
     """A two-layer ReLU MLP over [f_att(V, h); e(w); ...].
 
     The first layer is a sum of one projection for each part, so that the words' and the features' can be
@@ -88,7 +88,7 @@ class VTFD(_Fusion):
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
-class FusionEncoder(keras.layers.Layer):
+class FusionEncoder(Composite):
     """h_t = LSTMCell(VTF-E_t, h_{t-1}), the encoder-fusion sub-net: equation 7 of DaS.
 
     Call it with `features` [N, M, D] and the embedded `words` [N, S, C] of all sentences, joined without gaps

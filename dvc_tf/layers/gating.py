@@ -6,11 +6,11 @@ import keras
 import tensorflow as tf
 
 from dvc_tf import randomness
-from dvc_tf.layers.linear import Linear
+from dvc_tf.layers.linear import Composite, Linear
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
-class CrossModalGate(keras.layers.Layer):
+class CrossModalGate(Composite):
     """Weighs an event's visual vector against the previous sentence, for the sentence RNN's input.
 
     With w = tanh(FC(visual)), u = tanh(FC(linguistic)) and g = sigmoid(FC([hidden; u; w])), it returns

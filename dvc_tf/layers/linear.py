@@ -13,6 +13,13 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     return tf.gather(tf.convert_to_tensor(values)[None], indices, axis=1)[0]
 
 
+class Composite(keras.layers.Layer):
+    """A layer made of others, each of which creates its weights when it is first used."""
+
+    def build(self, *_: Any, **__: Any) -> None:
+        """Spares Keras a trace of `call`, which it would make to find the weights."""
+
+
 @keras.saving.register_keras_serializable("dvc_tf")
 class Linear(keras.layers.Layer):
     """[..., C] to [..., units]. Unlike `Dense`, it takes part in the fast recurrence.

@@ -1,6 +1,6 @@
 """What happens to features before any model sees them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import keras
@@ -22,6 +22,18 @@ def pool_rows(video: Video, stride: int) -> Video:
     counts = tf.math.unsorted_segment_sum(tf.ones_like(part, tf.float32), part, batch * width)
     pooled = tf.reshape(sums / tf.maximum(counts, 1.0)[:, None], [batch, width, video.features.shape[-1]])
     return video._replace(features=pooled, num_rows=num_rows)
+
+
+def _blocks(videos: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:
+    """The videos' rows, joined into blocks that are worth a matrix product."""
+    pending: list[np.ndarray] = []
+    for features in videos:
+        pending.append(features)
+        if sum(map(len, pending)) >= rows:
+            yield np.concatenate(pending)
+            pending = []
+    if pending:
+        yield np.concatenate(pending)
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
@@ -56,7 +68,7 @@ class FeatureNormalisation(keras.layers.Layer):
         count, origin = 0, None
         total, squares = np.zeros(self.width), np.zeros(self.width)
         products = np.zeros((self.width, self.width) if self.pca else (0, 0))
-        for features in videos:
+        for features in _blocks(videos, 2048):
             if origin is None:  # Summing around a typical row keeps the variance's digits.
                 origin = features.mean(0, dtype=np.float64)
             rows = features - origin
@@ -85,4 +97,8 @@ class FeatureNormalisation(keras.layers.Layer):
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         features = (features - self.mean) * self.scale
-        return tf.tensordot(features, self.components, 1) if self.pca else features
+        if not self.pca:
+            return features
+        reduced = tf.matmul(tf.reshape(features, [-1, self.width]), self.components)
+        reduced = tf.reshape(reduced, tf.concat([tf.shape(features)[:-1], [self.pca]], 0))
+        return tf.ensure_shape(reduced, [*features.shape[:-1], self.pca])

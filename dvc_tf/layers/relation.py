@@ -6,13 +6,13 @@ import keras
 import tensorflow as tf
 
 from dvc_tf.layers.attention import MASKED
-from dvc_tf.layers.linear import Linear
+from dvc_tf.layers.linear import Composite, Linear
 
 SHORTEST_EVENT = 0.1
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
-class TSRM(keras.layers.Layer):
+class TSRM(Composite):
     """Attention among a video's events, scored by their meaning plus their relative place and length.
 
     Call it with the events' `features` [B, E, C], their `segments` [B, E, 2] in seconds and, optionally,

@@ -12,6 +12,7 @@ import tensorflow as tf
 from dvc_tf import randomness
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
 from dvc_tf.layers.cells import AttentionLSTMCell, LSTMState
+from dvc_tf.layers.linear import Composite
 from dvc_tf.layers.recurrence import scan
 
 
@@ -21,7 +22,7 @@ def sentence_of_word(lengths: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(ends[:, None, :] <= tf.range(size)[:, None], tf.int32), 2)
 
 
-class _Summary(keras.layers.Layer):
+class _Summary(Composite):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.attention = AdditiveAttention(units)

@@ -52,13 +52,16 @@ class SelfCritical(Objective):
         self.captioner, self.vocabulary, self.reward = captioner, vocabulary, reward
         self.baseline, self.samples, self.prepare = baseline, samples, prepare
 
-    def _rewards(self, tokens: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
-        def compute(tokens: np.ndarray, references: np.ndarray) -> np.ndarray:
-            hypotheses = [self.vocabulary.decode(row) for row in tokens.tolist()]
-            with _REWARD_LOCK:
-                return np.asarray(self.reward(hypotheses, [text.decode() for text in references]), np.float32)
+    def reward_tokens(self, tokens: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """The part of a step that runs in Python."""
+        hypotheses = [self.vocabulary.decode(row) for row in tokens.tolist()]
+        with _REWARD_LOCK:
+            return np.asarray(self.reward(hypotheses, [text.decode() for text in references]), np.float32)
 
-        return tf.ensure_shape(tf.numpy_function(compute, [tokens, references], tf.float32), [None])
+    def _rewards(self, tokens: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
+        return tf.ensure_shape(
+            tf.numpy_function(self.reward_tokens, [tokens, references], tf.float32), [None]
+        )
 
     def terms(self, batch: Batch, training: bool) -> Losses:
         batch, captioner = self.prepare(batch), self.captioner

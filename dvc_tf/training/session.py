@@ -12,6 +12,7 @@ import yaml
 from dvc_tf import catalog, storage
 from dvc_tf.config import Recipe
 from dvc_tf.data.batches import Source
+from dvc_tf.data.prepared import PreparedFeatures
 from dvc_tf.errors import DvcError
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
@@ -26,6 +27,9 @@ from dvc_tf.weights import load_arrays, restore, save_arrays, snapshot
 
 logger = logging.getLogger(__name__)
 RECIPE_FILE, WEIGHTS_PREFIX, DIVISION_FOLDER = "recipe.yaml", "weights-", "division"
+FIRST_WEIGHTS = f"{WEIGHTS_PREFIX}0.npz"
+WORTH_PREPARING = 4
+"""Features that pooling and PCA shrink this many times are prepared once, not in every step."""
 Divide = Callable[[str, str], None]
 """Runs the division job for a split into a folder, with the run's segment captioner."""
 
@@ -93,12 +97,11 @@ class Session:
             return System(self.recipe, vocabulary, self.records.manifest.feature_width)
 
     def _begin(self, request: dict[str, Any]) -> tuple[System, RunInfo]:
-        own = (RECIPE_FILE, VOCABULARY_FILE, WEIGHTS_PREFIX, ".")
-        names = storage.list_files(self.folder)
-        if others := [name for name in names if not name.startswith(own)]:
-            raise DvcError(f"{self.folder}: it is not a run, and holds other files, such as {others[0]}")
-        if RECIPE_FILE in names and f"{WEIGHTS_PREFIX}0.npz" not in names:
-            raise DvcError(f"{self.folder}: it is not a run, and its {RECIPE_FILE} would be overwritten")
+        names = {name for name in storage.list_files(self.folder) if not name.startswith(".")}
+        if FIRST_WEIGHTS in names:  # A command that was killed before it wrote run.json.
+            names -= {FIRST_WEIGHTS, VOCABULARY_FILE, RECIPE_FILE}
+        if names:
+            raise DvcError(f"{self.folder}: it is not a run, and holds other files, such as {min(names)}")
         system = self._create_system(start.first_vocabulary(self.recipe, self.records, self.init))
         start.adapt(
             system,
@@ -115,7 +118,7 @@ class Session:
             feature_origin=self.records.manifest.feature_origin,
             extent=extent,
             enlarged_with=enlarged,
-            weights_file=f"{WEIGHTS_PREFIX}0.npz",
+            weights_file=FIRST_WEIGHTS,
             finished_stages={},
         )
         self.cluster.wait_for_all()
@@ -171,6 +174,13 @@ class Session:
         return self.max_steps is None or 1000 * self.max_steps >= self.sources[0].split.info.rows
 
     def _run_stages(self, system: System, info: RunInfo) -> RunInfo:
+        if system.feature_width * self.recipe.features.stride >= WORTH_PREPARING * system.prepared_width:
+            self.sources = [
+                source._replace(
+                    prepared=PreparedFeatures(source.split, system.prepare_rows, system.prepared_width)
+                )
+                for source in self.sources
+            ]
         validation = None
         if self.held_out:
             labelled = [i for i in self.held_out.positions if self.held_out.split.labels(i).tokens]

@@ -63,6 +63,19 @@ def stage_batches(
     )
 
 
+def create_trainer(
+    system: System, stage: Stage, sources: Sequence[Source], seed: int, steps_per_epoch: int, steps: int
+) -> Trainer:
+    """A compiled trainer whose optimizer has its variables. Call it in the strategy's scope."""
+    corpus = (sentence for labels in all_labels(sources) for sentence in labels.sentences)
+    prepared = any(source.prepared for source in sources)
+    trainer = Trainer(StageObjective(system, stage, corpus, prepared), seed, system.recipe.precision)
+    trainer.build()
+    trainer.compile(create_optimizer(stage, steps_per_epoch, steps))
+    trainer.make_train_function()
+    return trainer
+
+
 class _Monitor(keras.callbacks.Callback):
     """Moves the progress bar, and writes each epoch's figures for TensorBoard."""
 
@@ -124,12 +137,8 @@ def train_stage(
     steps = min(stage.epochs * per_epoch, max_steps or stage.epochs * per_epoch)
 
     with cluster.strategy.scope():
-        corpus = (sentence for labels in all_labels(sources) for sentence in labels.sentences)
-        trainer = Trainer(StageObjective(system, stage, corpus), seed, recipe.precision)
-        trainer.build()
-        trainer.compile(create_optimizer(stage, per_epoch, steps))
-        trained = {id(weight) for weight in trainer.objective.weights_to_train()}
-        trainer.make_train_function()
+        trainer = create_trainer(system, stage, sources, seed, per_epoch, steps)
+    trained = {id(weight) for weight in trainer.objective.weights_to_train()}
     progress = Progress(
         name,
         stage,

@@ -52,11 +52,15 @@ class StageObjective(Objective):
         system: The system.
         stage: Any stage but division.
         corpus: The training sentences, from which a CIDEr reward takes its document frequencies.
+        prepared: Whether the batches' features have been through `System.prepare`.
     """
 
-    def __init__(self, system: System, stage: Stage, corpus: Iterable[str] = ()) -> None:
+    def __init__(
+        self, system: System, stage: Stage, corpus: Iterable[str] = (), prepared: bool = False
+    ) -> None:
         super().__init__()
         self.system, self.stage, self.part = system, stage, getattr(system, stage.part)
+        self.prepared = prepared
         self.proposer_weight = 1.0 if stage.job == "proposer" else stage.proposer_weight
         self.proposer = system.proposer if self.proposer_weight else None
         self.captioning: Objective | None = None
@@ -81,7 +85,7 @@ class StageObjective(Objective):
 
     def terms(self, batch: Batch, training: bool) -> Losses:
         system, stage = self.system, self.stage
-        video = system.prepare(batch.video)
+        video = batch.video if self.prepared else system.prepare(batch.video)
         if stage.job == "selector" or stage.events == "candidates":
             batch = batch._replace(stored=system.propose(video, batch.stored))
         video = video._replace(features=randomness.dropout(video.features, stage.feature_dropout, training))

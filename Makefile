@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.installed
+WORKERS ?= 2
+
+.PHONY: install demo test test-slow test-flink test-install lint benchmarks
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt setup.py
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dvc-tf needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/dvc-tf demo --out demo
+
+test: $(READY)
+	$(BIN)/pytest -m 'not slow' -n $(WORKERS) --dist loadfile
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow --ignore tests/flink --ignore tests/endtoend/test_install.py
+
+test-install: $(READY)
+	$(BIN)/pytest tests/endtoend/test_install.py
+
+# serving/ is installed as dvc_tf.serving, so mypy and import-linter get a copy laid out that way.
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint
+	cp -R dvc_tf beam_jobs benchmarks pyproject.toml build/lint && cp -R serving configs build/lint/dvc_tf
+	cd build/lint && $(BIN)/mypy --cache-dir ../../.mypy_cache dvc_tf beam_jobs benchmarks
+	cd build/lint && $(BIN)/lint-imports --no-cache
+
+benchmarks: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,5 @@
+# DaS Table II, the Bi-AFCG baseline: it captions 1,000 proposals and keeps 100.
+base: bi-afcg
+features: {stride: 8}
+selector: {count: 1000, nms: 1.0}
+ranking: {keep: 100, merge_tiou: 1.0}

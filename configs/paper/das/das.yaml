@@ -1,0 +1,5 @@
+# DaS Tables I, II and V, "DaS (Ours)", on ActivityNet's C3D features, which have a row every 8 frames.
+base: das
+features: {stride: 2, proposer_stride: 4} # Segments of 16 frames; Bi-SST steps of 64.
+selector: {count: 100, nms: 1.0}
+ranking: {merge_tiou: 1.0}

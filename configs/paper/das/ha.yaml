@@ -1,0 +1,4 @@
+# DaS Table V, DaS(HA); also lambda_d = 0.1 in Table VII and N_m = 20 in Table VIII.
+base: paper/das/das
+proposer: null
+stages: {proposer: null, scst: null}

@@ -1,0 +1,3 @@
+# DaS Table VI, w/o VF-D.
+base: paper/das/sa
+captioner: {decoder_visual: false}

@@ -1,0 +1,3 @@
+# DaS Table VI, w/o VF-E.
+base: paper/das/sa
+captioner: {encoder_visual: false}

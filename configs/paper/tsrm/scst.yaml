@@ -1,0 +1,3 @@
+# The report's Table 2, "+SCST", on TSN features with a row every half second.
+base: tsrm-cmg
+features: {stride: 2}

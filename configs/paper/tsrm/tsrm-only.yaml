@@ -1,0 +1,3 @@
+# The report's Table 1, row 2.
+base: paper/tsrm/plain
+captioner: {tsrm: true}

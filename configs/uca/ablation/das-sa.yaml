@@ -1,0 +1,2 @@
+base: uca/ablation/das-ha
+captioner: {attention: simple}

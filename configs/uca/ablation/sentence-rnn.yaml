@@ -1,0 +1,2 @@
+base: uca/ablation/tsrm-cmg
+captioner: {tsrm: false, gate: false}

@@ -1,0 +1,2 @@
+base: uca/ablation/tsrm-cmg
+captioner: {gate: false, sentence_rnn: false}

@@ -1,0 +1,38 @@
+"""Train, predict and score a list of recipes, and print their table (x100).
+
+A shipped folder, such as paper/das, stands for all its recipes. A+B+C is an ensemble.
+
+example:
+  dvc-tf reproduce paper/das/sa paper/das/ha --records records --out table
+"""
+
+import argparse
+
+from dvc_tf.cli.train import add_overrides
+
+COLUMNS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "METEOR", "CIDEr", "SODA_c", "F1")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recipes", nargs="+", metavar="RECIPE", help="a YAML file, or a shipped recipe or folder"
+    )
+    parser.add_argument("--records", required=True, help="the folder that preprocess wrote")
+    parser.add_argument("--out", required=True, metavar="FOLDER", help="for the runs and their predictions")
+    parser.add_argument("--split", default="val", metavar="NAME", help="the split to score (default: val)")
+    parser.add_argument("--seeds", type=int, default=1, metavar="N", help="report the mean of N seeds")
+    parser.add_argument("--protocol", choices=["2018", "2021"], default="2018", help="default: 2018")
+    add_overrides(parser, "units=128")
+    parser.add_argument("--max-steps", type=int, metavar="N", help="cap each stage's updates, for a trial")
+
+
+def run(args: argparse.Namespace) -> None:
+    from dvc_tf.workflows.reproduce import reproduce
+
+    options = {name: getattr(args, name) for name in ("split", "seeds", "protocol", "max_steps")}
+    rows = reproduce(args.recipes, args.records, args.out, overrides=args.set, **options)
+    print(f"| Recipe ({args.protocol} protocol) | Events | {' | '.join(COLUMNS)} |")
+    print("|---" * (len(COLUMNS) + 2) + "|")
+    for row in rows:
+        scores = " | ".join(f"{100 * row['scores'][name]:.2f}" for name in COLUMNS)
+        print(f"| {row['recipe']} | {row['events']} | {scores} |")

@@ -1,0 +1,107 @@
+"""`dvc-tf reproduce`."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.metrics.dense import dense_scores
+from dvc_tf.recipes import Overrides, load_recipe, pairs, shipped
+from dvc_tf.records.reader import Records
+from dvc_tf.timeline import Event
+from dvc_tf.workflows.predict import predict
+from dvc_tf.workflows.train import train
+
+logger = logging.getLogger(__name__)
+
+
+def _rows(recipes: Sequence[storage.PathLike]) -> list[list[str]]:
+    """The members of each row. A shipped folder stands for its recipes, and A+B for an ensemble."""
+    rows = []
+    for name in map(os.fspath, recipes):
+        inside = [[known] for known in shipped() if known.startswith(name.rstrip("/") + "/")]
+        rows += inside or [[name] if os.path.isfile(name) else name.split("+")]
+    return rows
+
+
+def _file_name(recipe: str, seed: int) -> str:
+    return re.sub(r"[^\w.+-]+", "_", recipe.removesuffix(".yaml")).strip("._") + f"-seed{seed}"
+
+
+def _mean(scores: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: sum(own[name] for own in scores) / len(scores) for name in scores[0]}
+
+
+def _score(
+    document: dict[str, Any], references: list[dict[str, list[Event]]], protocol: str
+) -> dict[str, float]:
+    """As `evaluate --exclude-trained` scores the file."""
+    trained_on, sets = (
+        set(document["dvc_tf"].get("trained_on", ())),
+        document["dvc_tf"].get("average_over", 1),
+    )
+    references = [{k: v for k, v in file.items() if k not in trained_on} for file in references]
+    results = {k: [Event(*e["timestamp"], e["sentence"]) for e in v] for k, v in document["results"].items()}
+    return _mean(
+        [dense_scores({k: v[i::sets] for k, v in results.items()}, references, protocol) for i in range(sets)]
+    )
+
+
+def reproduce(
+    recipes: Sequence[storage.PathLike],
+    records: storage.PathLike,
+    out: storage.PathLike,
+    *,
+    split: str = "val",
+    seeds: int = 1,
+    protocol: str = "2018",
+    overrides: Overrides = (),
+    max_steps: int | None = None,
+) -> list[dict[str, Any]]:
+    """Train, predict and score each recipe. The same call again goes on where it stopped.
+
+    Args:
+        recipes: Recipes, shipped folders of them such as "paper/das", or ensembles written "A+B".
+        records: What `preprocess` wrote.
+        out: The folder for the runs, their predictions and table.json.
+        split: The split to score.
+        seeds: Each row is the mean over this many seeds, counting up from the recipe's.
+        protocol: "2018" or "2021".
+        overrides: Changes to every recipe.
+        max_steps: As for `train`.
+
+    Returns:
+        A row with `recipe`, `events`, `protocol` and `scores` for the true events and, where the recipe has a
+        proposer, another for the learnt ones.
+    """
+    changes, rows = dict(pairs(overrides)), _rows(recipes)
+    settings = {member: load_recipe(member, changes) for members in rows for member in members}
+    references = Records(records).split(split).references()
+    if not references:
+        raise DvcError(f"{records}: split {split} has no captions to score against")
+    if seeds < 1:
+        raise DvcError(f"--seeds {seeds}: it must be at least 1")
+    table = []
+    for members in rows:
+        label = "+".join(members)
+        scores: dict[str, list[dict[str, float]]] = {"truth": []}
+        for repeat in range(seeds):
+            runs = []
+            for member in members:
+                seed = settings[member].seed + repeat * len(members)
+                runs.append(storage.join(out, _file_name(member, seed)))
+                logger.info("%s, seed %d", member, seed)
+                train(member, records, runs[-1], overrides={**changes, "seed": seed}, max_steps=max_steps)
+            for events in ("truth", "learnt") if settings[members[0]].proposer else ("truth",):
+                name = _file_name(label, settings[members[0]].seed + repeat * len(members))
+                document = predict(
+                    runs, records, split, storage.join(out, f"{name}-{events}.json"), events=events
+                )
+                scores.setdefault(events, []).append(_score(document, references, protocol))
+        for events, own in scores.items():
+            table.append({"recipe": label, "events": events, "protocol": protocol, "scores": _mean(own)})
+        storage.write_json(storage.join(out, "table.json"), table)
+    return table

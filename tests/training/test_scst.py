@@ -1,0 +1,70 @@
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from dvc_tf import catalog, randomness
+from dvc_tf.structures import Events
+from dvc_tf.text.vocabulary import END, PAD, Vocabulary
+from dvc_tf.training import events
+from dvc_tf.training.scst import SelfCritical
+from tests.models import toys
+
+VOCABULARY = Vocabulary.build(["a b"])
+
+
+def reward(hypotheses, references):
+    return np.float32([sentence.count("a b") + 0.5 * sentence.startswith("b") for sentence in hypotheses])
+
+
+def flat_gradient(tape, value, model):
+    gradients = tape.gradient(value, model.trainable_weights)
+    return np.concatenate([tf.convert_to_tensor(g).numpy().ravel() for g in gradients if g is not None])
+
+
+@pytest.mark.parametrize(
+    ("name", "baseline"), [*((name, "greedy") for name in catalog.CAPTIONERS), ("ta", "leave_one_out")]
+)
+def test_mean_gradient_is_that_of_the_expected_reward(name, baseline):
+    model, videos = toys.captioner(name, size=6, max_words=3, spread=0.4), toys.examples(6, [1])
+    sentences = [[*w, END] + [PAD] * (3 - n) for n in (1, 2, 3) for w in itertools.product((4, 5), repeat=n)]
+    with tf.GradientTape() as tape:
+        log_probs = toys.scored(model, toys.batch_of(videos * 14), tf.constant(sentences), as_sampled=True)
+        probabilities = tf.exp(tf.reduce_sum(log_probs, 1))
+        expected = tf.reduce_sum(probabilities * reward(map(VOCABULARY.decode, sentences), None))
+    assert float(tf.reduce_sum(probabilities)) == pytest.approx(1, abs=1e-5)
+    exact = flat_gradient(tape, expected, model)
+
+    # With 4 samples an event, a baseline that counted the sample itself would be 25% off.
+    objective, batch = (
+        SelfCritical(model, VOCABULARY, reward, baseline, samples=4),
+        toys.batch_of(videos * 5000),
+    )
+    with tf.GradientTape() as tape, randomness.seeded((0, 0)):
+        terms = objective.terms(batch, True)
+    estimate = -flat_gradient(tape, terms["policy"][0], model) / 20000
+    assert np.linalg.norm(estimate - exact) < 0.1 * np.linalg.norm(exact)
+    assert float(terms["reward"][0] / terms["reward"][1]) == pytest.approx(float(expected), abs=0.02)
+
+
+def many(segments, count=None):
+    segments = tf.constant([segments] * 200, tf.float32)
+    return Events(segments, tf.ones_like(segments[..., 0]), tf.fill([200], count or segments.shape[1]))
+
+
+def test_sequences_draw_one_candidate_from_each_pool():
+    truth = many([[0, 10], [9, 12], [20, 30], [50, 60]])
+    # The second candidate overlaps event 0 most, but is the best that event 1 has. The last is padding.
+    candidates = many([[0, 9], [2, 12], [1, 9], [21, 30], [35, 40], [50, 60]], count=5)
+    with randomness.seeded((0, 0)):
+        drawn, reference = events.sampled_sequence(truth, candidates)
+    assert set(drawn.count.numpy()) == {3}
+    pairs = zip(drawn.pack(reference).numpy(), drawn.pack(drawn.segments).numpy().tolist(), strict=True)
+    assert {(i, *span) for i, span in pairs} == {(0, 0, 9), (0, 1, 9), (1, 2, 12), (2, 21, 30)}
+
+
+def test_matching_falls_back_on_the_true_event():
+    with randomness.seeded((0, 0)):
+        found = events.matching(many([[0, 10], [20, 30]]), many([[0, 9], [1, 10], [0, 5], [20, 25]]), 0.8)
+    assert {tuple(row.ravel()) for row in found.segments.numpy()} == {(0, 9, 20, 30), (1, 10, 20, 30)}

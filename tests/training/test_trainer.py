@@ -1,0 +1,85 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from dvc_tf import catalog
+from dvc_tf.config import Stage
+from dvc_tf.data.batch import batch_signature
+from dvc_tf.training.objectives import CrossEntropy
+from dvc_tf.training.optimizer import FusedAdam, Schedule
+from dvc_tf.training.trainer import Trainer
+from tests.models import toys
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("name", catalog.CAPTIONERS)
+def test_a_tiny_set_is_overfitted_with_one_trace(name):
+    model, videos = toys.captioner(name, units=16, spread=None), toys.examples(events=(2, 1, 1), seed=3)
+    traces = []
+    trainer = Trainer(CrossEntropy(model, prepare=lambda batch: traces.append(1) or batch))
+    trainer.build()
+    trainer.compile(FusedAdam(0.02, global_clipnorm=1.0))
+    batches = [toys.tensors(videos), toys.tensors(videos[1:]), toys.tensors(videos[:1])]
+    dataset = tf.data.Dataset.from_generator(
+        lambda: batches, output_signature=batch_signature(toys.WIDTH, True)
+    )
+    trainer.fit(dataset.cache().repeat(), steps_per_epoch=240, verbose=0)
+    batch = toys.batch_of(videos)
+    expected = batch.truth.pack(batch.tokens)
+    np.testing.assert_array_equal(toys.generated(model, batch).tokens[:, : expected.shape[1]], expected)
+    assert len(traces) == 1
+
+
+def test_two_replicas_give_the_right_update():
+    command = [sys.executable, "-m", "tests.training.two_replicas"]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-3000:]
+    errors = json.loads(result.stdout)
+    assert errors.pop("mask_sums") == [0, 1, 2], "the replicas must draw different dropout masks"
+    assert len(errors) == len(catalog.CAPTIONERS) + 6
+    assert max(errors.values()) < 1e-5, errors
+
+
+def test_the_documented_script_trains(records, tmp_path, monkeypatch):
+    script = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text().split("## Your own model")[1], re.S
+    )
+    monkeypatch.chdir(tmp_path)
+    Path("records").symlink_to(records)
+    names = {}
+    exec(script[1], names)
+    history = names["history"].history
+    assert history["loss"][-1] < history["loss"][0] and history["val_loss"][-1] < history["val_loss"][0]
+    assert list(Path("logs").rglob("events.*"))
+
+
+def test_fused_adam_equals_keras_adam():
+    results = []
+    for kind in (FusedAdam, keras.optimizers.Adam):
+        weight, optimizer = keras.Variable(np.float32([1, -2, 3])), kind(0.1)
+        for step in range(5):
+            optimizer.apply([tf.sin(weight * float(step + 1))], [weight])
+        results.append(weight.numpy())
+    np.testing.assert_allclose(*results, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"decay": 0.8, "decay_every": 3}, {0: 1, 29: 1, 30: 0.8, 60: 0.64}),
+        ({"decay": 0.5, "decay_every": 3, "decay_after": 2}, {49: 1, 50: 0.5, 80: 0.25}),
+        ({"schedule": "cosine"}, {0: 1, 50: 0.5, 100: 0}),
+        ({"warmup": 0.1}, {0: 0.1, 4: 0.5, 20: 1}),
+    ],
+)
+def test_schedules(settings, expected):
+    schedule = Schedule(Stage(job="cross_entropy", learning_rate=1.0, **settings), 10, 100)
+    assert {step: float(schedule(step)) for step in expected} == pytest.approx(expected, abs=1e-6)
