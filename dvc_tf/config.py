@@ -45,8 +45,9 @@ class Features(Settings):
 
 
 class Decoding(Settings):
-    search: Literal["greedy", "beam", "sample"] = "greedy"
+    search: Literal["greedy", "beam", "sample", "consensus"] = "greedy"
     beams: Count = 3
+    samples: Count = 32
     length_penalty: Weight = 0.0
     temperature: Positive = 1.0
     block_ngrams: int = Field(0, ge=0)
@@ -105,7 +106,9 @@ class Stage(Settings):
     monitor: dict[Metric, Weight] = Field({"METEOR": 1.0}, min_length=1)
 
     @model_validator(mode="after")
-    def _baseline_has_samples(self) -> Self:
+    def _is_consistent(self) -> Self:
+        if self.clip_norm and self.clip_value:
+            raise ValueError("give clip_norm or clip_value, and set the other to null")
         if self.baseline == "leave_one_out" and self.samples < 2:
             raise ValueError("baseline: leave_one_out needs samples of 2 or more")
         return self

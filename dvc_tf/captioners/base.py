@@ -36,8 +36,15 @@ def gather_rows(values: tf.Tensor, events: Events, rows: tf.Tensor) -> tf.Tensor
     return take(flat, first + rows)
 
 
+def sample_features(video: Video, events: Events, count: int) -> tf.Tensor:
+    """[N, count, D]: the rows at the centres of `count` equal parts of each event."""
+    return gather_rows(
+        video.features, events, events.pack(temporal.sample_rows(events.segments, video, count))
+    )
+
+
 def event_rows(video: Video, events: Events, limit: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each event's rows [N, R] and which are real. Of more than `limit`, that many are taken, evenly spread."""
+    """Each event's rows [N, R] and which are real: at most `limit`, evenly spread."""
     first, last = tf.unstack(events.pack(temporal.rows_at(events.segments, video))[..., None], axis=1)
     size = tf.maximum(last - first + 1, 1)
     taken = tf.minimum(size, limit)

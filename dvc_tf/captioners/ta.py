@@ -4,8 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from dvc_tf import temporal
-from dvc_tf.captioners.base import WordDecoder, gather_rows
+from dvc_tf.captioners.base import WordDecoder, sample_features
 from dvc_tf.layers import VTFD, LSTMCell, LSTMState
 from dvc_tf.layers.attention import Attendable
 from dvc_tf.options import Count, Rate
@@ -37,8 +36,7 @@ class TemporalAttention(WordDecoder):
         self.lstm = LSTMCell(units)
 
     def encode(self, video: Video, events: Events, training: bool = False) -> Any:
-        rows = events.pack(temporal.sample_rows(events.segments, video, self.segments))
-        return self.fusion.prepare(gather_rows(video.features, events, rows))
+        return self.fusion.prepare(sample_features(video, events, self.segments))
 
     def begin(self, memory: Attendable, carry: tuple[()], training: bool = False) -> LSTMState:
         return self.lstm.zero_state(tf.shape(memory.bias)[0])

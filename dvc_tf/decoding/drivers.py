@@ -137,7 +137,7 @@ def score(
 ) -> Captions:
     """The log-probability of each of `tokens` [N, L].
 
-    With `as_sampled`, it is that of the distribution that sampling draws from, where the rules ban some tokens.
+    With `as_sampled`, it is under the distribution that sampling draws from, which bans some tokens.
     """
     log_probs, places = teacher_force(captioner, memory, count, tokens)
     if as_sampled:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from dvc_tf import randomness, temporal
 from dvc_tf.config import Decoding
+from dvc_tf.decoding.consensus import Consensus
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.ensemble import Ensemble
 from dvc_tf.decoding.search import Beam, Greedy, Sampling, Search, gather_rows
@@ -30,6 +31,8 @@ class Mode(enum.Enum):
 def create_search(decoding: Decoding) -> Search:
     if decoding.search == "beam":
         return Beam(decoding.beams, decoding.length_penalty, decoding.block_ngrams)
+    if decoding.search == "consensus":
+        return Consensus(decoding.samples, decoding.temperature, decoding.block_ngrams)
     if decoding.search == "sample":
         return Sampling(decoding.temperature, decoding.block_ngrams)
     return Greedy(decoding.block_ngrams)
@@ -144,7 +147,7 @@ class Pipeline:
         return {**padded, protocol.NUM_EVENTS: count, protocol.STATUS: status}
 
     def _pad(self, values: tf.Tensor, places: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        """[B, max_events, ...]: `values` at each video's first `count` `places`, then zeros or empty strings."""
+        """[B, max_events, ...]: `values` at each video's first `count` `places`, then blanks."""
         places = tf.pad(places, [[0, 0], [0, self.max_events]])[:, : self.max_events]
         real = tf.reshape(
             tf.sequence_mask(count, self.max_events), [-1, self.max_events, *[1] * (values.shape.rank - 2)]

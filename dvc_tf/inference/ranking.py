@@ -16,7 +16,7 @@ def joint_scores(events: Events, captions: Captions, ranking: Ranking) -> tf.Ten
 
 
 def wanted(events: Events, sentences: tf.Tensor, ranking: Ranking) -> tf.Tensor:
-    """[B, E]: the best `keep` events, without any that repeats a better one's sentence on much the same span."""
+    """[B, E]: the best `keep` events, none repeating a better one's sentence on much the same span."""
     order = tf.argsort(tf.where(events.mask, -events.scores, float("inf")), stable=True)
     rank = tf.argsort(order)
     better = (rank[:, None, :] < rank[:, :, None]) & events.mask[:, None, :]

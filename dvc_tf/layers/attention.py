@@ -25,7 +25,7 @@ class Attendable(NamedTuple):
 class AdditiveAttention(Composite):
     """f_att(X, h) = sum_i softmax_i(w . tanh(W x_i + b + U h)) x_i, equation 5 of DaS.
 
-    Call it with `values` [N, X, C], `query` [N, H] and, optionally, `valid` [N, X], which is false on padding.
+    Call it with `values` [N, X, C], `query` [N, H] and, optionally, `valid` [N, X], false on padding.
     It returns the context [N, C] and the weights [N, X]. In a loop, `prepare` once and `attend` at each step.
 
     Args:

@@ -22,8 +22,8 @@ _REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threa
 class SelfCritical(Objective):
     """Minimises -(reward - baseline) x log-probability of sampled captions, averaged over their tokens.
 
-    Dropout is off, and the log-probabilities are those of the distribution that was sampled, so the gradient is
-    that of each sentence's expected reward.
+    Dropout is off, and the log-probabilities are those of the distribution that was sampled, so the
+    gradient is that of each sentence's expected reward.
 
     Args:
         captioner: The model to train.

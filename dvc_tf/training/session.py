@@ -71,8 +71,8 @@ class Session:
             for labels in all_labels([*self.sources, *filter(None, [self.held_out])]):
                 if labels.tokens and not len(labels.proposals):
                     raise DvcError(
-                        f"{self.records.folder}: video {labels.video_id} has no stored proposals, and the recipe "
-                        "has no proposer; preprocess with --proposals"
+                        f"{self.records.folder}: video {labels.video_id} has no stored proposals, and "
+                        "the recipe has no proposer; preprocess with --proposals"
                     )
 
     def _request(self) -> dict[str, Any]:
@@ -156,7 +156,7 @@ class Session:
             storage.remove(self._path(DIVISION_FOLDER))
 
     def _divided(self, name: str) -> list[Source]:
-        """The training videos with the sentences of the division stage `name`, which runs if they are not there."""
+        """The training videos with the sentences of the division stage `name`, run if need be."""
         sources = []
         for source in self.sources:
             folder = self._path(DIVISION_FOLDER, name, source.split.name)

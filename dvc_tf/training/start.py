@@ -90,8 +90,9 @@ def copy_weights(system: System, records: Records, init: str) -> set[str]:
     info, recipe = RunInfo.load(init), system.recipe
     if (info.feature_width, info.feature_origin) != (system.feature_width, records.manifest.feature_origin):
         raise DvcError(
-            f"{init}: it was trained on other features than those in {records.folder}: width {info.feature_width} "
-            f"from {info.feature_origin}, against {system.feature_width} from {records.manifest.feature_origin}"
+            f"{init}: it was trained on other features than those in {records.folder}: "
+            f"width {info.feature_width} from {info.feature_origin or 'files'}, "
+            f"against {system.feature_width} from {records.manifest.feature_origin or 'files'}"
         )
     if (info.recipe.features.standardise, info.recipe.features.pca) != (
         recipe.features.standardise,
@@ -120,8 +121,8 @@ def copy_weights(system: System, records: Records, init: str) -> set[str]:
             a != b and (a, b) != (known, len(system.vocabulary)) for a, b in sizes
         ):
             raise DvcError(
-                f"{init}: its {path} has shape {old.shape}, but the recipe's has {new.shape}; give the {role} the "
-                f"same sizes, or train the recipe {storage.join(init, 'recipe.yaml')}"
+                f"{init}: its {path} has shape {old.shape}, but the recipe's has {new.shape}; give the "
+                f"{role} the same sizes, or train the recipe {storage.join(init, 'recipe.yaml')}"
             )
         new[tuple(map(slice, old.shape))] = old  # New words keep their fresh weights.
         variable.assign(new)
@@ -134,7 +135,7 @@ def copy_weights(system: System, records: Records, init: str) -> set[str]:
 
 
 def adapt(system: System, source: Source, taken: set[str]) -> None:
-    """Fit the normalisation, anchors and the like to the training split, but for the parts `taken` from a run."""
+    """Fit the normalisation, anchors and the like to the training split, but for the parts `taken`."""
     if "features" not in taken:
         every = -(-source.split.info.rows // MAX_FITTED_ROWS)
         positions = tqdm(source.positions, "feature statistics", unit="video", disable=None, leave=False)

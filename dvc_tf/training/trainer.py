@@ -36,8 +36,8 @@ class Trainer(keras.Model):
     """A Keras model whose `fit` minimises an `Objective`, with the same update on any number of replicas.
 
     Each loss term is divided by its count over all replicas, and gradients are summed before they are
-    clipped. Keras's stock step does neither. Create it, and the optimizer, in the strategy's scope. Give `fit`
-    a dataset of whole batches; under MultiWorkerMirroredStrategy, the same dataset on every worker.
+    clipped. Keras's stock step does neither. Create it, and the optimizer, in the strategy's scope. Give
+    `fit` a dataset of whole batches; under MultiWorkerMirroredStrategy, the same dataset on every worker.
 
     Args:
         objective: Holds the layers to train.

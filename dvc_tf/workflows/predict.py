@@ -53,8 +53,9 @@ def _check(model: "RunModel", records: Records, split: Split, events: Source) ->
     origins = manifest.feature_origin, run.info.feature_origin
     if manifest.feature_width != run.info.feature_width or (all(origins) and origins[0] != origins[1]):
         raise DvcError(
-            f"{records.folder}: its features (width {manifest.feature_width}, from {origins[0] or 'files'}) are not "
-            f"those that {run.folder} was trained on (width {run.info.feature_width}, from {origins[1] or 'files'})"
+            f"{records.folder}: its features (width {manifest.feature_width}, from {origins[0] or 'files'}) "
+            f"are not those that {run.folder} was trained on "
+            f"(width {run.info.feature_width}, from {origins[1] or 'files'})"
         )
     if events == "learnt" and not model.description["finds_events"]:
         raise DvcError(f"{run.folder}: it has no proposer; use --events truth or --events stored")

@@ -30,7 +30,8 @@ captioner: {name: das, segments: 3}
 stages:
   segments: {job: segment_captioner, epochs: 2, batch_size: 64, learning_rate: 0.02, keep: last}
   division: {job: division}
-  summarizer: {job: cross_entropy, epochs: 2, batch_size: 16, learning_rate: 0.02, weight_averaging: 0.5, clip_norm: 1}
+  summarizer: {job: cross_entropy, epochs: 2, batch_size: 16, learning_rate: 0.02,
+               weight_averaging: 0.5, clip_norm: 1}
 """
 
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from dvc_tf import catalog, randomness
 from dvc_tf.captioners.division import caption_rows, words_only
+from dvc_tf.decoding.consensus import Consensus
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.ensemble import Ensemble
 from dvc_tf.decoding.search import Beam, Greedy, Sampling
@@ -16,7 +17,7 @@ from dvc_tf.training.objectives import CrossEntropy
 from tests.models import toys
 
 VIDEOS = toys.examples()
-SEARCHES = [Greedy(), Sampling(), Beam(3, 0.7)]
+SEARCHES = [Greedy(), Sampling(), Beam(3, 0.7), Consensus(4)]
 
 
 @pytest.fixture(scope="module", params=[*catalog.CAPTIONERS, "das-sa"])
@@ -90,9 +91,10 @@ def test_an_ensemble_of_different_kinds_averages_probabilities(batch):
     np.testing.assert_allclose(np.exp(toys.scored(Ensemble(members), batch)), mean, atol=1e-6)
 
 
-def test_padding_and_neighbours_change_nothing(model):
-    together = toys.generated(model, toys.batch_of(VIDEOS, padding=50.0), Beam(2))
-    alone = [toys.generated(model, toys.batch_of([video]), Beam(2)) for video in VIDEOS]
+@pytest.mark.parametrize("search", [Beam(2), Consensus(3)], ids=repr)
+def test_padding_and_neighbours_change_nothing(model, search):
+    together = toys.generated(model, toys.batch_of(VIDEOS, padding=50.0), search)
+    alone = [toys.generated(model, toys.batch_of([video]), search) for video in VIDEOS]
     assert_same(together, tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *alone))
 
 

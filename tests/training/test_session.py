@@ -21,8 +21,8 @@ checkpoint_seconds: 0
 text: {min_count: 1, max_words: 6}
 captioner: {name: show_and_tell, dropout: 0.3}
 stages:
-  only: {job: cross_entropy, epochs: 3, batch_size: 4, learning_rate: 0.03, schedule: cosine, weight_averaging: 0.5,
-         jitter: 0.5, feature_dropout: 0.1, clip_norm: 1}
+  only: {job: cross_entropy, epochs: 3, batch_size: 4, learning_rate: 0.03, schedule: cosine,
+         weight_averaging: 0.5, jitter: 0.5, feature_dropout: 0.1, clip_norm: 1}
 """
 
 
@@ -170,7 +170,7 @@ def test_the_enlarged_split_cannot_be_scored_whole(recipe, records, tmp_path, ca
 
 def test_a_corrupt_shard_is_named(recipe, records, trained, tmp_path):
     broken = shutil.copytree(records, tmp_path / "records")
-    [shard] = [path for path in broken.glob("train-0*")]
+    [shard] = broken.glob("train-0*")
     data = bytearray(shard.read_bytes())
     data[-20] ^= 1
     shard.write_bytes(data)
