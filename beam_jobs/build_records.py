@@ -138,7 +138,8 @@ def build_shards(
     folder: str, splits: Mapping[str, Sequence[VideoTask]], worker: WriteShard, options: PipelineOptions
 ) -> dict[str, list[dict[str, Any]]]:
     """Run the job, and return each split's results in order. Shards are cut here, so alike on any runner."""
-    staging, tasks = storage.temporary_name(storage.join(folder, "tasks")), []
+    staging = storage.temporary_name(storage.join(folder, "tasks"))
+    tasks: list[ShardTask] = []
     for split, videos in splits.items():
         for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD)):
             shard = videos[start : start + VIDEOS_PER_SHARD]

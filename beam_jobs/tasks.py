@@ -49,7 +49,7 @@ def _plain_errors() -> Iterator[None]:
     """Raise a worker's DvcError as itself, without the tracebacks that Beam logs and wraps it in."""
 
     def is_new(record: logging.LogRecord) -> bool:
-        ours = record.exc_info is not None and isinstance(record.exc_info[1], DvcError)
+        ours = record.exc_info and isinstance(record.exc_info[1], DvcError)
         return not ours and "DvcError" not in record.getMessage()
 
     modules = ["common", "worker.sdk_worker", "portability.portable_runner", "portability.local_job_service"]

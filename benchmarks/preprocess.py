@@ -86,7 +86,7 @@ def _run(arguments: list[str], folder: Path) -> tuple[dict[str, float], str]:
 
 
 def _spread(runs: list[dict[str, float]]) -> dict[str, dict[str, float]]:
-    summaries = {"median": statistics.median, "min": min, "max": max}
+    summaries: dict[str, Any] = {"median": statistics.median, "min": min, "max": max}
     return {
         key: {name: round(summary([run[key] for run in runs]), 2) for name, summary in summaries.items()}
         for key in runs[0]

@@ -62,7 +62,7 @@ class FeatureSource:
 
     def __init__(self, paths: Sequence[storage.PathLike]) -> None:
         places = [os.fspath(p) if storage.is_remote(p) else os.path.abspath(p) for p in paths]
-        self.name = ", ".join(map(os.fspath, paths))
+        self.name = ", ".join(os.fspath(path) for path in paths)
         self._locations = find_videos(places)
         origins = [_origin(place) for place in places]
         if any(origin != origins[0] for origin in origins):

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.corpora import values
@@ -42,7 +43,7 @@ class _Header:
 
 def split_rows(text: str, delimiter: str, quoting: bool = True) -> Iterator[tuple[int, list[str]]]:
     """The first line's number and the cells of each row that is not blank. Raises ValueError."""
-    style = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
+    style: Any = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True, quoting=style
     )

@@ -22,7 +22,7 @@ def _trimmed(text: str) -> str:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell shows beyond doubt: "12,5" does, "1,250" does not."""
-    marks = set()
+    marks: set[str] = set()
     for text in map(_trimmed, cells):
         if grouped := _GROUPED.fullmatch(text):
             marks.update(grouped[2] or "")
