@@ -13,9 +13,10 @@ def _per_video(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 def rows_at(seconds: tf.Tensor, video: Video) -> tf.Tensor:
     """The row [B, ...] that holds each time [B, ...]: floor(T t / duration), clipped to the video."""
-    rows = _per_video(video.num_rows, seconds)
-    place = seconds * tf.cast(rows, tf.float32) / _per_video(video.duration, seconds)
-    return tf.clip_by_value(tf.cast(tf.floor(place), tf.int32), 0, rows - 1)
+    rows = tf.cast(_per_video(video.num_rows, seconds), tf.float32)
+    place = seconds * rows / _per_video(video.duration, seconds)
+    # Clipped before the cast, which would overflow; and again after it, since NaN passes the first clip.
+    return tf.maximum(tf.cast(tf.maximum(tf.minimum(place, rows - 1), 0.0), tf.int32), 0)
 
 
 def row_mask(segments: tf.Tensor, video: Video) -> tf.Tensor:
@@ -40,7 +41,7 @@ def sample_rows(segments: tf.Tensor, video: Video, count: int) -> tf.Tensor:
 def position_vector(segments: tf.Tensor, duration: tf.Tensor) -> tf.Tensor:
     """[B, E, 100]: ones over the cells of the video that each segment covers."""
     last = POSITION_CELLS - 1.0
-    span = tf.minimum(tf.floor(last * segments / duration[:, None, None]), last)
+    span = tf.minimum(tf.floor(last * (segments / duration[:, None, None])), last)
     cells = tf.range(POSITION_CELLS, dtype=tf.float32)
     return tf.cast((cells >= span[..., :1]) & (cells <= span[..., 1:]), tf.float32)
 
