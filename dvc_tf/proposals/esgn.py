@@ -80,7 +80,8 @@ class ESGN(Selector):
             states = randomness.dropout(layer(states), self.dropout, training)
 
         real = temporal.sort_by_time(best_first(candidates, self.max_candidates))
-        end = video.duration[:, None, None] * [98 / 99, 1.0]
+        # END starts on the edge of a position cell; the small step keeps rounding from moving it across.
+        end = video.duration[:, None, None] * [98 / 99 + 1e-6, 1.0]
         events = Events(
             tf.concat([end, real.segments], 1), tf.pad(real.scores, [[0, 0], [1, 0]]), real.count + 1
         )
