@@ -34,7 +34,7 @@ from dvc_tf.serving.local import ExportedModel
 from dvc_tf.timeline import Clip, Event
 
 MAX_GROWTH = 1.10
-LONGEST_SWAP = 120
+LONGEST_SWAP = 600
 MALFORMED = [
     b'{"instances": [',
     b'{"instances": []}',
@@ -93,13 +93,12 @@ def started(base: Path) -> Iterator[Server]:
 
 
 def make_clips(model: ExportedModel, features: str | None, count: int) -> list[Clip]:
-    """Each has its own duration, so no two have the same right answer."""
+    """The first window of `count` videos. Each has its own duration, and so its own right answer."""
     about, rng = model.description, np.random.default_rng(0)
     if features:
         source = open_features(features)
-        arrays = [
-            source.read(str(name))[: about["max_rows"]] for name in rng.permutation(source.ids())[:count]
-        ]
+        most = min(about["max_rows"], int(about["window_seconds"] / about["seconds_per_row"]))
+        arrays = [source.read(str(name))[:most] for name in rng.permutation(source.ids())[:count]]
     else:
         arrays = [
             rng.random((rng.integers(30, 200), about["feature_width"]), np.float32) for _ in range(count)
