@@ -79,7 +79,8 @@ class BestSequence(Selector):
 
         paths = tf.zeros(tf.concat([tf.shape(gains), [self.longest]], 0), tf.int32)
         start = (tf.constant(0), gains, paths, expected * 0 - 1, paths[:, 0], tf.zeros_like(pool.count))
-        shapes = ([], [None, None], [None, None, self.longest], [None], [None, self.longest], [None])
+        shapes: list[list[int | None]]
+        shapes = [[], [None, None], [None, None, self.longest], [None], [None, self.longest], [None]]
         *_, chosen, count = tf.while_loop(
             lambda length, *rest: (length < self.longest) & tf.reduce_any(rest[-1] == length),
             extend,

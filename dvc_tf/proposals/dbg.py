@@ -103,6 +103,7 @@ class DBG(Proposer):
 
     def penalty(self) -> tf.Tensor:
         base = [layer.affine for layer in (*self.spatial, *self.motion)] + list(self.actionness)
+        groups: dict[float, list[keras.layers.Layer]]
         groups = {1e-3: base, 1e-4: [self.cells], 1e-5: [*self.completeness, *self.boundaries]}
         return self.l2 * tf.add_n(
             [2 * scale * tf.nn.l2_loss(layer.kernel) for scale, group in groups.items() for layer in group]
