@@ -79,7 +79,8 @@ def summarize(model: FrameCaptioner, images: Sequence[Any], events: Sequence[Seq
     active = list(drafts.values())
     log_probs, cache = model.start(images, [frame for draft in active for frame in draft.frames])
     while True:
-        rows, first = [], 0
+        rows: list[int] = []
+        first = 0
         for draft in active:
             stop = first + len(draft.frames)
             draft.extend(model, log_probs[first:stop])

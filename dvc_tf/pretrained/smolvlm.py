@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16.
 import numpy as np
@@ -33,7 +34,7 @@ class SmolVlm:
             tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
         except Exception as error:  # The library raises the base class.
             raise DvcError(f"{folder / TOKENIZER}: not a tokenizer: {error}") from error
-        self._tokenizer = getattr(tokenizer, "compile", lambda: tokenizer)()  # A step of tokenizers 1.0.
+        self._tokenizer: Any = getattr(tokenizer, "compile", lambda: tokenizer)()  # New in tokenizers 1.0.
         weights = {name: value for shard in shards for name, value in _read_weights(folder / shard).items()}
         try:
             self._eyes, self._language = ImageEncoder(config, weights), LanguageModel(config, weights)

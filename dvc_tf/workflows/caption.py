@@ -192,18 +192,22 @@ def _untrained(pretrained: PathLike | None) -> Source:
 
 
 def _tidy(events: Sequence[Event], duration: float, given: bool) -> tuple[Event, ...]:
-    """Found events inside the video and in time order, with no sentence twice for one span."""
+    """Found events inside the video and in time order, with no sentence twice for one span.
+
+    Numbers get float32's shortest form, so that a run, its export and a server write the same file.
+    """
     if given:
         return tuple(events)
     kept: dict[str, list[Event]] = {}
     for event in sorted(events, key=lambda event: -event.score):
-        start, end = max(event.start, 0.0), min(event.end, duration)
+        start, end, score = (float(str(np.float32(x))) for x in (event.start, event.end, event.score))
+        start, end = max(start, 0.0), duration if end >= np.float32(duration) else end
         twins = kept.setdefault(event.sentence, [])
         if start < end and not any(
             min(end, e.end) - max(start, e.start) >= SAME_SPAN_TIOU * (max(end, e.end) - min(start, e.start))
             for e in twins
         ):
-            twins.append(dataclasses.replace(event, start=start, end=end))
+            twins.append(dataclasses.replace(event, start=start, end=end, score=score))
     found = sorted((e for twins in kept.values() for e in twins), key=lambda e: (e.start, e.end))
     if not found:
         raise DvcError("the model gave no event inside the video")

@@ -31,11 +31,11 @@ def is_feature_file(path: str) -> bool:
     return path.lower().endswith(FEATURE_EXTENSIONS + _OTHER_FEATURE_EXTENSIONS)
 
 
-def find_inputs(inputs: Sequence[PathLike]) -> tuple[dict[str, str], dict[str, str]]:
+def find_inputs(inputs: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
     """Each file by its stem, and the reason for each input that gives no file."""
     files: dict[str, str] = {}
     failures: dict[str, str] = {}
-    for given in map(os.fspath, inputs):
+    for given in inputs:
         try:
             paths = _files(given)
         except DvcError as error:
