@@ -21,7 +21,10 @@ test: $(READY)
 	$(BIN)/pytest -m 'not slow' -n $(WORKERS) --dist loadfile
 
 test-slow: $(READY)
-	$(BIN)/pytest -m slow --ignore tests/flink --ignore tests/endtoend/test_install.py
+	$(BIN)/pytest -m slow --ignore tests/endtoend/test_install.py
+
+test-flink: $(READY)
+	PYTHON=$(BIN)/python sh tests/flink/run.sh
 
 test-install: $(READY)
 	$(BIN)/pytest tests/endtoend/test_install.py

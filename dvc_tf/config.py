@@ -96,7 +96,7 @@ class Stage(Settings):
     min_tiou: Share = 0.8
     proposer_weight: Weight = 0.0
 
-    reward: dict[Metric, Weight] = Field({"METEOR": 1.0}, min_length=1)
+    reward: dict[Literal[Metric, "CIDEr_video"], Weight] = Field({"METEOR": 1.0}, min_length=1)
     baseline: Literal["greedy", "leave_one_out"] = "greedy"
     samples: Count = 1
     sequences: Count = 24

@@ -10,11 +10,16 @@ from dvc_tf.config import Recipe, Settings
 from dvc_tf.errors import DvcError
 from dvc_tf.system import System
 from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.video.features import same_features
 from dvc_tf.weights import load_arrays, restore
 
 FORMAT_VERSION = 1
 RUN_FILE, VOCABULARY_FILE = "run.json", "vocabulary.json"
 _INFERENCE_SETTINGS = ("decoding", "ranking", "selector", "proposer")
+
+
+def _describe(width: int, origin: dict[str, Any] | None) -> str:
+    return f"width {width}" + (f" from {origin.get('encoder')} at {origin.get('fps')} fps" if origin else "")
 
 
 class Extent(Settings):
@@ -46,6 +51,15 @@ class RunInfo(Settings):
     @property
     def unfinished_stages(self) -> list[str]:
         return [name for name in self.recipe.stages if name not in self.finished_stages]
+
+    def check_features(self, folder: str, width: int, origin: dict[str, Any] | None, source: str) -> None:
+        """Refuse the features of `source` if this run, in `folder`, was trained on others."""
+        known = origin is not None and self.feature_origin is not None
+        if width != self.feature_width or (
+            known and not same_features(origin or {}, self.feature_origin or {})
+        ):
+            theirs, own = _describe(width, origin), _describe(self.feature_width, self.feature_origin)
+            raise DvcError(f"{source}: its features differ from those of {folder} ({theirs}, against {own})")
 
     def save(self, folder: storage.PathLike) -> None:
         storage.write_json(storage.join(folder, RUN_FILE), self.model_dump())

@@ -24,9 +24,15 @@ def is_remote(path: PathLike) -> bool:
     return re.match(r"[A-Za-z][-+.\w]+://", os.fspath(path)) is not None
 
 
-def _beam() -> Any:
+def _beam(path: PathLike) -> Any:
     from apache_beam.io.filesystems import FileSystems  # Seconds to import, so only for URLs.
 
+    try:
+        FileSystems.get_filesystem(os.fspath(path))
+    except ValueError as error:
+        raise DvcError(
+            f"{path}: Beam has no file system for this kind of URL; install apache-beam[gcp], [aws] or [azure]"
+        ) from error
     return FileSystems
 
 
@@ -36,14 +42,14 @@ def join(base: PathLike, *parts: str) -> str:
 
 def exists(path: PathLike) -> bool:
     """Whether a file is there. An object store has no folders: use `list_files` for those."""
-    return bool(_beam().exists(os.fspath(path))) if is_remote(path) else os.path.exists(path)
+    return bool(_beam(path).exists(os.fspath(path))) if is_remote(path) else os.path.exists(path)
 
 
 def list_files(folder: PathLike) -> list[str]:
     """The sorted names, relative and with forward slashes, of all files below `folder`."""
     if is_remote(folder):
         prefix = os.fspath(folder).rstrip("/") + "/"
-        return sorted(m.path[len(prefix) :] for m in _beam().match([prefix + "**"])[0].metadata_list)
+        return sorted(m.path[len(prefix) :] for m in _beam(folder).match([prefix + "**"])[0].metadata_list)
     return sorted(
         os.path.relpath(os.path.join(parent, name), folder).replace(os.sep, "/")
         for parent, _, names in os.walk(folder, followlinks=True)
@@ -56,7 +62,7 @@ def remove(path: PathLike) -> None:
     if is_remote(path):
         paths = [join(path, name) for name in list_files(path)] or [os.fspath(path)] * exists(path)
         if paths:
-            _beam().delete(paths)
+            _beam(path).delete(paths)
     elif os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
     else:
@@ -66,7 +72,7 @@ def remove(path: PathLike) -> None:
 
 def rename(source: PathLike, target: PathLike) -> None:
     if is_remote(source):
-        _beam().rename([os.fspath(source)], [os.fspath(target)])
+        _beam(source).rename([os.fspath(source)], [os.fspath(target)])
     else:
         os.replace(source, target)
 
@@ -75,7 +81,7 @@ def open_read(path: PathLike) -> IO[bytes]:
     """Open a seekable binary stream."""
     try:
         if is_remote(path):
-            return _beam().open(os.fspath(path), compression_type="uncompressed")
+            return _beam(path).open(os.fspath(path), compression_type="uncompressed")
         return open(path, "rb")
     except (OSError, ValueError) as error:
         raise DvcError(f"{path}: cannot read it: {getattr(error, 'strerror', None) or error}") from error
@@ -110,7 +116,7 @@ def open_write(path: PathLike) -> Iterator[IO[bytes]]:
     temporary = temporary_name(path)
     try:
         if is_remote(path):
-            with _beam().create(temporary, compression_type="uncompressed") as stream:
+            with _beam(path).create(temporary, compression_type="uncompressed") as stream:
                 yield stream
         else:
             os.makedirs(os.path.dirname(temporary) or ".", exist_ok=True)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf import randomness, temporal
@@ -20,6 +21,10 @@ class WordDecoder(Captioner):
         self.units, self.dropout = units, dropout
         self.embedding = WordEmbedding(vocabulary_size, units)
         self.to_words = Linear(vocabulary_size, spread=0.1)
+
+    def adapt(self, counts: np.ndarray) -> None:
+        """Start from the words' frequencies. Otherwise the first updates saturate the LSTM to learn them."""
+        self.to_words.bias.assign(np.log((counts + 1) / (counts + 1).mean()))
 
     def drop(self, values: tf.Tensor, training: bool) -> tf.Tensor:
         return randomness.dropout(values, self.dropout, training)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf import temporal
@@ -97,6 +98,11 @@ class DaS(WordDecoder):
     def connect(self, proposer: keras.layers.Layer | None, segment_captioner: Captioner | None) -> None:
         if segment_captioner is not None:  # Held in a closure: its weights are not ours to train.
             self._divide = functools.partial(caption_distinct_rows, segment_captioner)
+
+    def adapt(self, counts: np.ndarray) -> None:
+        super().adapt(counts)
+        if self.discriminative_weight:
+            self.discriminative.bias.assign(self.to_words.bias)
 
     def _sentences(self, video: Video, events: Events, rows: tf.Tensor) -> tf.Tensor:
         if video.row_tokens is not None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf import randomness, temporal
@@ -29,6 +30,11 @@ class ShowAndTell(WordDecoder):
         self.from_row = Linear(units)
         self.input_gates = Linear(4 * units)
         self.lstm = LSTMCell(units)
+
+    def adapt(self, counts: np.ndarray) -> None:
+        """The forget gates start open, since the row reaches a late word through the cell alone."""
+        super().adapt(counts)
+        self.input_gates.bias.assign(np.repeat([0.0, 2.0, 0.0, 0.0], self.units))
 
     def encode(self, video: Video, events: Events, training: bool = False) -> tf.Tensor:
         start, end = tf.unstack(events.segments, axis=2)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf.layers.recurrence import Nest
@@ -33,6 +34,9 @@ class Captioner(keras.layers.Layer):
 
     def connect(self, proposer: keras.layers.Layer | None, segment_captioner: "Captioner | None") -> None:
         """Meet the system's other parts, before any weight exists."""
+
+    def adapt(self, counts: np.ndarray) -> None:
+        """Set first weights from how often each token [V] is a target in training."""
 
     def encode(self, video: Video, events: Events, training: bool = False) -> Nest:
         """The memory [N, ...]: all that stays constant while decoding, projected attention keys included."""

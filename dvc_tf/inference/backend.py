@@ -121,12 +121,7 @@ def _check_members(runs: Sequence[Run]) -> None:
         if run.system.vocabulary.fingerprint != first.system.vocabulary.fingerprint:
             sizes = f"{len(run.system.vocabulary)} against {len(first.system.vocabulary)} entries"
             raise DvcError(f"{run.folder}: its vocabulary differs from that of {first.folder} ({sizes})")
-        own, wanted = ((r.info.feature_width, r.info.feature_origin) for r in (run, first))
-        if own != wanted:
-            raise DvcError(
-                f"{run.folder}: its features differ from those of {first.folder} "
-                f"(width {own[0]} from {own[1] or 'files'}, against {wanted[0]} from {wanted[1] or 'files'})"
-            )
+        first.info.check_features(first.folder, run.info.feature_width, run.info.feature_origin, run.folder)
 
 
 class RunModel(LiveModel):

@@ -49,7 +49,7 @@ class AdditiveAttention(Composite):
     def attend(self, memory: Attendable, query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         hidden = tf.tanh(memory.keys + tf.expand_dims(self.query(query), 1))
         scores = tf.matmul(self.score, tf.reshape(hidden, [-1, self.units]), transpose_b=True)
-        weights = tf.nn.softmax(tf.reshape(scores, tf.shape(memory.bias)) + memory.bias)
+        weights = tf.nn.softmax(tf.add_n([tf.reshape(scores, tf.shape(memory.bias)), memory.bias]))
         return tf.squeeze(tf.matmul(tf.expand_dims(weights, 1), memory.values), 1), weights
 
     def call(

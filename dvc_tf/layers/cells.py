@@ -45,8 +45,8 @@ class LSTMCell(keras.layers.Layer):
     ) -> LSTMState:
         """`projected` [N, 4 units] is a part of the input that was multiplied ahead of the loop."""
         gates = self.gates(state.hidden if inputs is None else tf.concat([inputs, state.hidden], 1))
-        i, f, o, g = tf.split(gates if projected is None else gates + projected, 4, 1)
-        cell = tf.sigmoid(f) * state.cell + tf.sigmoid(i) * tf.tanh(g)
+        i, f, o, g = tf.split(gates if projected is None else tf.add_n([gates, projected]), 4, 1)
+        cell = tf.add_n([tf.sigmoid(f) * state.cell, tf.sigmoid(i) * tf.tanh(g)])
         return LSTMState(tf.sigmoid(o) * tf.tanh(cell), cell)
 
     def call(self, inputs: tf.Tensor, states: Sequence[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tensor]]:

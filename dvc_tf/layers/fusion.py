@@ -36,7 +36,7 @@ class _Fusion(Composite):
 
     def fuse(self, visual: Visual, projected: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
         if visual:
-            projected += self.attention.attend(visual, hidden)[0]
+            projected = tf.add_n([projected, self.attention.attend(visual, hidden)[0]])
         return self.second(tf.nn.relu(projected))
 
 

@@ -55,14 +55,14 @@ class Linear(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("dvc_tf")
 class WordEmbedding(keras.layers.Layer):
-    """Token ids [...] to vectors [..., units], which start uniform in +-0.1."""
+    """Token ids [...] to vectors [..., units], which start uniform in +-1."""
 
     def __init__(self, vocabulary_size: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size, self.units = vocabulary_size, units
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
-        start = keras.initializers.RandomUniform(-0.1, 0.1)
+        start = keras.initializers.RandomUniform(-1.0, 1.0)
         self.table = self.add_weight(
             name="table", shape=(self.vocabulary_size, self.units), initializer=start
         )

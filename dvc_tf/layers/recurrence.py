@@ -19,6 +19,9 @@ Nest = Any
 Step = Callable[[Nest, Nest], tuple[Nest, Nest]]
 Product = Callable[[tf.Tensor, Any], tf.Tensor]
 
+LARGE_MATRIX = 512 * 512
+"""From this size, a CPU multiplies a few rows a third faster as (W^T x^T)^T than as x W."""
+
 _interceptor: ContextVar[Product | None] = ContextVar("interceptor", default=None)
 _deferring: ContextVar[bool] = ContextVar("deferring", default=True)
 _dtype: ContextVar[str] = ContextVar("product_dtype", default="float32")
@@ -43,9 +46,9 @@ def precision(dtype: str) -> contextlib.AbstractContextManager[None]:
     return _setting(_dtype, dtype)
 
 
-def _product(left: tf.Tensor, right: Any, dtype: str, transpose_a: bool = False) -> tf.Tensor:
+def _product(left: tf.Tensor, right: Any, dtype: str, **transposes: bool) -> tf.Tensor:
     left, right = tf.cast(left, dtype), tf.cast(tf.convert_to_tensor(right), dtype)
-    return tf.cast(tf.matmul(left, right, transpose_a=transpose_a), tf.float32)
+    return tf.cast(tf.matmul(left, right, **transposes), tf.float32)
 
 
 def matmul(inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
@@ -75,31 +78,52 @@ def _swap(tensor: tf.Tensor) -> tf.Tensor:
     return tf.transpose(tensor, [1, 0, *range(2, tensor.shape.rank)])
 
 
-def _slices(tensor: tf.Tensor) -> tf.TensorArray:
-    return tf.TensorArray(tensor.dtype, tf.shape(tensor)[0], element_shape=tensor.shape[1:]).unstack(tensor)
+def _list_shape(shape: tf.TensorShape) -> tf.Tensor:
+    return tf.constant([-1 if size is None else size for size in shape], tf.int32)
+
+
+def _to_stack(tensor: tf.Tensor) -> tf.Tensor:
+    """The slices of axis 0, to be popped from the last. Reading a TensorArray has an O(L) gradient a step."""
+    return tf.raw_ops.TensorListFromTensor(tensor=tensor, element_shape=_list_shape(tensor.shape[1:]))
+
+
+def _pop(stack: tf.Tensor, like: tf.TensorSpec) -> tuple[tf.Tensor, tf.Tensor]:
+    shape = _list_shape(like.shape)
+    return tf.raw_ops.TensorListPopBack(input_handle=stack, element_shape=shape, element_dtype=like.dtype)
 
 
 class _DeferredProduct:
     """One matrix product of a step, over all L steps of N rows."""
 
     def __init__(self, kernel: Any, steps: tf.Tensor, batch: tf.Tensor) -> None:
-        value, dtype = tf.convert_to_tensor(kernel), _dtype.get()
+        value, self.dtype = tf.convert_to_tensor(kernel), _dtype.get()
         depth, width = value.shape
-        self.constant = tf.stop_gradient(tf.cast(value, dtype))
-        self.inputs: tf.Tensor = None  # [L, N, C], known once the loop has run.
+        self.constant = tf.stop_gradient(tf.cast(value, self.dtype))
+        self.transposed = tf.transpose(self.constant) if depth * width >= LARGE_MATRIX else None
+        self.inputs: tf.Tensor = None  # [L, N, C], last step first, known once the loop has run.
 
         @tf.custom_gradient
         def zeros(_: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
             def gradient(dy: tf.Tensor) -> tf.Tensor:
                 x = tf.reshape(self.inputs, [-1, depth])
-                return _product(x, tf.reshape(dy, [-1, width]), dtype, transpose_a=True)
+                return _product(x, tf.reshape(dy, [-1, width]), self.dtype, transpose_a=True)
 
             return tf.zeros([steps, batch, width]), gradient
 
-        self.taps = _slices(zeros(value))
+        self.taps = zeros(value)
 
-    def __call__(self, inputs: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
-        return _product(inputs, tf.stop_gradient(self.constant), _dtype.get()) + self.taps.read(time)
+    def __call__(self, inputs: tf.Tensor, tap: tf.Tensor) -> tf.Tensor:
+        if self.transposed is None:
+            return tf.add_n([_product(inputs, tf.stop_gradient(self.constant), self.dtype), tap])
+
+        def times(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+            return tf.transpose(_product(matrix, rows, self.dtype, transpose_b=True))
+
+        @tf.custom_gradient
+        def product(x: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Any]]:
+            return times(self.transposed, x), lambda dy: (times(self.constant, dy), dy)
+
+        return product(inputs, tap)
 
 
 def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None) -> tuple[Nest, Nest]:
@@ -126,28 +150,31 @@ def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None
     with _setting(_interceptor, note):
         example, _ = step(tf.nest.map_structure(lambda x: x[:, 0], inputs), state)
     products = [_DeferredProduct(kernel, steps, batch) for kernel in kernels] if _deferring.get() else []
-    sliced = [_slices(_swap(x)) for x in tf.nest.flatten(inputs)]
+    given = [tf.reverse(_swap(x), [0]) for x in tf.nest.flatten(inputs)]
+    sources = [*given, *(product.taps for product in products)]
+    specs = [tf.TensorSpec(x.shape[1:], x.dtype) for x in sources]
 
-    def body(time: tf.Tensor, old: Nest, written: list[tf.TensorArray]) -> tuple[Any, ...]:
+    def body(time: tf.Tensor, old: Nest, stacks: Nest, outputs: Nest, kept: Nest) -> tuple[Any, ...]:
+        stacks, now = map(list, zip(*map(_pop, stacks, specs), strict=True))
         seen: list[tf.Tensor] = []
 
         def deferred(x: tf.Tensor, _: Any) -> tf.Tensor:
             seen.append(tf.stop_gradient(x))
-            return products[len(seen) - 1](x, time)
+            return products[len(seen) - 1](x, now[len(given) + len(seen) - 1])
 
         with _setting(_interceptor, deferred if products else None):
-            output, new = step(tf.nest.pack_sequence_as(inputs, [x.read(time) for x in sliced]), old)
+            output, new = step(tf.nest.pack_sequence_as(inputs, now[: len(given)]), old)
         if lengths is not None:
             new = choose(time < lengths, new, old)
+        outputs = [array.write(time, x) for array, x in zip(outputs, tf.nest.flatten(output), strict=True)]
+        kept = [array.write(steps - 1 - time, x) for array, x in zip(kept, seen, strict=True)]
         new = tf.nest.map_structure(lambda a, b: a if a is b else tf.ensure_shape(a, b.shape), new, old)
-        values = [*tf.nest.flatten(output), *seen]
-        return time + 1, new, [array.write(time, x) for array, x in zip(written, values, strict=True)]
+        return time + 1, new, stacks, outputs, kept
 
-    shapes = [x.shape for x in tf.nest.flatten(example)]
-    count = len(shapes)
-    shapes += [[None, product.constant.shape[0]] for product in products]
-    arrays = [tf.TensorArray(tf.float32, steps, element_shape=shape) for shape in shapes]
-    _, state, arrays = tf.while_loop(lambda time, *_: time < steps, body, (tf.constant(0), state, arrays))
-    for product, array in zip(products, arrays[count:], strict=True):
+    outputs = [tf.TensorArray(tf.float32, steps, element_shape=x.shape) for x in tf.nest.flatten(example)]
+    kept = [tf.TensorArray(tf.float32, steps, element_shape=[None, x.constant.shape[0]]) for x in products]
+    start = tf.constant(0), state, [_to_stack(x) for x in sources], outputs, kept
+    _, state, _, outputs, kept = tf.while_loop(lambda time, *_: time < steps, body, start)
+    for product, array in zip(products, kept, strict=True):
         product.inputs = array.stack()
-    return tf.nest.pack_sequence_as(example, [_swap(array.stack()) for array in arrays[:count]]), state
+    return tf.nest.pack_sequence_as(example, [_swap(array.stack()) for array in outputs]), state

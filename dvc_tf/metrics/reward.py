@@ -13,7 +13,24 @@ from dvc_tf.metrics.meteor.formula import meteor_score, poolable
 from dvc_tf.metrics.ngrams import Ngrams, number_ngrams
 from dvc_tf.metrics.tokenizer import tokenize
 
-REWARD_METRICS = ("METEOR", "CIDEr", *BLEU_NAMES)
+REWARD_METRICS = ("METEOR", "CIDEr", "CIDEr_video", *BLEU_NAMES)
+
+
+def _cider_by_video(ngrams: Ngrams, pairs: np.ndarray, videos: np.ndarray) -> np.ndarray:
+    numbers, offsets, keys = ngrams
+    held = {
+        text: np.unique(numbers[:, offsets[text] : offsets[text + 1]]) for text in set(pairs[:, 1].tolist())
+    }
+    scores, tally = np.zeros(len(pairs)), np.zeros((len(keys), 2), np.int64)
+    for video in np.unique(videos):
+        own = np.flatnonzero(videos == video)
+        grams, documents = np.unique(
+            np.concatenate([held[text] for text in pairs[own, 1]]), return_counts=True
+        )
+        rarity = np.full(len(keys), np.log(len(own)))
+        rarity[grams] -= np.log(documents)
+        scores[own] = cider_of_pairs(ngrams, pairs[own], rarity, tally)
+    return scores
 
 
 class Reward:
@@ -22,7 +39,8 @@ class Reward:
     Sentences go in as written, in any script. Calls are thread-safe, and memory does not grow with them.
 
     Args:
-        weights: The weight of each of METEOR, CIDEr and Bleu_1 to Bleu_4 that is wanted.
+        weights: The weight of each of METEOR, CIDEr, CIDEr_video and Bleu_1 to Bleu_4 that is wanted.
+            CIDEr_video counts document frequencies in one video's references, as the dense protocol does.
         corpus: The training sentences. Each is one document for CIDEr; other metrics do not read them.
     """
 
@@ -41,8 +59,13 @@ class Reward:
             self._unseen_rarity = np.log(size)
             self._rarity = np.log(size / np.bincount(uses // size, minlength=len(self._keys)).clip(1))
 
-    def __call__(self, hypotheses: Sequence[str], references: Sequence[str]) -> np.ndarray:
-        """The reward, float32 [N], of each hypothesis against the reference in the same place."""
+    def __call__(
+        self, hypotheses: Sequence[str], references: Sequence[str], videos: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The reward, float32 [N], of each hypothesis against the reference in the same place.
+
+        For CIDEr_video, `videos` [N] numbers each pair's video; by default all are of one.
+        """
         if len(hypotheses) != len(references):
             raise ValueError(f"{len(hypotheses)} hypotheses for {len(references)} references")
         sentences, numbers = number_texts([*hypotheses, *references])
@@ -54,6 +77,10 @@ class Reward:
             ngrams = number_ngrams(map(str.split, texts))
             if "CIDEr" in self._weights:
                 scores["CIDEr"] = self._cider(ngrams, pairs)
+            if "CIDEr_video" in self._weights:
+                scores["CIDEr_video"] = _cider_by_video(
+                    ngrams, pairs, np.zeros(len(pairs)) if videos is None else videos
+                )
             if self._weights.keys() - scores.keys():
                 scores |= bleu_scores(bleu_counts(ngrams, pairs, np.arange(len(pairs) + 1)))
         return np.asarray(sum(weight * scores[name] for name, weight in self._weights.items()), np.float32)

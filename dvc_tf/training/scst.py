@@ -28,7 +28,7 @@ class SelfCritical(Objective):
     Args:
         captioner: The model to train.
         vocabulary: Turns tokens into the text that is rewarded.
-        reward: From hypotheses and their references to an array of rewards.
+        reward: From hypotheses, their references and their videos' numbers to an array of rewards.
         baseline: The greedy caption's reward, or the mean reward of the event's other samples.
         samples: Captions drawn for each event.
         prepare: What to do to a batch first, such as normalising its features.
@@ -40,7 +40,7 @@ class SelfCritical(Objective):
         self,
         captioner: Captioner,
         vocabulary: Vocabulary,
-        reward: Callable[[list[str], list[str]], np.ndarray],
+        reward: Callable[[list[str], list[str], np.ndarray], np.ndarray],
         baseline: Literal["greedy", "leave_one_out"] = "greedy",
         samples: int = 1,
         prepare: Callable[[Batch], Batch] = lambda batch: batch,
@@ -52,15 +52,18 @@ class SelfCritical(Objective):
         self.captioner, self.vocabulary, self.reward = captioner, vocabulary, reward
         self.baseline, self.samples, self.prepare = baseline, samples, prepare
 
-    def reward_tokens(self, tokens: np.ndarray, references: np.ndarray) -> np.ndarray:
+    def reward_tokens(self, tokens: np.ndarray, references: np.ndarray, videos: np.ndarray) -> np.ndarray:
         """The part of a step that runs in Python."""
         hypotheses = [self.vocabulary.decode(row) for row in tokens.tolist()]
         with _REWARD_LOCK:
-            return np.asarray(self.reward(hypotheses, [text.decode() for text in references]), np.float32)
+            return np.asarray(
+                self.reward(hypotheses, [text.decode() for text in references], videos), np.float32
+            )
 
-    def _rewards(self, tokens: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
+    def _rewards(self, tokens: tf.Tensor, references: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        videos = tf.repeat(tf.range(tf.size(count)), count)
         return tf.ensure_shape(
-            tf.numpy_function(self.reward_tokens, [tokens, references], tf.float32), [None]
+            tf.numpy_function(self.reward_tokens, [tokens, references, videos], tf.float32), [None]
         )
 
     def terms(self, batch: Batch, training: bool) -> Losses:
@@ -75,10 +78,12 @@ class SelfCritical(Objective):
             tf.tile(count, [self.samples]),
         )
         drawn = generate(captioner, tf.nest.map_structure(tf.stop_gradient, copies), counts, Sampling())[0]
-        rewards = tf.reshape(self._rewards(drawn.tokens, tf.gather(references, event)), [self.samples, size])
+        rewards = tf.reshape(
+            self._rewards(drawn.tokens, tf.gather(references, event), counts), [self.samples, size]
+        )
         if self.baseline == "greedy":
             greedy = generate(captioner, tf.nest.map_structure(tf.stop_gradient, memory), count, Greedy())[0]
-            baseline = self._rewards(greedy.tokens, references)
+            baseline = self._rewards(greedy.tokens, references, count)
         else:
             baseline = (tf.reduce_sum(rewards, 0) - rewards) / (self.samples - 1)
 

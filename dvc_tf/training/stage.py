@@ -48,6 +48,7 @@ def stage_batches(
     whole_videos = (
         finds_events or part.sees_all_events or stage.events == "candidates" or stage.proposer_weight
     )
+    whole_videos = whole_videos or (stage.job == "scst" and "CIDEr_video" in stage.reward)
     # A small set may hold only videos that the part would rather leave out.
     choosy = finds_events and any(part.repeats(timing(system, x)) for x in all_labels(sources) if x.tokens)
     return Batches(

@@ -14,7 +14,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.records.reader import Records
 from dvc_tf.run import VOCABULARY_FILE, Extent, RunInfo
 from dvc_tf.system import System
-from dvc_tf.text.vocabulary import MARKERS, Vocabulary
+from dvc_tf.text.vocabulary import END, MARKERS, UNKNOWN, Vocabulary
 from dvc_tf.training.stage import all_labels, timing
 from dvc_tf.weights import load_arrays
 
@@ -88,12 +88,7 @@ def first_vocabulary(recipe: Recipe, records: Records, init: str | None) -> Voca
 def copy_weights(system: System, records: Records, init: str) -> set[str]:
     """Take over each part that the run `init` has under the same name, and return their roles."""
     info, recipe = RunInfo.load(init), system.recipe
-    if (info.feature_width, info.feature_origin) != (system.feature_width, records.manifest.feature_origin):
-        raise DvcError(
-            f"{init}: it was trained on other features than those in {records.folder}: "
-            f"width {info.feature_width} from {info.feature_origin or 'files'}, "
-            f"against {system.feature_width} from {records.manifest.feature_origin or 'files'}"
-        )
+    info.check_features(init, system.feature_width, records.manifest.feature_origin, records.folder)
     if (info.recipe.features.standardise, info.recipe.features.pca) != (
         recipe.features.standardise,
         recipe.features.pca,
@@ -149,5 +144,11 @@ def adapt(system: System, source: Source, taken: set[str]) -> None:
             raise DvcError(
                 f"no stage trains the {role}; add one, set {role}=null, or take it from a run with --init"
             )
-        if part and role in ("proposer", "selector") and role not in taken:
+        if part is None or role in taken:
+            continue
+        if role in ("proposer", "selector"):
             part.adapt([timing(system, labels) for labels in all_labels([source]) if labels.tokens])
+        else:
+            counts = np.array(system.vocabulary.counts)
+            counts[END] = counts[UNKNOWN] = source.split.info.events
+            part.adapt(counts)

@@ -50,13 +50,7 @@ def _clip(record: VideoRecord, events: Source) -> Clip:
 
 def _check(model: "RunModel", records: Records, split: Split, events: Source) -> None:
     manifest, run = records.manifest, model.runs[0]
-    origins = manifest.feature_origin, run.info.feature_origin
-    if manifest.feature_width != run.info.feature_width or (all(origins) and origins[0] != origins[1]):
-        raise DvcError(
-            f"{records.folder}: its features (width {manifest.feature_width}, from {origins[0] or 'files'}) "
-            f"are not those that {run.folder} was trained on "
-            f"(width {run.info.feature_width}, from {origins[1] or 'files'})"
-        )
+    run.info.check_features(run.folder, manifest.feature_width, manifest.feature_origin, records.folder)
     if events == "learnt" and not model.description["finds_events"]:
         raise DvcError(f"{run.folder}: it has no proposer; use --events truth or --events stored")
     if events != "learnt" and not (split.info.events if events == "truth" else split.info.proposals):

@@ -50,6 +50,13 @@ def test_fast_recurrence_equals_the_plain_loop_under_random_dropout(variant):
         assert float(loss_and_gradients(model, batch)[0]) != float(fast[0])
 
 
+def test_the_form_for_large_matrices_gives_the_same(monkeypatch):
+    model, batch = toys.captioner("das"), toys.batch_of(toys.examples())
+    expected = loss_and_gradients(model, batch)
+    monkeypatch.setattr(recurrence, "LARGE_MATRIX", 0)
+    assert_same(model, loss_and_gradients(model, batch), expected)
+
+
 def test_bfloat16_products_stay_near_float32():
     model, batch = toys.captioner("das"), toys.batch_of(toys.examples())
     with recurrence.precision("bfloat16"):

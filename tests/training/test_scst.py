@@ -5,8 +5,11 @@ import pytest
 import tensorflow as tf
 
 from dvc_tf import catalog, randomness
+from dvc_tf.metrics.dense import dense_scores
+from dvc_tf.metrics.reward import Reward
 from dvc_tf.structures import Events
 from dvc_tf.text.vocabulary import END, PAD, Vocabulary
+from dvc_tf.timeline import Event
 from dvc_tf.training import events
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
@@ -14,7 +17,7 @@ from tests.models import toys
 VOCABULARY = Vocabulary.build(["a b"])
 
 
-def reward(hypotheses, references):
+def reward(hypotheses, *_):
     return np.float32([sentence.count("a b") + 0.5 * sentence.startswith("b") for sentence in hypotheses])
 
 
@@ -32,7 +35,7 @@ def test_mean_gradient_is_that_of_the_expected_reward(name, baseline):
     with tf.GradientTape() as tape:
         log_probs = toys.scored(model, toys.batch_of(videos * 14), tf.constant(sentences), as_sampled=True)
         probabilities = tf.exp(tf.reduce_sum(log_probs, 1))
-        expected = tf.reduce_sum(probabilities * reward(map(VOCABULARY.decode, sentences), None))
+        expected = tf.reduce_sum(probabilities * reward(map(VOCABULARY.decode, sentences)))
     assert float(tf.reduce_sum(probabilities)) == pytest.approx(1, abs=1e-5)
     exact = flat_gradient(tape, expected, model)
 
@@ -46,6 +49,24 @@ def test_mean_gradient_is_that_of_the_expected_reward(name, baseline):
     estimate = -flat_gradient(tape, terms["policy"][0], model) / 20000
     assert np.linalg.norm(estimate - exact) < 0.1 * np.linalg.norm(exact)
     assert float(terms["reward"][0] / terms["reward"][1]) == pytest.approx(float(expected), abs=0.02)
+
+
+def test_the_video_cider_reward_is_the_protocols():
+    videos = [
+        [
+            ("a man walks in", "a man walks to a car"),
+            ("a car stops", "the car stops"),
+            ("he runs", "a man runs"),
+        ],
+        [("a dog runs", "a dog runs far"), ("a dog", "the cat sleeps")],
+    ]
+    hypotheses, references = zip(*videos[0], *videos[1], strict=True)
+    rewards = Reward({"CIDEr_video": 1})(hypotheses, references, np.array([0, 0, 0, 1, 1]))
+    for pairs, own in zip(videos, np.split(rewards, [3]), strict=True):
+        predicted, true = (
+            {"v": [Event(i, i + 1, pair[side]) for i, pair in enumerate(pairs)]} for side in (0, 1)
+        )
+        assert own.mean() == pytest.approx(dense_scores(predicted, [true])["CIDEr"], rel=1e-5) != 0
 
 
 def many(segments, count=None):

@@ -127,17 +127,18 @@ def test_fine_tuning_keeps_the_weights_and_adds_new_words(recipe, trained, tmp_p
 
     with pytest.raises(DvcError, match="has shape"):
         dvc_tf.train(recipe, records, tmp_path / "wider", init=trained, overrides=["units=12"])
-    with pytest.raises(DvcError, match=r"width 6 .* against 7"):
+    with pytest.raises(DvcError, match="width 7, against width 6"):
         dvc_tf.train(recipe, tiny.records(tmp_path / "other", width=7), tmp_path / "x", init=trained)
     with pytest.raises(DvcError, match=f"{tmp_path / 'run'}: its vocabulary differs from that of {trained}"):
         dvc_tf.export([trained, tmp_path / "run"], tmp_path / "model")
 
 
 def test_members_and_records_with_other_features_are_refused_by_name(records, trained, tmp_path):
-    other = shutil.copytree(trained, tmp_path / "other")
-    RunInfo.load(other).model_copy(update={"feature_origin": {"encoder": "pixels"}}).save(other)
-    with pytest.raises(DvcError, match=f"{other}: its features differ from those of {trained}"):
-        dvc_tf.predict([trained, other], records, "val", events="truth")
+    first, other = (shutil.copytree(trained, tmp_path / name) for name in ("resnet18", "dinov2"))
+    for run in (first, other):
+        RunInfo.load(run).model_copy(update={"feature_origin": {"encoder": run.name}}).save(run)
+    with pytest.raises(DvcError, match=f"{other}: its features differ from those of {first}"):
+        dvc_tf.predict([first, other], records, "val", events="truth")
     with pytest.raises(DvcError, match=r"width 7.*width 6"):
         dvc_tf.predict(trained, tiny.records(tmp_path / "wide", width=7), "val", events="truth")
     with pytest.raises(DvcError, match="no proposer"):

@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize("name", catalog.CAPTIONERS)
 def test_a_tiny_set_is_overfitted_with_one_trace(name):
     model, videos = toys.captioner(name, units=16, spread=None), toys.examples(events=(2, 1, 1), seed=3)
+    videos[0]["segments"] = np.float32([[0, 0.2], [0.8, 1]]) * videos[0]["duration"]
     traces = []
     trainer = Trainer(CrossEntropy(model, prepare=lambda batch: traces.append(1) or batch))
     trainer.build()
@@ -31,7 +32,7 @@ def test_a_tiny_set_is_overfitted_with_one_trace(name):
     dataset = tf.data.Dataset.from_generator(
         lambda: batches, output_signature=batch_signature(toys.WIDTH, True)
     )
-    trainer.fit(dataset.cache().repeat(), steps_per_epoch=240, verbose=0)
+    trainer.fit(dataset.cache().repeat(), steps_per_epoch=150, verbose=0)
     batch = toys.batch_of(videos)
     expected = batch.truth.pack(batch.tokens)
     np.testing.assert_array_equal(toys.generated(model, batch).tokens[:, : expected.shape[1]], expected)

@@ -13,6 +13,7 @@ tf.config.set_logical_device_configuration(
 
 from dvc_tf import catalog, randomness  # noqa: E402
 from dvc_tf.data.batch import batch_signature  # noqa: E402
+from dvc_tf.layers import recurrence  # noqa: E402
 from dvc_tf.recipes import load_recipe  # noqa: E402
 from dvc_tf.system import System  # noqa: E402
 from dvc_tf.text.vocabulary import Vocabulary  # noqa: E402
@@ -71,6 +72,7 @@ def main():
 
     randomness.dropout, randomness.uniform = toys.channel_dropout, lambda shape: tf.fill(shape, 0.5)
     for name in catalog.CAPTIONERS:
+        recurrence.LARGE_MATRIX = 128  # Both forms of the product take part.
         loss, gradients = toys.gradients_by_equations(toys.captioner(name, dropout=0.25), videos)
         gradient = np.concatenate([g.ravel() for g in gradients])
         assert np.linalg.norm(gradient) > 0.1, "the clipping must bite"

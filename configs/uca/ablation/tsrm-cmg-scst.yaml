@@ -1,0 +1,3 @@
+base: uca/ablation/tsrm-cmg
+stages:
+  scst: {job: scst, epochs: 1, baseline: leave_one_out, samples: 3, learning_rate: 2.0e-3, schedule: cosine, clip_norm: 1, batch_size: 16, bucket: 60}
