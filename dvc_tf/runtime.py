@@ -2,10 +2,14 @@
 
 import contextlib
 import ctypes
+import importlib
 import os
 import platform
+import sys
+import tempfile
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_NOTICES = (b"absl::InitializeLog", b"oneDNN custom operations", b"Could not find cuda drivers")
 
 
 def configure() -> None:
@@ -22,3 +26,23 @@ def configure() -> None:
             mallopt(_M_MMAP_THRESHOLD, 1 << 30)
             mallopt(_M_TRIM_THRESHOLD, 1 << 30)
             mallopt(_M_ARENA_MAX, 1)
+
+
+def load_tensorflow() -> None:
+    """`configure`, then import TensorFlow without the notices that it prints whatever its log level."""
+    configure()
+    if "tensorflow" in sys.modules:
+        return
+    try:
+        standard_error = os.dup(2)
+    except OSError:  # There is none to keep clean.
+        return
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            importlib.import_module("tensorflow")
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+            held.seek(0)
+            os.write(2, b"".join(line for line in held if not any(notice in line for notice in _NOTICES)))

@@ -31,7 +31,7 @@ def _beam(path: PathLike) -> Any:
         FileSystems.get_filesystem(os.fspath(path))
     except ValueError as error:
         raise DvcError(
-            f"{path}: Beam has no file system for this kind of URL; install apache-beam[gcp], [aws] or [azure]"
+            f"{path}: Beam has no file system for this URL; install apache-beam[gcp], [aws] or [azure]"
         ) from error
     return FileSystems
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dvc_tf import storage
+from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.video import hub
 
@@ -109,6 +109,7 @@ def _describe(folder: Path, kind: str, config: dict[str, Any], fingerprint: str)
 @functools.lru_cache(maxsize=1)
 def load(model: Model) -> Encode:
     """A function from RGB frames to one float32 [width] row for each."""
+    runtime.load_tensorflow()
     import tensorflow as tf
 
     from dvc_tf.video import resnet, vit

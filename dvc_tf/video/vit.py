@@ -80,7 +80,13 @@ def _patches(weights: Weights, name: str, side: int) -> tuple[Layer, int]:
     bias = tf.constant(weights[f"{name}.bias"])
     size, grid = kernel.shape[0], side // kernel.shape[0]
     shape = [-1, grid * grid, kernel.shape[-1]]
-    return lambda images: tf.reshape(tf.nn.conv2d(images, kernel, size, "VALID") + bias, shape), grid
+
+    def embed(images: tf.Tensor) -> tf.Tensor:  # oneDNN is very slow at this as a convolution.
+        patches = tf.nn.space_to_depth(images[:, : grid * size, : grid * size], size)
+        matrix = tf.reshape(kernel, [-1, shape[-1]])
+        return tf.reshape(tf.matmul(tf.reshape(patches, [-1, matrix.shape[0]]), matrix) + bias, shape)
+
+    return embed, grid
 
 
 def _resize_positions(positions: np.ndarray, grid: int) -> np.ndarray:

@@ -80,7 +80,8 @@ def caption(
     read = [*files.values(), *_listed(events), *_listed(truth)]
     caption_outputs.check_targets([one_file] if one_file else list(own_files.values()), read)
 
-    runtime.configure()
+    if server is None:
+        runtime.load_tensorflow()
     if models or server is not None:
         source = _trained(_backend(models, server, name), duration)
     else:

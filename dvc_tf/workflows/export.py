@@ -42,7 +42,7 @@ def export(
         out: TF Serving's model base folder.
         overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
     """
-    runtime.configure()
+    runtime.load_tensorflow()
     import tensorflow as tf
 
     from dvc_tf.inference.backend import RunModel

@@ -83,7 +83,7 @@ def predict(
         raise DvcError(f"events must be learnt, truth or stored, not {events!r}")
     data = Records(records)
     videos = data.split(split)
-    runtime.configure()
+    runtime.load_tensorflow()
     from dvc_tf.inference.backend import RunModel, chunks
 
     model = RunModel(as_list(runs), overrides)

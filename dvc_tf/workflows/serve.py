@@ -78,7 +78,7 @@ def serve(
         return _serve_official(binary, model_base, name, port, grpc_port, timeout, stop)
 
     logger.info("Starting the embedded server, %s", reason)
-    runtime.configure()
+    runtime.load_tensorflow()
     host = host or ports.LOOPBACK
     with embedded_server(
         model_base, name=name, host=host, port=port, grpc_port=grpc_port, limits=limits

@@ -14,7 +14,7 @@ from dvc_tf.records.reader import Records
 
 def _load_row_captioner(run_folder: str) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
     """Runs in Beam's workers."""
-    runtime.configure()
+    runtime.load_tensorflow()
     from dvc_tf.inference.rows import load_row_captioner
 
     return load_row_captioner(run_folder)
@@ -51,7 +51,7 @@ def train(
         from beam_jobs.options import pipeline_options
 
         pipeline_options(beam_args)  # A mistyped flag should not wait for the division stage.
-    runtime.configure()
+    runtime.load_tensorflow()
     from dvc_tf.training.session import Session
 
     folder = os.fspath(out)

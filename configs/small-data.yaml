@@ -1,0 +1,35 @@
+# The recipe to start from with your own videos: tens to a few thousand, of any length.
+# docs/results.md has the ablations that chose its parts.
+units: 128
+text: {min_count: 1, max_words: 40}
+proposer: {name: span_map}
+selector: {name: best_sequence}
+captioner: {name: tsrm_cmg, heads: 4, sentence_rnn: false, max_rows: 12, project_above: 0, dropout: 0.3}
+decoding: {block_ngrams: 4}
+stages:
+  proposer:
+    job: proposer
+    epochs: 8
+    min_steps: 1200
+    batch_size: 4
+    learning_rate: 3.0e-3
+    schedule: cosine
+    warmup: 0.05
+    weight_decay: 0.05
+    clip_norm: 1
+    validate_every: 4
+    keep: last # A few validation videos would choose an epoch by luck.
+  captioner:
+    job: cross_entropy
+    epochs: 8
+    min_steps: 500
+    batch_size: 4
+    bucket: 1
+    learning_rate: 4.0e-3
+    schedule: cosine
+    warmup: 0.05
+    clip_norm: 5
+    jitter: 0.3
+    feature_dropout: 0.2
+    validate_every: 4
+    keep: last
