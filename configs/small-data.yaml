@@ -2,7 +2,7 @@
 # docs/results.md has the ablations that chose its parts.
 units: 128
 text: {min_count: 1, max_words: 40}
-proposer: {name: span_map}
+proposer: {name: span_map, units: 48}
 selector: {name: best_sequence}
 captioner: {name: tsrm_cmg, heads: 4, sentence_rnn: false, max_rows: 12, project_above: 0, dropout: 0.3}
 decoding: {block_ngrams: 4}

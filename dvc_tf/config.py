@@ -99,6 +99,7 @@ class Stage(Settings):
     reward: dict[Literal[Metric, "CIDEr_video"], Weight] = Field({"METEOR": 1.0}, min_length=1)
     baseline: Literal["greedy", "leave_one_out"] = "greedy"
     samples: Count = 1
+    temperature: Positive = 1.0
     sequences: Count = 24
 
     validate_every: Count = 1

@@ -133,14 +133,14 @@ def teacher_force(
 
 
 def score(
-    captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, as_sampled: bool = False
+    captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, sampled_at: float | None = None
 ) -> Captions:
     """The log-probability of each of `tokens` [N, L].
 
-    With `as_sampled`, it is under the distribution that sampling draws from, which bans some tokens.
+    With `sampled_at`, it is under the distribution that `Sampling` draws from at that temperature.
     """
     log_probs, places = teacher_force(captioner, memory, count, tokens)
-    if as_sampled:
-        log_probs = tf.nn.log_softmax(log_probs + token_bias(captioner, places[:, 1]))
+    if sampled_at is not None:
+        log_probs = tf.nn.log_softmax((log_probs + token_bias(captioner, places[:, 1])) / sampled_at)
     chosen = tf.gather(log_probs, tf.gather_nd(tokens, places), batch_dims=1)
     return Captions(tokens, tf.scatter_nd(places, chosen, tf.shape(tokens)))

@@ -31,6 +31,7 @@ class SelfCritical(Objective):
         reward: From hypotheses, their references and their videos' numbers to an array of rewards.
         baseline: The greedy caption's reward, or the mean reward of the event's other samples.
         samples: Captions drawn for each event.
+        temperature: Of the sampling. Below 1, samples lie nearer the greedy caption that is finally used.
         prepare: What to do to a batch first, such as normalising its features.
     """
 
@@ -43,6 +44,7 @@ class SelfCritical(Objective):
         reward: Callable[[list[str], list[str], np.ndarray], np.ndarray],
         baseline: Literal["greedy", "leave_one_out"] = "greedy",
         samples: int = 1,
+        temperature: float = 1.0,
         prepare: Callable[[Batch], Batch] = lambda batch: batch,
         **kwargs: Any,
     ) -> None:
@@ -50,6 +52,7 @@ class SelfCritical(Objective):
         if baseline == "leave_one_out" and samples < 2:
             raise ValueError("the leave-one-out baseline needs two or more samples")
         self.captioner, self.vocabulary, self.reward = captioner, vocabulary, reward
+        self.temperature = temperature
         self.baseline, self.samples, self.prepare = baseline, samples, prepare
 
     def reward_tokens(self, tokens: np.ndarray, references: np.ndarray, videos: np.ndarray) -> np.ndarray:
@@ -77,7 +80,9 @@ class SelfCritical(Objective):
             tf.nest.map_structure(lambda x: take(x, event), memory),
             tf.tile(count, [self.samples]),
         )
-        drawn = generate(captioner, tf.nest.map_structure(tf.stop_gradient, copies), counts, Sampling())[0]
+        drawn = generate(
+            captioner, tf.nest.map_structure(tf.stop_gradient, copies), counts, Sampling(self.temperature)
+        )[0]
         rewards = tf.reshape(
             self._rewards(drawn.tokens, tf.gather(references, event), counts), [self.samples, size]
         )
@@ -87,7 +92,7 @@ class SelfCritical(Objective):
         else:
             baseline = (tf.reduce_sum(rewards, 0) - rewards) / (self.samples - 1)
 
-        log_probs = score(captioner, copies, counts, drawn.tokens, as_sampled=True).log_probs
+        log_probs = score(captioner, copies, counts, drawn.tokens, sampled_at=self.temperature).log_probs
         total = -tf.reduce_sum(tf.reshape(rewards - baseline, [-1, 1]) * log_probs)
         return {
             "policy": (total, tf.cast(tf.reduce_sum(drawn.lengths), tf.float32)),

@@ -68,7 +68,13 @@ class StageObjective(Objective):
         if stage.job == "scst":
             reward = Reward({str(name): weight for name, weight in stage.reward.items()}, corpus)
             self.captioning = SelfCritical(
-                self.part, system.vocabulary, reward, stage.baseline, stage.samples, prepare
+                self.part,
+                system.vocabulary,
+                reward,
+                stage.baseline,
+                stage.samples,
+                stage.temperature,
+                prepare,
             )
             self.statistics = self.captioning.statistics
         elif stage.job in ("cross_entropy", "segment_captioner"):

@@ -33,7 +33,7 @@ def test_mean_gradient_is_that_of_the_expected_reward(name, baseline):
     model, videos = toys.captioner(name, size=6, max_words=3, spread=0.4), toys.examples(6, [1])
     sentences = [[*w, END] + [PAD] * (3 - n) for n in (1, 2, 3) for w in itertools.product((4, 5), repeat=n)]
     with tf.GradientTape() as tape:
-        log_probs = toys.scored(model, toys.batch_of(videos * 14), tf.constant(sentences), as_sampled=True)
+        log_probs = toys.scored(model, toys.batch_of(videos * 14), tf.constant(sentences), sampled_at=0.8)
         probabilities = tf.exp(tf.reduce_sum(log_probs, 1))
         expected = tf.reduce_sum(probabilities * reward(map(VOCABULARY.decode, sentences)))
     assert float(tf.reduce_sum(probabilities)) == pytest.approx(1, abs=1e-5)
@@ -41,7 +41,7 @@ def test_mean_gradient_is_that_of_the_expected_reward(name, baseline):
 
     # With 4 samples an event, a baseline that counted the sample itself would be 25% off.
     objective, batch = (
-        SelfCritical(model, VOCABULARY, reward, baseline, samples=4),
+        SelfCritical(model, VOCABULARY, reward, baseline, samples=4, temperature=0.8),
         toys.batch_of(videos * 5000),
     )
     with tf.GradientTape() as tape, randomness.seeded((0, 0)):
