@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import uvicorn
 
-from dvc_tf import storage
+from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.serving import layout, ports
 from dvc_tf.serving.limits import Limits
@@ -42,7 +42,8 @@ def embedded_server(
         if grpc_port:
             ports.free_port(host, grpc_port)
 
-        # These import TensorFlow, which takes seconds, so the quick checks come first.
+        # TensorFlow takes seconds. By now the quick checks are done, and early clients wait at the port.
+        runtime.load_tensorflow()
         from dvc_tf.serving.grpc_server import grpc_server
         from dvc_tf.serving.rest_server import rest_app
         from dvc_tf.serving.service import Service

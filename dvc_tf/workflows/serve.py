@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from dvc_tf import runtime, storage
+from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.serving import layout, official, ports, protocol
 from dvc_tf.serving.embedded import embedded_server
@@ -78,7 +78,6 @@ def serve(
         return _serve_official(binary, model_base, name, port, grpc_port, timeout, stop)
 
     logger.info("Starting the embedded server, %s", reason)
-    runtime.load_tensorflow()
     host = host or ports.LOOPBACK
     with embedded_server(
         model_base, name=name, host=host, port=port, grpc_port=grpc_port, limits=limits

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -80,6 +81,18 @@ def test_the_embedded_server_can_be_forced(model_base, binary, monkeypatch, opti
     stop.set()
     serve(model_base, port=0, stop=stop, **options)
     assert "embedded server" in lines[0] and reason in lines[0] and not note.exists()
+
+
+def test_the_port_is_open_while_tensorflow_loads(tmp_path, monkeypatch):
+    (tmp_path / "1").mkdir()
+    port = ports.free_port("127.0.0.1", 0)
+
+    def load():
+        socket.create_connection(("127.0.0.1", port)).close()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dvc_tf.runtime.load_tensorflow", load)
+    assert main(["serve", str(tmp_path), "--embedded", "--port", str(port)]) == 130
 
 
 def test_the_command_serves_until_sigterm(model_base, binary):
