@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 _EXTENSION = re.compile(
-    r"(?<=.)\.(3gp|asf|avi|flv|gif|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv)$", re.IGNORECASE
+    r"(?<=.)\.(3gp|asf|avi|flv|gif|h264|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv|y4m)$",
+    re.IGNORECASE,
 )
 
 

@@ -139,7 +139,8 @@ def _join_streams(found: dict[str, Location]) -> None:
                 place = found[has].parts[0] if found[has].parts else has
                 found[stem] = Location(fault=f"{place}: video {stem}: its other stream, {lacks}, is missing")
         for stream, named in zip((first, second), stems, strict=True):
-            if len(named) == len(found) > 1 and not paired:  # A folder of one stream alone.
+            # A folder of one stream alone. What `extract` wrote is named after its video, however that ends.
+            if len(named) == len(found) > 1 and not paired and not any(at.meta for at in found.values()):
                 found.update({stem: found.pop(f"{stem}_{stream}") for stem in sorted(named)})
 
 

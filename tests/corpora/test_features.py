@@ -79,6 +79,12 @@ def test_a_name_that_ends_like_a_stream_is_a_name(write, tmp_path):
     assert open_features(tmp_path).ids() == ["b", "traffic_flow"]
 
 
+def test_extracted_videos_keep_names_that_all_end_like_a_stream(write, tmp_path):
+    for name in ("a_rgb", "b_rgb"):
+        write(f"{name}.npy", npy(ROWS)), write(f"{name}.meta.json", '{"duration": 2.5}')
+    assert open_features(tmp_path).ids() == ["a_rgb", "b_rgb"]
+
+
 def test_extracts_duration_and_origin(write, tmp_path):
     write("a.npy", npy(ROWS)), write("b.npy", npy(ROWS))
     write("a.meta.json", '{"duration": 2.5}'), write("origin.json", json.dumps({"encoder": "e"}))

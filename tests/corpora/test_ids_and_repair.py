@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from dvc_tf.corpora.ids import match_ids
 from dvc_tf.corpora.repair import repair_events
 from dvc_tf.timeline import Event
+from dvc_tf.video.container import VIDEO_EXTENSIONS
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,10 @@ from dvc_tf.timeline import Event
 )
 def test_match_ids(wanted, available, matches):
     assert match_ids(wanted, available) == matches
+
+
+def test_every_video_that_extract_reads_can_be_named_with_its_extension():
+    assert [kind for kind in VIDEO_EXTENSIONS if not match_ids([f"clip{kind}"], ["clip"])] == []
 
 
 @pytest.mark.parametrize(
