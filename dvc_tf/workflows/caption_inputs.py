@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dvc_tf import storage
+from dvc_tf.corpora import arrays, feature_tables
 from dvc_tf.corpora.annotations import read_annotations
 from dvc_tf.corpora.features import read_feature_file
 from dvc_tf.corpora.ids import match_ids
@@ -21,9 +22,9 @@ from dvc_tf.video.folder import META, ORIGIN
 
 logger = logging.getLogger("dvc_tf.caption")
 
-FEATURE_EXTENSIONS = (".npy", ".npz", ".h5", ".hdf5")
+FEATURE_EXTENSIONS = (".npy", ".npz", *arrays.HDF5)
 # Not looked for in folders. Named outright, they go to the feature reader, which reads or explains them.
-_OTHER_FEATURE_EXTENSIONS = (".csv", ".safetensors", ".pt", ".pth", ".pkl", ".pickle")
+_OTHER_FEATURE_EXTENSIONS = (*feature_tables.SUFFIXES, ".safetensors", *arrays.PICKLES)
 _END_SLACK = 0.05
 
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -190,6 +191,19 @@ def test_an_hour_is_captioned_to_its_end(run, model):
     model.find = lambda clip: [Event(clip.duration - 5, clip.duration, "late")]
     found = spans(run(rows("a.npy", 3600), *MODEL, "--duration", 3600, "--format", "json")[1], "a")
     assert len(found) >= 36 and found[-1] == [3595, 3600]
+
+
+def test_an_hour_of_video_is_captioned_to_its_end(run, model):
+    model.description["feature_origin"] = make_origin("pixels", 0.1)
+    video = films.film(Path("a.mp4"), 360, Fraction(1, 10))
+    model.find = lambda clip: [Event(clip.duration - 5, clip.duration, "late")]
+    found = spans(run(video, *MODEL, "--format", "json")[1], "a")
+    assert len(found) >= 36 and found[-1] == [3595, 3600]
+
+
+def test_a_table_of_features_is_not_taken_for_a_video(run, model):
+    np.savetxt("a.tsv", np.ones((4, ORIGIN["width"])), delimiter="\t")
+    assert run("a.tsv", *MODEL, "--duration", 2) == (0, "0:00.0 - 0:02.0  4 rows é\n", "")
 
 
 def test_what_is_no_model_is_named(run, model_base):
