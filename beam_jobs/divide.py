@@ -26,8 +26,15 @@ class CaptionRows(beam.DoFn):
     """Captions a range of a split's videos into one shard."""
 
     def __init__(
-        self, records: str, fingerprint: str, split: str, out: str, load_captioner: Callable[[], RowCaptioner]
+        self,
+        records: str,
+        fingerprint: str,
+        split: str,
+        out: str,
+        load_captioner: Callable[[], RowCaptioner],
+        stride: int,
     ) -> None:
+        self._stride = stride
         self._records, self._fingerprint, self._split_name = records, fingerprint, split
         self._out, self._load_captioner = out, load_captioner
 
@@ -50,7 +57,7 @@ class CaptionRows(beam.DoFn):
     def _captioned(self, start: int, stop: int) -> Iterator[tuple[str, bytes, bytes]]:
         for batch in self._batches(start, stop):
             for record, tokens in zip(batch, self._caption([r.features for r in batch]), strict=True):
-                tokens, rows = np.asarray(tokens), len(record.features)
+                tokens, rows = np.asarray(tokens), -(-len(record.features) // self._stride)
                 if tokens.ndim != 2 or len(tokens) != rows:
                     raise ValueError(
                         f"video {record.video_id}: tokens of shape {tokens.shape} for {rows} rows"
@@ -70,11 +77,12 @@ def divide(
     out_folder: storage.PathLike,
     load_captioner: Callable[[], RowCaptioner],
     beam_args: Sequence[str] = (),
+    stride: int = 1,
 ) -> None:
     """Write the folder that `records.division.Division` reads.
 
     Each worker calls the picklable `load_captioner` once. It returns a function from a list of
-    float32 [T, D] arrays to a list of int32 [T, L] arrays.
+    float32 [T, D] arrays to a list of int32 [ceil(T / stride), L] arrays.
     """
     options = pipeline_options(beam_args)
     records = Records(records_folder)
@@ -82,6 +90,6 @@ def divide(
     source = records.folder if storage.is_remote(records.folder) else os.path.abspath(records.folder)
     ranges = [(start, min(start + VIDEOS_PER_SHARD, count)) for start in range(0, count, VIDEOS_PER_SHARD)]
     with folders.writing(out_folder, division.KIND) as out:
-        worker = CaptionRows(source, fingerprint, split, out, load_captioner)
+        worker = CaptionRows(source, fingerprint, split, out, load_captioner, stride)
         shards = run_tasks("Divide", worker, ranges, [stop - start for start, stop in ranges], out, options)
         division.finish(out, shards, fingerprint, split)

@@ -64,6 +64,11 @@ def _options(recipe: Recipe, role: str) -> dict[str, Any]:
 
 def with_defaults(recipe: Recipe) -> Recipe:
     """The recipe with every option spelt out, so that a stored run does not depend on later defaults."""
+    parts = {role: part for role in CATALOG if (part := getattr(recipe, role))}
+    if recipe.units and all(
+        "units" in part.options for role, part in parts.items() if "units" in _options(recipe, role)
+    ):
+        raise DvcError("units: every part of this recipe gives its own; set captioner.units and the like")
     settings = {**recipe.model_dump(), "units": None}
     for role in CATALOG:
         if settings[role]:

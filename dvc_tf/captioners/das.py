@@ -148,4 +148,5 @@ class DaS(WordDecoder):
 
     def evidence(self, memory: Memory, state: State) -> tuple[tf.Tensor, tf.Tensor]:
         weights = self.summary.by_sentence(state.attended, _lengths(memory.sentences))
+        weights = tf.ensure_shape(weights, [None, self.segments])
         return memory.sentences, weights / tf.reduce_sum(weights, 1, keepdims=True)

@@ -89,7 +89,7 @@ class TSRMCMG(WordDecoder):
         keys = gather_rows(self.attention.key(rows), events, indices)
         event = self._describe_events(rows, video, events, training)
         if not self.has_carry:
-            event = event[:, :0] if self.relation is None else self.event_gates(event)
+            event = event[:, :1] if self.relation is None else self.event_gates(event)
         return Memory(self.attention.prepare(gather_rows(rows, events, indices), real, keys), event)
 
     def initial_carry(self, batch: tf.Tensor) -> Carry | tuple[()]:

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("predictions", metavar="PREDICTIONS", help="a submission, or a file of proposals")
-    add("--references", metavar="FILE", **several, help="annotation files, in any format")
+    add("--references", metavar="FILE", **several, help="annotation files, or RECORDS#SPLIT")
     add("--protocol", choices=("2018", "2021"), default="2018", help="the evaluator to equal (default: 2018)")
     add("--json", action="store_true", help="print one JSON object, with scores as fractions")
     add("--paragraphs", metavar="FILE", **several, help="references for paragraph scores")

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
 
     options = {name: getattr(args, name) for name in ("split", "seeds", "protocol", "max_steps")}
     rows = reproduce(args.recipes, args.records, args.out, overrides=args.set, **options)
-    print(f"| Recipe ({args.protocol} protocol) | Events | {' | '.join(COLUMNS)} |")
+    print(f"| Recipe ({rows[0]['protocol']} protocol) | Events | {' | '.join(COLUMNS)} |")
     print("|---" * (len(COLUMNS) + 2) + "|")
     for row in rows:
         scores = " | ".join(f"{100 * row['scores'][name]:.2f}" for name in COLUMNS)

@@ -8,6 +8,8 @@ from dvc_tf.corpora import files
 from dvc_tf.corpora.annotations import read_annotations
 from dvc_tf.corpora.ids import match_ids
 from dvc_tf.errors import DvcError
+from dvc_tf.records.folder import MANIFEST
+from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Event
 
 T = TypeVar("T")
@@ -18,6 +20,16 @@ def read_references(path: storage.PathLike) -> dict[str, Sequence[Event]]:
     if not any(found.events for found in videos.values()):
         raise DvcError(f"{path}: it holds no events; a split without labels cannot be scored")
     return {video: found.events for video, found in videos.items()}
+
+
+def read_reference_sets(name: str) -> list[dict[str, Sequence[Event]]]:
+    """An annotation file's events, or for RECORDS#SPLIT those of each file that the split was made from."""
+    folder, _, split = name.rpartition("#")
+    if not (folder and storage.exists(storage.join(folder, MANIFEST))):
+        return [read_references(name)]
+    if not (found := Records(folder).split(split).references()):
+        raise DvcError(f"{name}: it holds no events; a split without labels cannot be scored")
+    return [dict(videos) for videos in found]
 
 
 def read_paragraphs(path: storage.PathLike) -> dict[str, Sequence[Event]]:

@@ -104,7 +104,7 @@ class Pipeline:
         """The outputs of the export's signatures. A boolean tensor for `mode` means GIVEN, or else FIND."""
         with randomness.seeded((self.first.recipe.seed, 0)), recurrence.plain():
             status = tf.zeros_like(video.num_rows) if status is None else status
-            video, status = checks.check_video(video, status, self.max_rows)
+            video, status = checks.check_video(video, status, None if mode is Mode.SELECT else self.max_rows)
             prepared = self.first.prepare(video)
 
             def find() -> tuple[Events, tf.Tensor]:

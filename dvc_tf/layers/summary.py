@@ -79,7 +79,7 @@ class HierarchicalAttention(_Summary):
         self.cell = AttentionLSTMCell(units)
 
     def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
-        place = tf.range(tf.reduce_max(lengths))
+        place = tf.range(tf.maximum(tf.reduce_max(lengths), 1))
         indices = tf.minimum(
             tf.cumsum(lengths, 1, exclusive=True)[..., None] + place, tf.shape(states)[1] - 1
         )

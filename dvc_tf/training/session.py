@@ -125,11 +125,13 @@ class Session:
         if self.cluster.is_chief:
             save_arrays(self._path(info.weights_file), snapshot(system.variables))
             system.vocabulary.save(self._path(VOCABULARY_FILE))
-            storage.write_bytes(
-                self._path(RECIPE_FILE), yaml.safe_dump(request["recipe"], sort_keys=False).encode()
-            )
-            info.save(self.folder)
+            self._save_info(info)
         return system, info
+
+    def _save_info(self, info: RunInfo) -> None:
+        text = yaml.safe_dump(info.recipe.model_dump(), sort_keys=False)
+        storage.write_bytes(self._path(RECIPE_FILE), text.encode())
+        info.save(self.folder)
 
     def _finish_stage(self, system: System, info: RunInfo, name: str, scores: Scores) -> RunInfo:
         finished = {**info.finished_stages, name: scores}
@@ -183,7 +185,10 @@ class Session:
             ]
         validation = None
         if self.held_out:
-            labelled = [i for i in self.held_out.positions if self.held_out.split.labels(i).tokens]
+            split, seen = self.held_out.split, set(info.enlarged_with)
+            labelled = [
+                i for i in self.held_out.positions if split.labels(i).tokens and split.ids[i] not in seen
+            ]
             source = self.held_out._replace(positions=sorted(labelled[: self.max_steps]))
             validation = Validation(system, source) if labelled else None
         division = None
@@ -205,6 +210,28 @@ class Session:
             info = self._finish_stage(system, info, name, scores)
         return info
 
+    def _continued(self, info: RunInfo, request: dict[str, Any]) -> RunInfo:
+        """The stored run, if it is the one asked for. An unfinished stage with new settings starts again."""
+        old, new = info.recipe.stages, self.recipe.stages
+        changed = [
+            n for n in info.unfinished_stages if n in new and old[n] != new[n] and old[n].job == new[n].job
+        ]
+        recipe = info.recipe.model_copy(update={"stages": old | {name: new[name] for name in changed}})
+        info = info.model_copy(update={"recipe": recipe})
+        stored = info.model_dump(include=set(request))
+        if stored != request or list(old) != list(new):
+            raise DvcError(
+                f"{self.folder}: it holds another run ({_first_difference(stored, request, '')}); "
+                "choose another --out"
+            )
+        self.cluster.wait_for_all()
+        if changed and self.cluster.is_chief:
+            logger.info("new settings for stage %s, which starts from its beginning", ", ".join(changed))
+            for name in changed:
+                storage.remove(self._path(f"{CHECKPOINT_PREFIX}{name}.npz"))
+            self._save_info(info)
+        return info
+
     def run(self) -> RunInfo:
         if self.recipe.deterministic:
             tf.config.experimental.enable_op_determinism()
@@ -212,13 +239,7 @@ class Session:
         with storage.locked(self.folder) if self.cluster.is_chief else contextlib.nullcontext():
             if not storage.exists(self._path(RUN_FILE)):
                 return self._run_stages(*self._begin(request))
-            info = RunInfo.load(self.folder)
-            stored = info.model_dump(include=set(request))
-            if stored != request or list(info.recipe.stages) != list(self.recipe.stages):
-                raise DvcError(
-                    f"{self.folder}: it holds another run ({_first_difference(stored, request, '')}); "
-                    "choose another --out, and add --init to build on this one"
-                )
+            info = self._continued(RunInfo.load(self.folder), request)
             if self.cluster.is_chief:
                 self._tidy(info)
             if not info.unfinished_stages:

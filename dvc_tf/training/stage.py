@@ -77,6 +77,14 @@ def create_trainer(
     return trainer
 
 
+def _summary_writer(folder: str) -> tf.summary.SummaryWriter:
+    try:
+        return tf.summary.create_file_writer(folder)
+    except tf.errors.UnimplementedError:
+        logger.warning("%s: TensorFlow has no file system for this URL, so TensorBoard gets no logs", folder)
+        return tf.summary.create_noop_writer()
+
+
 class _Monitor(keras.callbacks.Callback):
     """Moves the progress bar, and writes each epoch's figures for TensorBoard."""
 
@@ -153,9 +161,12 @@ def train_stage(
     progress.resume()
     cluster.wait_for_all()
 
-    logs = storage.join(folder, "logs", name)
     try:
-        writer = tf.summary.create_file_writer(logs) if cluster.is_chief else tf.summary.create_noop_writer()
+        writer = (
+            _summary_writer(storage.join(folder, "logs", name))
+            if cluster.is_chief
+            else tf.summary.create_noop_writer()
+        )
         bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=None, leave=False)
         with bar, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if not bar.disable else []):
             _fit(trainer, batches, progress, [progress, _Monitor(bar, writer)])

@@ -119,7 +119,9 @@ def copy_weights(system: System, records: Records, init: str) -> set[str]:
                 f"{init}: its {path} has shape {old.shape}, but the recipe's has {new.shape}; give the "
                 f"{role} the same sizes, or train the recipe {storage.join(init, 'recipe.yaml')}"
             )
-        new[tuple(map(slice, old.shape))] = old  # New words keep their fresh weights.
+        if new.ndim == 1:  # A new word starts with fresh weights, and as unlikely as the rarest old one.
+            new[:] = old.min()
+        new[tuple(map(slice, old.shape))] = old
         variable.assign(new)
     logger.info("taken from %s: %s", init, ", ".join(sorted(roles)))
     if fresh:
@@ -129,21 +131,42 @@ def copy_weights(system: System, records: Records, init: str) -> set[str]:
     return roles
 
 
+def check_stages(system: System, taken: set[str]) -> None:
+    """Every part with weights must be trained or `taken` from a run, and before a stage builds on it."""
+    waiting = {role for role in PARTS if (part := getattr(system, role)) and part.trainable_weights} - taken
+    for name, stage in system.recipe.stages.items():
+        needs = set()
+        if stage.job == "division" or (stage.part == "captioner" and system.captioner.needs_division):
+            needs.add("segment_captioner")
+        if stage.job == "selector" or (stage.events == "candidates" and not stage.proposer_weight):
+            needs.add("proposer")
+        if stage.job == "scst":
+            needs.add("captioner")
+        if missing := needs & waiting:
+            raise DvcError(
+                f"stage {name} needs a trained {min(missing)}: put a stage for it earlier, or use --init. "
+                "A recipe's new stages follow its base's; to move one of those, set it to null and add it anew"
+            )
+        waiting -= {stage.part, "proposer"} if stage.proposer_weight else {stage.part}
+    for role in sorted(waiting):
+        without = "selector.name=top_k" if role == "selector" else f"{role}=null"
+        raise DvcError(
+            f"no stage trains the {role}; add one, set {without}, or take it from a run with --init"
+        )
+
+
 def adapt(system: System, source: Source, taken: set[str]) -> None:
     """Fit the normalisation, anchors and the like to the training split, but for the parts `taken`."""
+    check_stages(system, taken)
+    if empty := sum(not labels.tokens for labels in all_labels([source])):
+        logger.warning("%d training videos have no events, and are not trained on", empty)
     if "features" not in taken:
         every = -(-source.split.info.rows // MAX_FITTED_ROWS)
         positions = tqdm(source.positions, "feature statistics", unit="video", disable=None, leave=False)
         videos = (source.split[position].features for position in positions)
         system.features.adapt(rows[i % min(every, len(rows)) :: every] for i, rows in enumerate(videos))
-    trained = {stage.part for stage in system.recipe.stages.values()} | taken
-    trained |= {"proposer" for stage in system.recipe.stages.values() if stage.proposer_weight}
     for role in PARTS:
         part = getattr(system, role)
-        if part and part.trainable_weights and role not in trained:
-            raise DvcError(
-                f"no stage trains the {role}; add one, set {role}=null, or take it from a run with --init"
-            )
         if part is None or role in taken:
             continue
         if role in ("proposer", "selector"):

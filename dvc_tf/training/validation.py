@@ -12,7 +12,7 @@ from dvc_tf.data.batches import Source
 from dvc_tf.inference.backend import LiveModel, chunks, input_specs, pad_clips, to_clip
 from dvc_tf.inference.pipeline import Pipeline
 from dvc_tf.layers import recurrence
-from dvc_tf.metrics.dense import dense_scores
+from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.metrics.detection import detection_scores
 from dvc_tf.proposals.top_k import TopK
 from dvc_tf.records.schema import VideoRecord
@@ -56,10 +56,7 @@ class Validation:
         for records in self._records():
             results = self._models[part].caption([to_clip(record) for record in records])
             predictions.update(zip((record.video_id for record in records), results, strict=True))
-        # The official protocol erases other scripts, which would leave nothing to choose the weights by.
-        letters = "".join(event.sentence for events in self.references[0].values() for event in events)
-        foreign = len(letters.encode("ascii", "ignore")) < 0.95 * len(letters)
-        scores = dense_scores(predictions, self.references, unicode=foreign)
+        scores = dense_scores(predictions, self.references, unicode=needs_unicode(self.references))
         sentences = [event.sentence for events in predictions.values() for event in events]
         return {
             **{name: scores[name] for name in CAPTION_METRICS},

@@ -11,7 +11,7 @@ import numpy as np
 from dvc_tf.corpora.groups import read_groups
 from dvc_tf.corpora.ids import match_ids
 from dvc_tf.corpora.predictions import Predictions, read_predictions
-from dvc_tf.corpora.references import read_paragraphs, read_references, renamed
+from dvc_tf.corpora.references import read_paragraphs, read_reference_sets, renamed
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.average_recall import average_recall
 from dvc_tf.metrics.bootstrap import intervals, paired_comparison
@@ -119,7 +119,7 @@ def evaluate(
 
     Args:
         predictions: A submission, or a file of proposals.
-        references: Annotation files. The protocol pools their events.
+        references: Annotation files, or "RECORDS#SPLIT". The protocol pools their events.
         protocol: "2018" or "2021".
         paragraphs: References for paragraph scores: one text a video, or annotation files.
         proposals: Score the segments alone. JSON without sentences needs no such hint.
@@ -156,7 +156,9 @@ def evaluate(
         f"only one of {' and '.join(paths)} has sentences; pass --proposals to compare their segments",
     )
     _check(bool(paragraph_names) and not has_sentences, f"{paths[0]}: paragraph scores need sentences")
-    truths = [*map(read_references, reference_names), *map(read_paragraphs, paragraph_names)]
+    read = [(name, videos) for name in reference_names for videos in read_reference_sets(name)]
+    reference_names = [name for name, _ in read]
+    truths = [*(videos for _, videos in read), *map(read_paragraphs, paragraph_names)]
     systems, aligned, excluded = _align(paths, systems, truths, exclude_trained)
     timed, untimed = aligned[: len(reference_names)], aligned[len(reference_names) :]
     system, covered = systems[0], []

@@ -83,6 +83,8 @@ def predict(
         raise DvcError(f"events must be learnt, truth or stored, not {events!r}")
     data = Records(records)
     videos = data.split(split)
+    if shuffle_features is not None and (shuffle_features < 0 or len(videos) < 2):
+        raise DvcError("--shuffle-features needs a seed of 0 or more, and a split of two or more videos")
     runtime.load_tensorflow()
     from dvc_tf.inference.backend import RunModel, chunks
 
@@ -105,7 +107,7 @@ def predict(
             ) from error
         results.update(zip((record.video_id for record, _ in batch), found, strict=True))
 
-    notes: dict[str, Any] = {"events": events}
+    notes: dict[str, Any] = {"format_version": 1, "labels": "model-labelled", "events": events}
     decoding = model.pipeline.decoding
     if trained_on := sorted(
         {video for run in model.runs for video in run.info.enlarged_with} & results.keys()

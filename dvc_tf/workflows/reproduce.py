@@ -8,7 +8,7 @@ from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.dense import dense_scores
+from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.recipes import Overrides, load_recipe, pairs, shipped
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Event
@@ -44,6 +44,7 @@ def _score(
         document["dvc_tf"].get("average_over", 1),
     )
     references = [{k: v for k, v in file.items() if k not in trained_on} for file in references]
+    unicode = needs_unicode(references)
     results = {k: [Event(*e["timestamp"], e["sentence"]) for e in v] for k, v in document["results"].items()}
     return _mean(
         [dense_scores({k: v[i::sets] for k, v in results.items()}, references, protocol) for i in range(sets)]
@@ -84,7 +85,9 @@ def reproduce(
         raise DvcError(f"{records}: split {split} has no captions to score against")
     if seeds < 1:
         raise DvcError(f"--seeds {seeds}: it must be at least 1")
-    table = []
+    if "seed" in changes and any(len(members) > 1 for members in rows):
+        raise DvcError("--set seed would make an ensemble's members alike; give each its seed in its recipe")
+    table, scored_by = [], protocol + "+unicode" * needs_unicode(references)
     for members in rows:
         label = "+".join(members)
         scores: dict[str, list[dict[str, float]]] = {"truth": []}
@@ -102,6 +105,6 @@ def reproduce(
                 )
                 scores.setdefault(events, []).append(_score(document, references, protocol))
         for events, own in scores.items():
-            table.append({"recipe": label, "events": events, "protocol": protocol, "scores": _mean(own)})
+            table.append({"recipe": label, "events": events, "protocol": scored_by, "scores": _mean(own)})
         storage.write_json(storage.join(out, "table.json"), table)
     return table

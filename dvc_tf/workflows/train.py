@@ -60,7 +60,8 @@ def train(
         from beam_jobs.divide import divide
 
         whole_path = folder if storage.is_remote(folder) else os.path.abspath(folder)
-        divide(records, split, target, functools.partial(_load_row_captioner, whole_path), beam_args)
+        load = functools.partial(_load_row_captioner, whole_path)
+        divide(records, split, target, load, beam_args, settings.features.stride)
 
     return (
         Session(settings, data, folder, max_steps, os.fspath(init) if init else None, divide)

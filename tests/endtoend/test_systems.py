@@ -25,9 +25,9 @@ from dvc_tf.timeline import Clip
 from tests.training import tiny
 
 CHANGES = {
-    "das": {"proposer.anchors": 4, "captioner.segments": 3},
+    "das": {"proposer.anchors": 4, "captioner.segments": 3, "features.stride": 2},
     "tsrm-cmg": {"proposer.bins": 10, "decoding.search": "beam"},
-    "bi-afcg": {"proposer.anchors": 4, "features.stride": 2, "features.pca": 4},
+    "bi-afcg": {"proposer.anchors": 4, "features.stride": 2, "features.pca": 3},
 }
 CLIPS = [Clip(features, duration) for _, duration, features, _, _ in tiny.videos("new", 3)]
 

@@ -12,8 +12,9 @@ from dvc_tf.decoding.consensus import Consensus
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.ensemble import Ensemble
 from dvc_tf.decoding.search import Beam, Greedy, Sampling
-from dvc_tf.text.vocabulary import END, PAD, UNKNOWN
+from dvc_tf.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
 from dvc_tf.training.objectives import CrossEntropy
+from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
 
 VIDEOS = toys.examples()
@@ -86,7 +87,7 @@ def test_an_ensemble_of_copies_equals_its_member(model, batch):
 
 
 def test_an_ensemble_of_different_kinds_averages_probabilities(batch):
-    members = [toys.captioner(name) for name in ("das", "tsrm_cmg", "bi_afcg")]
+    members = [toys.captioner(name) for name in ("das", "tsrm_cmg", "bi_afcg", "tsrm-nothing")]
     mean = np.mean([np.exp(toys.scored(member, batch)) for member in members], 0)
     np.testing.assert_allclose(np.exp(toys.scored(Ensemble(members), batch)), mean, atol=1e-6)
 
@@ -96,6 +97,16 @@ def test_padding_and_neighbours_change_nothing(model, search):
     together = toys.generated(model, toys.batch_of(VIDEOS, padding=50.0), search)
     alone = [toys.generated(model, toys.batch_of([video]), search) for video in VIDEOS]
     assert_same(together, tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *alone))
+
+
+def test_a_batch_without_events_costs_nothing(model, batch):
+    """A replica may get only videos whose candidates all missed."""
+    empty = batch._replace(truth=batch.truth._replace(count=tf.zeros_like(batch.truth.count)))
+    objective = SelfCritical(model, Vocabulary.build("abcde"), lambda found, *_: np.zeros(len(found)))
+    with tf.GradientTape() as tape:
+        total, count = objective.terms(empty, True)["policy"]
+    assert float(total) == float(count) == 0
+    assert not any(np.any(g) for g in tape.gradient(total, model.weights) if g is not None)
 
 
 @pytest.mark.parametrize("variant", toys.VARIANTS)

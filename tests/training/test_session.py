@@ -75,6 +75,30 @@ def test_a_full_disk_is_named_and_the_resumed_run_equals_an_unbroken_one(
     assert names == {"logs", "recipe.yaml", "run.json", "vocabulary.json", "weights-1.npz"}
 
 
+def test_a_stage_that_diverged_goes_on_with_new_settings(recipe, records, trained, tmp_path):
+    with pytest.raises(DvcError, match=r"stage only: .* not finite .* lower its learning_rate"):
+        dvc_tf.train(recipe, records, tmp_path, overrides=["stages.only.learning_rate=1e38"])
+    dvc_tf.train(recipe, records, tmp_path)
+    np.testing.assert_equal(weights(tmp_path), weights(trained))
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("das", ["stages.segment_captioner=null"], "stage division needs a trained segment_captioner"),
+        (
+            "tsrm-cmg",
+            ["stages.proposer=null", "stages.late.job=proposer"],
+            "stage selector needs a trained proposer",
+        ),
+        ("tsrm-cmg", ["stages.selector=null"], "set selector.name=top_k"),
+    ],
+)
+def test_stages_must_train_a_part_before_it_is_used(records, tmp_path, name, changes, message):
+    with pytest.raises(DvcError, match=message):
+        dvc_tf.train(name, records, tmp_path, overrides=["units=16", *changes])
+
+
 def test_tensorboard_gets_every_metric_and_the_best_epoch_is_kept(trained):
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
@@ -164,7 +188,10 @@ def test_the_enlarged_split_cannot_be_scored_whole(recipe, records, tmp_path, ca
     assert (len(document["dvc_tf"]["trained_on"]), len(document["results"]["val1"])) == (3, 2 * 3)
     with pytest.raises(DvcError, match="trained on"):
         dvc_tf.evaluate(predictions, tmp_path / "val.json")
-    scores = dvc_tf.evaluate(predictions, tmp_path / "val.json", exclude_trained=True)["scores"]
+    scores = dvc_tf.evaluate(predictions, tmp_path / "val.json", exclude_trained=True, unicode=True)["scores"]
+    assert (
+        dvc_tf.evaluate(predictions, f"{records}#val", exclude_trained=True, unicode=True)["scores"] == scores
+    )
     assert json.loads((tmp_path / "out" / "table.json").read_text())[0]["scores"] == pytest.approx(scores)
     assert f"| truth | {100 * scores['Bleu_1']:.2f} |" in capsys.readouterr().out
 
