@@ -24,7 +24,8 @@ def _mean_row(record: VideoRecord, start: float, end: float) -> np.ndarray:
 
 def nearest_training_event(records: Records) -> Callable[[VideoRecord, float, float], str]:
     """Copies the sentence of the training event whose centred mean row has the highest cosine."""
-    means, sentences = [], []
+    means: list[np.ndarray] = []
+    sentences: list[str] = []
     for record in records.split("train"):
         means += [_mean_row(record, *span) for span in record.segments]
         sentences += record.sentences
@@ -45,12 +46,17 @@ def measure(folder: str, parts: int, sentence: str | None) -> dict[str, dict[str
         ),
     }
     if sentence:
-        baselines["true events, one fixed sentence"] = (lambda record: record.segments.tolist(), lambda *_: sentence)
+        baselines["true events, one fixed sentence"] = (
+            lambda record: record.segments.tolist(),
+            lambda *_: sentence,
+        )
     table = {}
     for name, (spans, describe) in baselines.items():
         results = {r.video_id: [Event(a, b, describe(r, a, b)) for a, b in spans(r)] for r in split}
         scores = dense_scores(results, split.references())
-        table[name] = {key: round(100 * scores[key], 2) for key in ("METEOR", "CIDEr", "Bleu_4", "SODA_c", "F1")}
+        table[name] = {
+            key: round(100 * scores[key], 2) for key in ("METEOR", "CIDEr", "Bleu_4", "SODA_c", "F1")
+        }
     return table
 
 

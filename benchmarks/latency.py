@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks import generated, timing
 
-SYSTEMS = {  # The recipe, its features' rows and width, and changes.
+# The recipe, its features' rows and width, and changes.
+SYSTEMS: dict[str, tuple[str, int, int, dict[str, Any]]] = {
     "tsrm_cmg": ("paper/tsrm/cross-entropy", 240, 3072, {"selector.max_events": 4}),
     "das": ("das", 450, 500, {"features": {"stride": 2, "proposer_stride": 4}}),
 }

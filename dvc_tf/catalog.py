@@ -70,9 +70,8 @@ def with_defaults(recipe: Recipe) -> Recipe:
     ):
         raise DvcError("units: every part of this recipe gives its own; set captioner.units and the like")
     settings = {**recipe.model_dump(), "units": None}
-    for role in CATALOG:
-        if settings[role]:
-            settings[role] = {"name": settings[role]["name"], **_options(recipe, role)}
+    for role, part in parts.items():
+        settings[role] = {"name": part.name, **_options(recipe, role)}
     return Recipe.model_validate(settings)
 
 

@@ -29,7 +29,7 @@ class Data(Settings):
     train: str = "train"
     validation: str = "val"
     enlarge: Rate = 0.0
-    enlarge_seed: int = Field(0, ge=0)
+    enlarge_seed: int = Field(default=0, ge=0)
 
 
 class Text(Settings):
@@ -50,7 +50,7 @@ class Decoding(Settings):
     samples: Count = 32
     length_penalty: Weight = 0.0
     temperature: Positive = 1.0
-    block_ngrams: int = Field(0, ge=0)
+    block_ngrams: int = Field(default=0, ge=0)
     segments: Count | None = None
     report: Literal["best", "all"] = "best"
 
@@ -72,7 +72,7 @@ class Stage(Settings):
     job: Literal["proposer", "selector", "segment_captioner", "division", "cross_entropy", "scst"]
 
     epochs: Count = 10
-    min_steps: int = Field(0, ge=0)
+    min_steps: int = Field(default=0, ge=0)
     batch_size: Count = 32
     bucket: Count = 8
     enlarged: bool = True
@@ -81,7 +81,7 @@ class Stage(Settings):
     schedule: Literal["step", "cosine"] = "step"
     decay: Positive = 1.0
     decay_every: Count = 1
-    decay_after: int = Field(0, ge=0)
+    decay_after: int = Field(default=0, ge=0)
     warmup: Rate = 0.0
     weight_decay: Weight = 0.0
     clip_norm: Positive | None = None
@@ -96,7 +96,7 @@ class Stage(Settings):
     min_tiou: Share = 0.8
     proposer_weight: Weight = 0.0
 
-    reward: dict[Literal[Metric, "CIDEr_video"], Weight] = Field({"METEOR": 1.0}, min_length=1)
+    reward: dict[Literal[Metric, "CIDEr_video"], Weight] = Field(default={"METEOR": 1.0}, min_length=1)
     baseline: Literal["greedy", "leave_one_out"] = "greedy"
     samples: Count = 1
     temperature: Positive = 1.0
@@ -104,7 +104,7 @@ class Stage(Settings):
 
     validate_every: Count = 1
     keep: Literal["best", "last"] = "best"
-    monitor: dict[Metric, Weight] = Field({"METEOR": 1.0}, min_length=1)
+    monitor: dict[Metric, Weight] = Field(default={"METEOR": 1.0}, min_length=1)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -122,7 +122,7 @@ class Stage(Settings):
 
 
 class Recipe(Settings):
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     units: Count | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
     deterministic: bool = False

@@ -32,7 +32,7 @@ class Events(NamedTuple):
     """[B, E, 2] float32: start and end."""
     scores: tf.Tensor
     """[B, E] float32."""
-    count: tf.Tensor  # type: ignore[assignment]
+    count: tf.Tensor
     """[B] int32: a video's real events are its first `count`."""
 
     @property

@@ -16,7 +16,7 @@ def pad_stack(arrays: Sequence[np.ndarray], fill: object = 0) -> np.ndarray:
     shape = np.max([array.shape for array in arrays], 0, initial=1)
     stacked = np.full((len(arrays), *shape), fill, arrays[0].dtype)
     for row, array in enumerate(arrays):
-        stacked[(row, *map(slice, array.shape))] = array
+        stacked[row][tuple(slice(size) for size in array.shape)] = array
     return stacked
 
 

@@ -62,6 +62,7 @@ class Consensus:
         def pick(logits: tf.Tensor, rows: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
             return draw(logits / self.temperature, tf.gather(noise[position], rows % samples))
 
-        drawn = word_by_word(captioner, *repeat_rows((memory, state), samples), pick, self.block_ngrams)
+        memory, state = repeat_rows((memory, state), samples)
+        drawn = word_by_word(captioner, memory, state, pick, self.block_ngrams)
         merit = agreement(tf.reshape(drawn[0].tokens, [-1, samples, size]), captioner.vocabulary_size)
         return gather_rows(drawn, tf.range(tf.shape(merit)[0]) * samples + tf.argmax(merit, 1, tf.int32))

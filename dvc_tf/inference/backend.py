@@ -50,7 +50,10 @@ def chunks(items: Iterable[T], clip_of: Callable[[T], Clip], events: int = 8) ->
 
 def pad_clips(clips: Sequence[Clip], scores: Sequence[np.ndarray] | None = None) -> tuple[np.ndarray, ...]:
     """The fields of a `Video`, then those of `Events`."""
-    segments = [np.zeros((0, 2), np.float32) if c.segments is None else np.float32(c.segments) for c in clips]
+    segments = [
+        np.zeros((0, 2), np.float32) if c.segments is None else np.asarray(c.segments, np.float32)
+        for c in clips
+    ]
     return (
         pad_stack([np.asarray(clip.features, np.float32) for clip in clips]),
         np.array([len(clip.features) for clip in clips], np.int32),

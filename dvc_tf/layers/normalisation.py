@@ -65,11 +65,11 @@ class FeatureNormalisation(keras.layers.Layer):
 
     def adapt(self, videos: Iterable[np.ndarray]) -> None:
         """Fit to the rows [T, D] of the training videos, in one pass and constant memory."""
-        count, origin = 0, None
+        count, origin = 0, np.zeros(self.width)
         total, squares = np.zeros(self.width), np.zeros(self.width)
         products = np.zeros((self.width, self.width) if self.pca else (0, 0))
         for features in _blocks(videos, 2048):
-            if origin is None:  # Summing around a typical row keeps the variance's digits.
+            if not count:  # Summing around a typical row keeps the variance's digits.
                 origin = features.mean(0, dtype=np.float64)
             rows = features - origin
             count += len(rows)

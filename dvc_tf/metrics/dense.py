@@ -142,7 +142,7 @@ def dense_scores(
     return dense_table(predictions, references, str(protocol), Scorers(unicode)).scores()
 
 
-def needs_unicode(references: Sequence[Mapping[str, Sequence[Event]]]) -> bool:
+def needs_unicode(references: Sequence[Videos]) -> bool:
     """Whether the official protocol, which erases all but ASCII, would lose over 5% of the text."""
     text = "".join(event.sentence for events in references[0].values() for event in events)
     return len(text.encode("ascii", "ignore")) < 0.95 * len(text)

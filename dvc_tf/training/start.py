@@ -145,7 +145,7 @@ def check_stages(system: System, taken: set[str]) -> None:
         if missing := needs & waiting:
             raise DvcError(
                 f"stage {name} needs a trained {min(missing)}: put a stage for it earlier, or use --init. "
-                "A recipe's new stages follow its base's; to move one of those, set it to null and add it anew"
+                "New stages follow the base's; to move one of those, set it to null and add it renamed"
             )
         waiting -= {stage.part, "proposer"} if stage.proposer_weight else {stage.part}
     for role in sorted(waiting):

@@ -52,7 +52,7 @@ class Validation:
             decoding = Decoding(block_ngrams=self.system.recipe.decoding.block_ngrams)
             sizes = (len(events) for file in self.references for events in file.values())
             self._models[part] = LiveModel(Pipeline([self.system], max(sizes), decoding, part))
-        predictions = {}
+        predictions: dict[str, list[Event]] = {}
         for records in self._records():
             results = self._models[part].caption([to_clip(record) for record in records])
             predictions.update(zip((record.video_id for record in records), results, strict=True))
@@ -79,7 +79,7 @@ class Validation:
             self._finders[part] = tf.function(
                 lambda *x: self._find(part, Video(*x[:3]), Events(*x[3:])), specs, autograph=False
             )
-        predictions = {}
+        predictions: dict[str, list[Event]] = {}
         for records in self._records():
             clips: list[Clip] = [dataclasses.replace(to_clip(r), segments=r.proposals) for r in records]
             found = self._finders[part](*pad_clips(clips, [record.proposal_scores for record in records]))

@@ -97,7 +97,7 @@ def demo(out: storage.PathLike = "demo") -> Demo:
         commands,
         scores,
         video,
-        result.videos[SHOWN].events,
+        list(result.videos[SHOWN].events),
         list(read_annotations(val_csv)[SHOWN].events),
         page,
     )

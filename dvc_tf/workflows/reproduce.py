@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 def _rows(recipes: Sequence[storage.PathLike]) -> list[list[str]]:
     """The members of each row. A shipped folder stands for its recipes, and A+B for an ensemble."""
     rows = []
-    for name in map(os.fspath, recipes):
+    for name in (os.fspath(recipe) for recipe in recipes):
         inside = [[known] for known in shipped() if known.startswith(name.rstrip("/") + "/")]
         rows += inside or [[name] if os.path.isfile(name) else name.split("+")]
     return rows
@@ -45,9 +45,15 @@ def _score(
     )
     references = [{k: v for k, v in file.items() if k not in trained_on} for file in references]
     unicode = needs_unicode(references)
-    results = {k: [Event(*e["timestamp"], e["sentence"]) for e in v] for k, v in document["results"].items()}
+    results = {
+        k: [Event(e["timestamp"][0], e["timestamp"][1], e["sentence"]) for e in v]
+        for k, v in document["results"].items()
+    }
     return _mean(
-        [dense_scores({k: v[i::sets] for k, v in results.items()}, references, protocol) for i in range(sets)]
+        [
+            dense_scores({k: v[i::sets] for k, v in results.items()}, references, protocol, unicode=unicode)
+            for i in range(sets)
+        ]
     )
 
 

@@ -28,6 +28,11 @@ CHANGES = {
     "das": {"proposer.anchors": 4, "captioner.segments": 3, "features.stride": 2},
     "tsrm-cmg": {"proposer.bins": 10, "decoding.search": "beam"},
     "bi-afcg": {"proposer.anchors": 4, "features.stride": 2, "features.pca": 3},
+    "small-data": {
+        "proposer.bins": 12,
+        "proposer.units": 8,
+        "decoding": {"search": "consensus", "samples": 4},
+    },
 }
 CLIPS = [Clip(features, duration) for _, duration, features, _, _ in tiny.videos("new", 3)]
 
@@ -48,7 +53,7 @@ def trained(home, recipe):
     return shutil.move(home / "training", home / recipe)
 
 
-@pytest.fixture(scope="module", params=[*CHANGES, "+".join(CHANGES)])
+@pytest.fixture(scope="module", params=[*CHANGES, "das+tsrm-cmg+bi-afcg"])
 def system(request, home):
     """The live model and its export."""
     runs = [trained(home, recipe) for recipe in request.param.split("+")]
