@@ -5,7 +5,6 @@ text: {min_count: 3, max_words: 30}
 features: {pca: 128}
 proposer: {bins: 48}
 captioner: {max_rows: 4, project_above: 1024, dropout: 0.2}
-decoding: {block_ngrams: 3}
 stages:
   proposer: {min_steps: 0, batch_size: 16, validate_every: 8}
   captioner: {batch_size: 8, learning_rate: 6.0e-3, clip_norm: 1, weight_decay: 0.05, jitter: 0, feature_dropout: 0.1, validate_every: 8}
