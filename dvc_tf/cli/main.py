@@ -65,6 +65,10 @@ def _log_to_stderr() -> None:
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # TensorFlow mistakes the one trace of each of several stages or models for retracing.
+    logging.getLogger("tensorflow").addFilter(
+        lambda record: "tf.function retracing" not in record.getMessage()
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

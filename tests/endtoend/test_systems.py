@@ -169,7 +169,7 @@ def test_predictions_score_as_validation_did(home):
     run, out = trained(home, "bi-afcg"), home / "predictions.json"
     command = ["predict", str(run), "--records", str(home / "records"), "--split", "val", "--out", str(out)]
     assert main([*command, "--events", "truth"]) == 0
-    scores = dvc_tf.evaluate(out, home / "val.json", unicode=True)["scores"]
+    scores = dvc_tf.evaluate(out, home / "val.json")["scores"]
     assert scores["METEOR"] == pytest.approx(RunInfo.load(run).finished_stages["joint"]["METEOR"]) != 0
 
     assert main([*command, "--events", "stored", "--set", "selector.count=1"]) == 0
