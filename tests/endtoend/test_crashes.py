@@ -100,7 +100,7 @@ def test_twenty_kills_lose_nothing(tmp_path):
     whole, broken, moments = tmp_path / "whole", tmp_path / "broken", random.Random(0)
     for command in commands(whole):
         finish(start(*command))
-    clips = [Clip(record.features, record.duration) for record in Records(whole / "records").split("val")]
+    clips = [Clip(r.features, r.duration, r.segments) for r in Records(whole / "records").split("val")]
     expected = ExportedModel(whole / "model").caption(clips)
 
     def check():
