@@ -10,14 +10,20 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from dvc_tf.errors import DvcError
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 TEMPORARY_PREFIX = ".tmp-"
 LOCK_NAME = ".lock"
+
+
+def as_paths(paths: Paths | None) -> list[str]:
+    """An argument that takes one path, several or none, as a list."""
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
 
 
 def is_remote(path: PathLike) -> bool:

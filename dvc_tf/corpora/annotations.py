@@ -24,15 +24,6 @@ class AnnotationFile:
     labels: str | None = None  # MODEL_LABELLED where the file says that a model wrote it
 
 
-def _event(item: Any) -> Event:
-    if not isinstance(item, dict):
-        raise ValueError(f'expected an event with "timestamp" and "sentence", not {reprlib.repr(item)}')
-    if "sentence" not in item and "caption" not in item:
-        raise ValueError(f'an event has no "sentence", only {reprlib.repr(list(item))}')
-    start, end = values.span(item.get("timestamp", item.get("segment")))
-    return Event(start, end, values.text(item.get("sentence", item.get("caption"))))
-
-
 def _list(video: dict[str, Any], key: str) -> list[Any]:
     if not isinstance(items := video.get(key, []), list):
         raise ValueError(f'"{key}" must be a list, not {reprlib.repr(items)}')
@@ -41,7 +32,7 @@ def _list(video: dict[str, Any], key: str) -> list[Any]:
 
 def _annotation(video: Any, duration: Any) -> Annotation:
     if isinstance(video, list):
-        events = [_event(item) for item in video]
+        events = [values.event(item) for item in video]
     elif not isinstance(video, dict):
         raise ValueError(f'expected "duration", "timestamps" and "sentences", not {reprlib.repr(video)}')
     elif video and not video.keys() & {"duration", "timestamps", "sentences", "annotations", "subset"}:
@@ -54,7 +45,7 @@ def _annotation(video: Any, duration: Any) -> Annotation:
         if len(spans) != len(sentences):
             raise ValueError(f'it has {len(spans)} "timestamps" but {len(sentences)} "sentences"')
         events = [Event(*values.span(t), values.text(s)) for t, s in zip(spans, sentences, strict=True)]
-        events = events or [_event(item) for item in _list(video, "annotations")]
+        events = events or [values.event(item) for item in _list(video, "annotations")]
     return Annotation(None if duration is None else values.seconds(duration), tuple(events))
 
 

@@ -21,20 +21,13 @@ class Predictions:
     trained_on: tuple[str, ...] = ()
 
 
-def _event(item: Any) -> Event:
-    if not isinstance(item, dict) or not item.keys() & {"sentence", "caption"}:
-        raise ValueError(f'expected an event with "timestamp" and "sentence", not {reprlib.repr(item)}')
-    start, end = values.span(item.get("timestamp", item.get("segment")))
-    return Event(start, end, values.text(item.get("sentence", item.get("caption"))))
-
-
 def _captions(videos: dict[str, Any], path: storage.PathLike) -> dict[str, list[Event]]:
     found = {}
     for video, items in videos.items():
         try:
             if not isinstance(items, list):
                 raise ValueError(f"expected a list of events, not {reprlib.repr(items)}")
-            found[values.text(video, "id")] = [_event(item) for item in items]
+            found[values.text(video, "id")] = [values.event(item) for item in items]
         except ValueError as error:
             raise DvcError(f"{path}: video {video[:200]}: {error}") from error
     return found

@@ -6,6 +6,8 @@ import reprlib
 from collections.abc import Iterable
 from typing import Any
 
+from dvc_tf.timeline import Event
+
 MAX_CAPTION_CHARACTERS = 10_000
 MAX_SECONDS = 1e7
 
@@ -83,3 +85,12 @@ def span(value: Any) -> tuple[float, float]:
     if not isinstance(value, list) or len(value) != 2:
         raise ValueError(f"expected times as [start, end], not {reprlib.repr(value)}")
     return seconds(value[0]), seconds(value[1])
+
+
+def event(item: Any) -> Event:
+    if not isinstance(item, dict):
+        raise ValueError(f'expected an event with "timestamp" and "sentence", not {reprlib.repr(item)}')
+    if "sentence" not in item and "caption" not in item:
+        raise ValueError(f'an event has no "sentence", only {reprlib.repr(list(item))}')
+    start, end = span(item.get("timestamp", item.get("segment")))
+    return Event(start, end, text(item.get("sentence", item.get("caption"))))

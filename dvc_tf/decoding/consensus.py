@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from dvc_tf.decoding.captioner import Captioner
-from dvc_tf.decoding.search import draw, gather_rows, repeat_rows, word_by_word
+from dvc_tf.decoding.search import draw, pick_rows, repeat_rows, word_by_word
 from dvc_tf.layers.recurrence import Nest
 from dvc_tf.structures import Captions
 from dvc_tf.text.vocabulary import UNKNOWN
@@ -65,4 +65,4 @@ class Consensus:
         memory, state = repeat_rows((memory, state), samples)
         drawn = word_by_word(captioner, memory, state, pick, self.block_ngrams)
         merit = agreement(tf.reshape(drawn[0].tokens, [-1, samples, size]), captioner.vocabulary_size)
-        return gather_rows(drawn, tf.range(tf.shape(merit)[0]) * samples + tf.argmax(merit, 1, tf.int32))
+        return pick_rows(drawn, tf.range(tf.shape(merit)[0]) * samples + tf.argmax(merit, 1, tf.int32))

@@ -29,12 +29,12 @@ class _Drafts(NamedTuple):
     state: Nest
 
 
-def gather_rows(nest: Nest, rows: tf.Tensor) -> Nest:
+def pick_rows(nest: Nest, rows: tf.Tensor) -> Nest:
     return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), nest)
 
 
 def repeat_rows(nest: Nest, times: int) -> Nest:
-    return gather_rows(nest, tf.range(tf.shape(tf.nest.flatten(nest)[0])[0] * times) // times)
+    return pick_rows(nest, tf.range(tf.shape(tf.nest.flatten(nest)[0])[0] * times) // times)
 
 
 def _start(captioner: Captioner, state: Nest) -> _Drafts:
@@ -77,7 +77,7 @@ def word_by_word(
 
     def run_until_half_end(position: tf.Tensor, everything: _Drafts) -> tuple[tf.Tensor, _Drafts]:
         rows = tf.cast(tf.where(~everything.done)[:, 0], tf.int32)
-        part = gather_rows(memory, rows)
+        part = pick_rows(memory, rows)
 
         def write_word(position: tf.Tensor, drafts: _Drafts) -> tuple[tf.Tensor, _Drafts]:
             drafts, log_probs, bias = _advance(captioner, drafts, part, position, block_ngrams)
@@ -88,7 +88,7 @@ def word_by_word(
             lambda *now: 2 * count_open(*now) > tf.size(rows),
             write_word,
             position,
-            gather_rows(everything, rows),
+            pick_rows(everything, rows),
         )
         return position, tf.nest.map_structure(
             lambda whole, new: tf.tensor_scatter_nd_update(whole, rows[:, None], new), everything, drafts
@@ -156,7 +156,7 @@ class Beam:
             totals, best = tf.math.top_k(tf.reshape(options, [batch, beams * size]), beams)
             parent, token = tf.reshape(first + best // size, [-1]), tf.reshape(best % size, [-1])
             log_prob = tf.gather_nd(log_probs, tf.stack([parent, token], 1))
-            drafts = _append(gather_rows(drafts, parent), token, log_prob, position)
+            drafts = _append(pick_rows(drafts, parent), token, log_prob, position)
             return position + 1, drafts, tf.reshape(totals, [-1])
 
         _, drafts, totals = _loop(
@@ -168,5 +168,5 @@ class Beam:
         )
         lengths = tf.maximum(tf.cast(drafts.captions.lengths, tf.float32), 1.0)
         merit = tf.reshape(totals / lengths**self.length_penalty, [batch, beams])
-        winner = gather_rows(drafts, first[:, 0] + tf.argmax(merit, 1, tf.int32))
+        winner = pick_rows(drafts, first[:, 0] + tf.argmax(merit, 1, tf.int32))
         return winner.captions, winner.state

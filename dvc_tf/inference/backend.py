@@ -18,7 +18,6 @@ from dvc_tf.structures import Events, Video
 from dvc_tf.timeline import Clip, Event
 
 T = TypeVar("T")
-EXPORT_FORMAT_VERSION = 1
 BATCH_VALUES, BATCH_EVENTS = 2**23, 192
 LEAST_MAX_EVENTS, LEAST_MAX_ROWS = 32, 4096
 WINDOW_FACTOR = 1.5
@@ -136,12 +135,13 @@ class RunModel(LiveModel):
         changes = dict(recipes.pairs(overrides))
         self.runs = [Run(folder, changes if i == 0 else ()) for i, folder in enumerate(folders)]
         _check_members(self.runs)
+        self.trained_on = tuple(sorted({video for run in self.runs for video in run.info.enlarged_with}))
         info = self.runs[0].info
         max_rows = max(4 * info.extent.rows, LEAST_MAX_ROWS)
         systems = [run.system for run in self.runs]
         super().__init__(Pipeline(systems, max(info.extent.events, LEAST_MAX_EVENTS), max_rows=max_rows))
         self.description: dict[str, Any] = {
-            "format_version": EXPORT_FORMAT_VERSION,
+            "format_version": protocol.FORMAT_VERSION,
             "feature_width": info.feature_width,
             "feature_origin": info.feature_origin,
             "max_events": self.pipeline.max_events,

@@ -11,7 +11,7 @@ from dvc_tf.config import Decoding
 from dvc_tf.decoding.consensus import Consensus
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.ensemble import Ensemble
-from dvc_tf.decoding.search import Beam, Greedy, Sampling, Search, gather_rows
+from dvc_tf.decoding.search import Beam, Greedy, Sampling, Search, pick_rows
 from dvc_tf.inference import checks, ranking
 from dvc_tf.layers import recurrence
 from dvc_tf.serving import protocol
@@ -96,7 +96,7 @@ class Pipeline:
         confidence = tf.reshape(captions.confidence, [-1, parts])
         best = tf.range(tf.shape(confidence)[0]) * parts + tf.argmax(confidence, 1, tf.int32)
         tokens = tf.reshape(captions.tokens, [-1, parts, captions.tokens.shape[-1]])
-        return gather_rows(captions, best), (tokens, tf.nn.softmax(confidence))
+        return pick_rows(captions, best), (tokens, tf.nn.softmax(confidence))
 
     def __call__(
         self, video: Video, supplied: Events, mode: Mode | tf.Tensor, status: tf.Tensor | None = None

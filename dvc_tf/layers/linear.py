@@ -43,7 +43,7 @@ class Linear(keras.layers.Layer):
             self.bias = self.add_weight(name="bias", shape=(self.units,), initializer="zeros")
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        flat = inputs if inputs.shape.rank == 2 else tf.reshape(inputs, [-1, inputs.shape[-1]])
+        flat = inputs if inputs.shape.rank == 2 else tf.reshape(inputs, [-1, self.kernel.shape[0]])
         outputs = recurrence.matmul(flat, self.kernel)
         if self.use_bias:
             outputs = tf.nn.bias_add(outputs, self.bias)

@@ -3,9 +3,9 @@
 import tensorflow as tf
 
 from dvc_tf import temporal
+from dvc_tf.options import Count, Weight
 from dvc_tf.proposals.base import Selector
 from dvc_tf.proposals.inputs import best_first, real_segments
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Video
 
 
@@ -23,10 +23,8 @@ class BestSequence(Selector):
         max_candidates: It picks among this many of the best candidates. All count towards the gains.
     """
 
-    def __init__(self, density: float = 1.5, max_events: int = 30, max_candidates: int = 400) -> None:
+    def __init__(self, density: Weight = 1.5, max_events: Count = 30, max_candidates: Count = 400) -> None:
         super().__init__()
-        check_range(self, 0, density=density)
-        check_range(self, 1, max_events=max_events, max_candidates=max_candidates)
         self.density = density
         self.longest = max_events
         self.max_candidates = max_candidates

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from dvc_tf import temporal
+from dvc_tf.options import Count, Rate
 from dvc_tf.proposals.anchors import Anchors
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine
 from dvc_tf.proposals.context import BidirectionalContext
 from dvc_tf.proposals.inputs import best_first, largest, real_segments
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
 from dvc_tf.timeline import Timing
 
@@ -45,15 +45,13 @@ class BiSST(Proposer):
 
     def __init__(
         self,
-        units: int = 512,
-        anchors: int = 128,
-        dropout: float = 0.3,
-        positive_tiou: float = 0.5,
-        max_proposals: int = 1000,
+        units: Count = 512,
+        anchors: Count = 128,
+        dropout: Rate = 0.3,
+        positive_tiou: Rate = 0.5,
+        max_proposals: Count = 1000,
     ) -> None:
         super().__init__()
-        check_range(self, 1, units=units, anchors=anchors, max_proposals=max_proposals)
-        check_range(self, 0, 0.99, dropout=dropout, positive_tiou=positive_tiou)
         self.positive_tiou = positive_tiou
         self.max_proposals = max_proposals
         self.context = BidirectionalContext(units, dropout)

@@ -8,34 +8,22 @@ from collections.abc import Callable
 import keras
 import tensorflow as tf
 
+from dvc_tf.layers import Linear, recurrence
+
 State = tuple[tf.Tensor, ...]
 
 
-class Affine(keras.layers.Layer):
-    """[..., C] to [..., units], as one matrix product.
-
-    On inputs of rank 3 and more, the gradient of Keras's Dense first builds a kernel for each video.
-    """
+class Affine(Linear):
+    """A `Linear` with an optional ReLU. It stays float32 whatever the recipe's precision."""
 
     def __init__(self, units: int, relu: bool = False, bias: bool = True) -> None:
-        super().__init__()
-        self.units = units
+        super().__init__(units, bias)
         self.relu = relu
-        self.use_bias = bias
 
-    def build(self, shape: tuple[int | None, ...]) -> None:
-        self.kernel = self.add_weight(shape=(shape[-1], self.units), name="kernel")
-        if self.use_bias:
-            self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
-
-    def call(self, values: tf.Tensor) -> tf.Tensor:
-        rows = tf.matmul(tf.reshape(values, [-1, self.kernel.shape[0]]), self.kernel)
-        if self.use_bias:
-            rows = tf.nn.bias_add(rows, self.bias)
-        shape = tf.concat([tf.shape(values)[:-1], [self.units]], 0)
-        result = tf.reshape(tf.nn.relu(rows) if self.relu else rows, shape)
-        result.set_shape([*values.shape[:-1], self.units])
-        return result
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        with recurrence.precision("float32"):
+            outputs = super().call(inputs)
+        return tf.nn.relu(outputs) if self.relu else outputs
 
 
 class TimeConvolution(keras.layers.Layer):

@@ -1,10 +1,13 @@
 """Events without training: the stretches between change points of the features."""
 
-import tensorflow as tf
+from typing import Annotated
 
+import tensorflow as tf
+from pydantic import Field
+
+from dvc_tf.options import Share, Weight
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.inputs import best_first
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
 
 MAX_CELLS = 1024
@@ -29,15 +32,12 @@ class ChangePoints(Proposer):
 
     def __init__(
         self,
-        penalty: float = 0.01,
-        noise_penalty: float = 1.5,
-        min_seconds: float = 1.0,
-        max_events: int = 50,
+        penalty: Share = 0.01,
+        noise_penalty: Weight = 1.5,
+        min_seconds: Weight = 1.0,
+        max_events: Annotated[int, Field(ge=1, le=MAX_CELLS)] = 50,
     ) -> None:
         super().__init__()
-        check_range(self, 0, 1, penalty=penalty)
-        check_range(self, 0, noise_penalty=noise_penalty, min_seconds=min_seconds)
-        check_range(self, 1, MAX_CELLS, max_events=max_events)
         self.cut_penalty = penalty  # `penalty` is a method of every part.
         self.noise_penalty = noise_penalty
         self.min_seconds = min_seconds

@@ -5,11 +5,11 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf import randomness, temporal
+from dvc_tf.options import AtLeastTwo, Count, Rate, Weight
 from dvc_tf.proposals import dbg_sampling
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine, TimeConvolution
 from dvc_tf.proposals.inputs import largest, real_segments
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
 from dvc_tf.timeline import Timing
 
@@ -75,17 +75,13 @@ class DBG(Proposer):
 
     def __init__(
         self,
-        units: int = 256,
-        bins: int = 100,
-        dropout: float = 0.3,
-        l2: float = 1.0,
-        max_proposals: int = 100,
+        units: AtLeastTwo = 256,
+        bins: AtLeastTwo = 100,
+        dropout: Rate = 0.3,
+        l2: Weight = 1.0,
+        max_proposals: Count = 100,
     ) -> None:
         super().__init__()
-        check_range(self, 2, units=units, bins=bins)
-        check_range(self, 1, max_proposals=max_proposals)
-        check_range(self, 0, 0.99, dropout=dropout)
-        check_range(self, 0, l2=l2)
         self.bins = bins
         self.dropout = dropout
         self.l2 = l2

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from dvc_tf import randomness, temporal
+from dvc_tf.options import Count, Rate
 from dvc_tf.proposals.base import Selector
 from dvc_tf.proposals.blocks import GRU, LSTM, Affine
 from dvc_tf.proposals.inputs import best_first, real_features, real_segments
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
 
 
@@ -48,16 +48,14 @@ class ESGN(Selector):
 
     def __init__(
         self,
-        units: int = 512,
-        dropout: float = 0.5,
-        stride: int = 1,
-        max_candidates: int = 100,
-        max_events: int = 30,
+        units: Count = 512,
+        dropout: Rate = 0.5,
+        stride: Count = 1,
+        max_candidates: Count = 100,
+        max_events: Count = 30,
         rerank: bool = False,
     ) -> None:
         super().__init__()
-        check_range(self, 1, units=units, stride=stride, max_candidates=max_candidates, max_events=max_events)
-        check_range(self, 0, 0.99, dropout=dropout)
         self.dropout = dropout
         self.stride = stride
         self.max_candidates = max_candidates

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import keras
 import numpy as np
 import tensorflow as tf
+from pydantic import Field
 
 from dvc_tf import randomness
+from dvc_tf.options import AtLeastTwo, Count, Rate
 from dvc_tf.proposals import span_grid
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine, TimeConvolution
 from dvc_tf.proposals.inputs import best_first
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Losses, Video
 from dvc_tf.timeline import Timing
 
@@ -59,18 +61,14 @@ class SpanMap(Proposer):
 
     def __init__(
         self,
-        units: int = 48,
-        bins: int = 128,
-        layers: int = 4,
-        dropout: float = 0.5,
-        crop: float = 0.5,
-        max_proposals: int = 1000,
+        units: Count = 48,
+        bins: AtLeastTwo = 128,
+        layers: Count = 4,
+        dropout: Rate = 0.5,
+        crop: Annotated[float, Field(ge=0.01, le=1)] = 0.5,
+        max_proposals: Count = 1000,
     ) -> None:
         super().__init__()
-        check_range(self, 1, units=units, layers=layers, max_proposals=max_proposals)
-        check_range(self, 2, bins=bins)
-        check_range(self, 0, 0.99, dropout=dropout)
-        check_range(self, 0.01, 1, crop=crop)
         self.bins = bins
         self.dropout = dropout
         self.crop = crop

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from dvc_tf import temporal
+from dvc_tf.options import Count, Share
 from dvc_tf.proposals.base import Selector
-from dvc_tf.proposals.options import check_range
 from dvc_tf.structures import Events, Video
 
 
@@ -17,10 +17,8 @@ class TopK(Selector):
         min_score: Candidates that score less are dropped, but for a video's best.
     """
 
-    def __init__(self, count: int = 4, nms: float = 0.5, min_score: float = 0.0) -> None:
+    def __init__(self, count: Count = 4, nms: Share = 0.5, min_score: float = 0.0) -> None:
         super().__init__()
-        check_range(self, 1, count=count)
-        check_range(self, 0, 1, nms=nms)
         self.count = count
         self.nms = nms
         self.min_score = min_score

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import logging
 import math
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -33,9 +32,9 @@ Source = Callable[[str, Annotation | None, float | None], tuple[list[Event], flo
 
 
 def caption(
-    inputs: PathLike | Sequence[PathLike],
+    inputs: storage.Paths,
     *,
-    model: PathLike | Sequence[PathLike] | None = None,
+    model: storage.Paths | None = None,
     server: str | None = None,
     name: str = "dvc",
     pretrained: PathLike | None = None,
@@ -61,7 +60,7 @@ def caption(
         format: text, json, srt, vtt or html; by default what `out` ends in, else text.
         out: A file, or a folder that gets a file for each input. Without it nothing is written.
     """
-    given, models = _listed(inputs), _listed(model)
+    given, models = storage.as_paths(inputs), storage.as_paths(model)
     if sum((bool(models), server is not None, pretrained is not None)) > 1:
         raise DvcError("give only one of --model, --server and --pretrained")
     if duration is not None and not 0 < duration < math.inf:
@@ -77,17 +76,15 @@ def caption(
     true = {} if truth is None else caption_inputs.read_labels(truth, list(files))
     several = len(given) > 1 or list(files.values()) != given
     one_file, own_files = caption_outputs.targets(out, format, list(files), several)
-    read = [*files.values(), *_listed(events), *_listed(truth)]
+    read = [*files.values(), *storage.as_paths(events), *storage.as_paths(truth)]
     caption_outputs.check_targets([one_file] if one_file else list(own_files.values()), read)
 
     if server is None:
         runtime.load_tensorflow()
-    if models or server is not None:
-        source = _trained(_backend(models, server, name), duration)
-    else:
-        source = _untrained(pretrained)
+    backend = _backend(models, server, name) if models or server is not None else None
+    source = _trained(backend, duration) if backend else _untrained(pretrained)
 
-    result = CaptionResult({}, failures)
+    result = CaptionResult({}, failures, getattr(backend, "trained_on", ()))
     try:
         for stem, path in tqdm(files.items(), unit="video", leave=False, disable=len(files) < 2 or None):
             annotated = [known[stem].duration for known in (spans, true) if stem in known]
@@ -102,7 +99,7 @@ def caption(
                     true[stem].events if stem in true else (),
                 )
                 if own_files:
-                    CaptionResult({stem: video}).write(own_files[stem], format)
+                    CaptionResult({stem: video}, {}, result.trained_on).write(own_files[stem], format)
                 result.videos[stem] = video
             except _Unavailable:
                 raise
@@ -122,10 +119,6 @@ def caption(
 
 class _Unavailable(DvcError):
     """A fault of the model and not of an input, so that there is no use in going on."""
-
-
-def _listed(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
 
 
 def _backend(models: list[str], server: str | None, name: str) -> Backend:

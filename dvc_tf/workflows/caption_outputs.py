@@ -4,8 +4,10 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from dvc_tf import storage
+from dvc_tf.corpora.ids import match_ids
 from dvc_tf.errors import DvcError
 from dvc_tf.reports.page import page
 from dvc_tf.reports.submission import submission
@@ -31,17 +33,27 @@ class CaptionedVideo:
 
 @dataclass(frozen=True)
 class CaptionResult:
-    """`videos` by file stem, and in `failures` the reason for each input that could not be captioned."""
+    """`videos` by file stem, and in `failures` the reason for each input that could not be captioned.
+
+    `trained_on` holds the validation videos that the runs were trained on, for `evaluate` to refuse.
+    """
 
     videos: dict[str, CaptionedVideo]
     failures: dict[str, str] = field(default_factory=dict)
+    trained_on: tuple[str, ...] = ()
 
     def render(self, format: str = "text") -> str:
         """The captions as text, json, srt, vtt or html. The last three hold one video."""
         check_format(format)
         if format == "json":
             durations = {name: video.duration for name, video in self.videos.items()}
-            facts = {"format_version": FORMAT_VERSION, "labels": "model-labelled", "durations": durations}
+            facts: dict[str, Any] = {
+                "format_version": FORMAT_VERSION,
+                "labels": "model-labelled",
+                "durations": durations,
+            }
+            if trained_on := sorted(match_ids(self.videos, self.trained_on)):
+                facts["trained_on"] = trained_on
             results = {name: video.events for name, video in self.videos.items()}
             return json.dumps(submission(results, dvc_tf=facts), ensure_ascii=False, indent=1) + "\n"
         if format == "text" and len(self.videos) + len(self.failures) > 1:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,14 +22,9 @@ from dvc_tf.metrics.java import JavaScorers
 from dvc_tf.metrics.paragraph import paragraph_scores
 from dvc_tf.metrics.scorers import Scorers
 from dvc_tf.metrics.table import ScoreTable, mean_table
-from dvc_tf.storage import PathLike
+from dvc_tf.storage import PathLike, Paths, as_paths
 
 FORMAT_VERSION = 1
-Paths = PathLike | Sequence[PathLike]
-
-
-def _names(paths: Paths) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def _align(
@@ -132,7 +126,7 @@ def evaluate(
         compare: Other predictions, for a paired bootstrap test (1,000 resamples unless `bootstrap` is set).
         seed: Of the resampling.
     """
-    protocol, reference_names, paragraph_names = str(protocol), _names(references), _names(paragraphs)
+    protocol, reference_names, paragraph_names = str(protocol), as_paths(references), as_paths(paragraphs)
     _check(protocol not in PROTOCOLS, f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}")
     _check(
         scorers not in ("builtin", "pycocoevalcap"),
@@ -148,7 +142,7 @@ def evaluate(
     _check(bootstrap != 0 and bootstrap < 100, "--bootstrap needs at least 100 resamples")
     _check(seed < 0, "--seed cannot be negative")
 
-    paths = _names([predictions, compare] if compare else predictions)
+    paths = as_paths([predictions, compare] if compare else predictions)
     systems = [read_predictions(path, proposals) for path in paths]
     has_sentences = systems[0].has_sentences
     _check(

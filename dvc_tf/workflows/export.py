@@ -3,12 +3,10 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.recipes import Overrides
-from dvc_tf.workflows.predict import as_list
 
 GRAPH_FILE = "saved_model.pb"
 
@@ -32,9 +30,7 @@ def _upload(source: str, target: str) -> None:
             shutil.copyfileobj(local, remote)
 
 
-def export(
-    runs: storage.PathLike | Sequence[storage.PathLike], out: storage.PathLike, *, overrides: Overrides = ()
-) -> str:
+def export(runs: storage.Paths, out: storage.PathLike, *, overrides: Overrides = ()) -> str:
     """Write the whole pipeline as the next version under `out`, and return that version's folder.
 
     Args:
@@ -49,7 +45,7 @@ def export(
     from dvc_tf.inference.saved_model import write_saved_model
 
     with tf.device("CPU"):
-        model = RunModel(as_list(runs), overrides)
+        model = RunModel(storage.as_paths(runs), overrides)
     with storage.locked(out):
         version = storage.join(out, str(_next_version(out)))
         remote = storage.is_remote(out)

@@ -2,8 +2,7 @@
 
 import dataclasses
 import logging
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -23,10 +22,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 Source = Literal["learnt", "truth", "stored"]
-
-
-def as_list(runs: storage.PathLike | Sequence[storage.PathLike]) -> list[storage.PathLike]:
-    return [runs] if isinstance(runs, str | os.PathLike) else list(runs)
 
 
 def _videos(split: Split, shuffle_seed: int | None) -> Iterator[VideoRecord]:
@@ -59,7 +54,7 @@ def _check(model: "RunModel", records: Records, split: Split, events: Source) ->
 
 
 def predict(
-    runs: storage.PathLike | Sequence[storage.PathLike],
+    runs: storage.Paths,
     records: storage.PathLike,
     split: str,
     out: storage.PathLike | None = None,
@@ -88,7 +83,7 @@ def predict(
     runtime.load_tensorflow()
     from dvc_tf.inference.backend import RunModel, chunks
 
-    model = RunModel(as_list(runs), overrides)
+    model = RunModel(storage.as_paths(runs), overrides)
     _check(model, data, videos, events)
 
     results: dict[str, list[Event]] = {}
@@ -109,9 +104,7 @@ def predict(
 
     notes: dict[str, Any] = {"format_version": 1, "labels": "model-labelled", "events": events}
     decoding = model.pipeline.decoding
-    if trained_on := sorted(
-        {video for run in model.runs for video in run.info.enlarged_with} & results.keys()
-    ):
+    if trained_on := sorted(results.keys() & model.trained_on):
         notes["trained_on"] = trained_on
     if shuffle_features is not None:
         notes["shuffled_features"] = shuffle_features

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,19 +21,14 @@ from dvc_tf.errors import DvcError
 from dvc_tf.records import folder as folders
 from dvc_tf.records.manifest import KIND, Manifest
 from dvc_tf.records.writer import WrittenSplit, finish
-from dvc_tf.storage import PathLike
+from dvc_tf.storage import PathLike, Paths, as_paths
 from dvc_tf.text.tokens import check_rules
 from dvc_tf.text.vocabulary import MARKERS, Vocabulary
 from dvc_tf.timeline import Annotation
 
-Paths = PathLike | Sequence[PathLike]
 TRAIN, VAL = "train", "val"
 _WIDTH_VOTERS = 9
 logger = logging.getLogger("dvc_tf.preprocess")
-
-
-def _listed(paths: Paths) -> list[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def _read_splits(splits: Mapping[str, Paths], source: FeatureSource) -> dict[str, AnnotatedSplit]:
@@ -43,7 +37,7 @@ def _read_splits(splits: Mapping[str, Paths], source: FeatureSource) -> dict[str
     for name in splits:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
             raise DvcError(f"a split's name may hold only letters, digits, '_', '-' and '.', unlike {name!r}")
-    read = {name: read_split(name, _listed(paths)) for name, paths in splits.items()}
+    read = {name: read_split(name, as_paths(paths)) for name, paths in splits.items()}
     named = {found for split in read.values() for found in match_ids(split.videos, source.ids()).values()}
     for name in [name for name, split in read.items() if not split.videos]:
         if not (rest := [video for video in source.ids() if video not in named]):
@@ -73,7 +67,7 @@ def _hold_out(splits: dict[str, AnnotatedSplit], source: FeatureSource, share: f
     splits[TRAIN], splits[VAL] = train.only(train.videos.keys() - held), train.only(held, held_out_from=TRAIN)
 
 
-def _read_proposals(paths: list[PathLike], splits: dict[str, AnnotatedSplit]) -> dict[str, np.ndarray]:
+def _read_proposals(paths: list[str], splits: dict[str, AnnotatedSplit]) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
     for path in paths:
         proposals = read_proposals(path)
@@ -169,11 +163,11 @@ def preprocess(
     if not 0 <= hold_out < 1:
         raise DvcError(f"--hold-out must be at least 0 and below 1, not {hold_out}")
     options = pipeline_options(beam_args)
-    source = open_features(_listed(features))
+    source = open_features(as_paths(features))
     annotated = _read_splits(splits, source)
     if hold_out and TRAIN in annotated and VAL not in annotated:
         _hold_out(annotated, source, hold_out)
-    stored = _read_proposals(_listed(proposals or []), annotated)
+    stored = _read_proposals(as_paths(proposals), annotated)
 
     located = {name: source.locate(sorted(split.videos)) for name, split in annotated.items()}
     locations = {video: location for found in located.values() for video, location in found.items()}

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dvc_tf import randomness
+from dvc_tf import catalog, randomness
+from dvc_tf.config import Recipe
 from dvc_tf.errors import DvcError
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.best_sequence import BestSequence
@@ -182,10 +183,15 @@ def test_a_tiny_set_can_be_overfitted(name):
         assert all(max(overlap(true, event) for event in events) > 0.5 for true in one.truth)
 
 
-@every_part
-def test_options_out_of_range_are_refused_by_name(name):
-    kind = type(subject(name).part)
-    for option in inspect.signature(kind.__init__).parameters.values():
-        if option.annotation in (int, float) and option.name != "min_score":
-            with pytest.raises(DvcError, match=f"{kind.__name__}: {option.name} must be"):
-                kind(**{option.name: -1})
+@pytest.mark.parametrize(
+    ("role", "name"), [(role, name) for role in ("proposer", "selector") for name in catalog.CATALOG[role]]
+)
+def test_options_out_of_range_are_refused_by_name(role, name):
+    options = inspect.signature(catalog.CATALOG[role][name].__init__).parameters.values()
+    numbers = [x.name for x in options if type(x.default) in (int, float) and x.name != "min_score"]
+    assert numbers
+    for option in numbers:
+        for value in (-1, float("nan"), float("inf")):
+            recipe = Recipe.model_validate({"captioner": {"name": "ta"}, role: {"name": name, option: value}})
+            with pytest.raises(DvcError, match=f"{role}.{option}"):
+                catalog.create(recipe, role)

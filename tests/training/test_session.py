@@ -195,6 +195,12 @@ def test_the_enlarged_split_cannot_be_scored_whole(recipe, records, tmp_path, ca
     assert json.loads((tmp_path / "out" / "table.json").read_text())[0]["scores"] == pytest.approx(scores)
     assert f"| truth | {100 * scores['Bleu_1']:.2f} |" in capsys.readouterr().out
 
+    [run] = (tmp_path / "out").glob("*-seed0")
+    files = sorted((tmp_path / "features").glob("val*"))
+    dvc_tf.caption(files, model=run, events=tmp_path / "val.json", out=tmp_path / "captions.json")
+    notes = json.loads((tmp_path / "captions.json").read_text())["dvc_tf"]
+    assert notes["trained_on"] == document["dvc_tf"]["trained_on"]
+
 
 def test_a_corrupt_shard_is_named(recipe, records, trained, tmp_path):
     broken = shutil.copytree(records, tmp_path / "records")
