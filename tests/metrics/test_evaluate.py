@@ -210,7 +210,7 @@ def test_bad_group_files(write, name, content, message):
         ({"results": {"a": None}}, "video a: expected a list"),
         (
             {"a": [RIGHT[0], {"timestamp": [0, 1]}]},
-            'video a: expected an event with "timestamp" and "sentence"',
+            'video a: an event has no "sentence", only .*timestamp',
         ),
         ({"a": [{"timestamp": [0], "sentence": "x"}]}, "video a: expected times"),
         ({"a": [{"timestamp": [0, float("nan")], "sentence": "x"}]}, "video a: nan is not a finite"),

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.pretrained import proposal_scores
+from dvc_tf import catalog
+from dvc_tf.config import Recipe
 from dvc_tf.errors import DvcError
 from dvc_tf.proposals.change_points import ChangePoints, _best_cuts
 from dvc_tf.structures import Video
@@ -68,8 +70,10 @@ def test_values_that_are_not_finite_spoil_no_neighbour():
 
 
 def test_options_are_checked():
+    proposer = {"name": "change_points", "max_events": 0}
+    recipe = Recipe.model_validate({"captioner": {"name": "ta"}, "proposer": proposer})
     with pytest.raises(DvcError, match="max_events"):
-        ChangePoints(max_events=0)
+        catalog.create(recipe, "proposer")
 
 
 def test_it_beats_equal_parts_on_real_cooking_videos(real_data, tmp_path):
