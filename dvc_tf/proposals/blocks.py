@@ -14,7 +14,10 @@ State = tuple[tf.Tensor, ...]
 
 
 class Affine(Linear):
-    """A `Linear` with an optional ReLU. It stays float32 whatever the recipe's precision."""
+    """A `Linear` with an optional ReLU. It stays float32 whatever the recipe's precision.
+
+    Keras's Dense is slower: on inputs of rank 3 and more, its gradient first builds a kernel for each video.
+    """
 
     def __init__(self, units: int, relu: bool = False, bias: bool = True) -> None:
         super().__init__(units, bias)
