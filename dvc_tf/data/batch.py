@@ -1,23 +1,11 @@
-"""A training batch: its tensors, and how arrays are padded into them."""
+"""A training batch and its tensors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from dvc_tf.structures import Events, Video
-
-
-def pad_stack(arrays: Sequence[np.ndarray], fill: object = 0) -> np.ndarray:
-    """Stack arrays of one rank, each padded at its ends to the largest, and to at least one entry."""
-    if all(array.shape == arrays[0].shape and array.size for array in arrays):
-        return np.array(arrays)
-    shape = np.max([array.shape for array in arrays], 0, initial=1)
-    stacked = np.full((len(arrays), *shape), fill, arrays[0].dtype)
-    for row, array in enumerate(arrays):
-        stacked[row][tuple(slice(size) for size in array.shape)] = array
-    return stacked
 
 
 def batch_signature(width: int, divided: bool) -> dict[str, tf.TensorSpec]:

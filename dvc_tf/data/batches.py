@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.data.batch import batch_signature, pad_stack
+from dvc_tf.data.batch import batch_signature
 from dvc_tf.data.prepared import PreparedFeatures
 from dvc_tf.errors import DvcError
+from dvc_tf.padding import pad_stack
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.schema import VideoLabels, VideoRecord

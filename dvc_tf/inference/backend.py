@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf import recipes, storage
-from dvc_tf.data.batch import pad_stack
 from dvc_tf.errors import DvcError
 from dvc_tf.inference.pipeline import Mode, Pipeline
+from dvc_tf.padding import pad_stack
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.run import Run
 from dvc_tf.serving import protocol

@@ -8,13 +8,13 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.storage import PathLike
 from dvc_tf.video import features, hub
+from dvc_tf.video.hub import CONFIG, PREPROCESSOR, TOKENIZER
 
 if TYPE_CHECKING:
     from dvc_tf.pretrained.captioner import VideoCaptioner
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 ENCODER = "resnet18"
-CONFIG, PREPROCESSOR, TOKENIZER = "config.json", "preprocessor_config.json", "tokenizer.json"
 INDEX = "model.safetensors.index.json"
 _SETTINGS = [CONFIG, PREPROCESSOR, TOKENIZER]
 

@@ -15,6 +15,7 @@ from dvc_tf.storage import PathLike
 
 logger = logging.getLogger("dvc_tf.video")
 
+CONFIG, PREPROCESSOR, TOKENIZER = "config.json", "preprocessor_config.json", "tokenizer.json"
 WEIGHTS = "model.safetensors"
 MODELS_VARIABLE = "DVC_TF_MODELS"
 

@@ -6,9 +6,10 @@ import tensorflow as tf
 
 from dvc_tf import catalog
 from dvc_tf.captioners.show_and_tell import ShowAndTell
-from dvc_tf.data.batch import Batch, pad_stack
+from dvc_tf.data.batch import Batch
 from dvc_tf.decoding.drivers import generate, score
 from dvc_tf.decoding.search import Greedy
+from dvc_tf.padding import pad_stack
 from dvc_tf.structures import Video
 from dvc_tf.text.vocabulary import END
 from dvc_tf.training.objectives import CrossEntropy
