@@ -13,10 +13,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_jobs.tasks import run_tasks
 from dvc_tf import storage
-from dvc_tf.corpora.features import FeatureReader
-from dvc_tf.corpora.layouts import Location, Part
-from dvc_tf.corpora.repair import repair_events
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.features import FeatureReader
+from dvc_tf.readers.layouts import Location, Part
+from dvc_tf.readers.repair import repair_events
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import VIDEOS_PER_SHARD
 from dvc_tf.records.writer import write_videos

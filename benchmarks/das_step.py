@@ -51,10 +51,10 @@ def batches() -> Iterator[dict[str, np.ndarray]]:
 def training_step(units: int = 512) -> Callable[[], object]:
     import tensorflow as tf
 
-    from dvc_tf.data.batch import batch_signature
-    from dvc_tf.recipes import load_recipe
-    from dvc_tf.system import System
+    from dvc_tf.recipes.recipes import load_recipe
+    from dvc_tf.system.system import System
     from dvc_tf.text.vocabulary import Vocabulary
+    from dvc_tf.training.batch import batch_signature
     from dvc_tf.training.cluster import find_cluster
     from dvc_tf.training.stage import create_trainer
 

@@ -21,10 +21,11 @@ SYSTEMS: dict[str, tuple[str, int, int, dict[str, Any]]] = {
 
 def _untrained_export(folder: str, recipe_name: str, rows: int, width: int, changes: dict[str, Any]) -> str:
     import dvc_tf
-    from dvc_tf import catalog, run, storage, weights
-    from dvc_tf.recipes import load_recipe
+    from dvc_tf import storage
+    from dvc_tf.recipes.recipes import load_recipe
     from dvc_tf.records.reader import Records
-    from dvc_tf.system import System
+    from dvc_tf.system import catalog, run, weights
+    from dvc_tf.system.system import System
     from dvc_tf.text.vocabulary import END
     from dvc_tf.training import start
 

@@ -25,8 +25,8 @@ import numpy as np
 from PIL import Image
 
 from dvc_tf import runtime
-from dvc_tf.corpora.annotations import read_annotations
 from dvc_tf.metrics.detection import detection_scores
+from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event
 from dvc_tf.video import decode
 
@@ -55,8 +55,8 @@ def proposal_scores(folder: Path, split: str, parts: int = 10) -> dict[str, dict
     """Detection scores of change points, and of `parts` equal parts, on a split of a data set."""
     import tensorflow as tf
 
+    from dvc_tf.ops.structures import Video
     from dvc_tf.proposals.change_points import ChangePoints
-    from dvc_tf.structures import Video
 
     proposer = ChangePoints()
     specs = [tf.TensorSpec([1, None, None]), tf.TensorSpec([1], tf.int32), tf.TensorSpec([1])]

@@ -26,8 +26,8 @@ import numpy as np
 import urllib3
 
 from dvc_tf import runtime
-from dvc_tf.corpora.features import open_features
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.features import open_features
 from dvc_tf.serving import protocol
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.local import ExportedModel

@@ -99,7 +99,7 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_json(path: PathLike) -> Any:
-    """Read JSON that dvc-tf wrote. Users' files go through `dvc_tf.corpora`."""
+    """Read JSON that dvc-tf wrote. Users' files go through `dvc_tf.readers`."""
     try:
         return json.loads(read_bytes(path))
     except (ValueError, RecursionError) as error:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import randomness, temporal
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.layers.linear import Linear, WordEmbedding, take
-from dvc_tf.structures import Events, Video
+from dvc_tf.ops import randomness, temporal
+from dvc_tf.ops.structures import Events, Video
 
 
 class WordDecoder(Captioner):

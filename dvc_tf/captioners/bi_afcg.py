@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from dvc_tf import temporal
 from dvc_tf.captioners.base import WordDecoder, event_rows, gather_rows
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.layers import AdditiveAttention, Linear, LSTMCell, LSTMState
 from dvc_tf.layers.attention import Attendable
-from dvc_tf.options import Count, Rate
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.context import BidirectionalContext
-from dvc_tf.structures import Events, Video
+from dvc_tf.recipes.options import Count, Rate
 
 
 class Memory(NamedTuple):

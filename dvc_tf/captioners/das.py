@@ -8,7 +8,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import temporal
 from dvc_tf.captioners.base import WordDecoder, gather_rows
 from dvc_tf.captioners.division import caption_distinct_rows, words_only
 from dvc_tf.decoding.captioner import Captioner
@@ -24,8 +23,9 @@ from dvc_tf.layers import (
 from dvc_tf.layers.attention import Attendable
 from dvc_tf.layers.fusion import Visual
 from dvc_tf.layers.summary import sentence_of_word
-from dvc_tf.options import Count, Rate, Weight
-from dvc_tf.structures import Captions, Events, Losses, Video
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Captions, Events, Losses, Video
+from dvc_tf.recipes.options import Count, Rate, Weight
 
 
 class Memory(NamedTuple):

@@ -5,7 +5,7 @@ import tensorflow as tf
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.search import Greedy
-from dvc_tf.structures import Captions, Events, Video
+from dvc_tf.ops.structures import Captions, Events, Video
 from dvc_tf.text.vocabulary import END, PAD
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import randomness, temporal
 from dvc_tf.captioners.base import WordDecoder, gather_rows
 from dvc_tf.layers import Linear, LSTMCell, LSTMState
-from dvc_tf.options import Count, Rate
-from dvc_tf.structures import Events, Video
+from dvc_tf.ops import randomness, temporal
+from dvc_tf.ops.structures import Events, Video
+from dvc_tf.recipes.options import Count, Rate
 
 
 class ShowAndTell(WordDecoder):

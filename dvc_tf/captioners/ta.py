@@ -7,8 +7,8 @@ import tensorflow as tf
 from dvc_tf.captioners.base import WordDecoder, sample_features
 from dvc_tf.layers import VTFD, LSTMCell, LSTMState
 from dvc_tf.layers.attention import Attendable
-from dvc_tf.options import Count, Rate
-from dvc_tf.structures import Events, Video
+from dvc_tf.ops.structures import Events, Video
+from dvc_tf.recipes.options import Count, Rate
 
 
 class TemporalAttention(WordDecoder):

@@ -72,7 +72,7 @@ def _count(number: int, noun: str) -> str:
 
 
 def _report(out: str, manifest: "Manifest") -> str:
-    from dvc_tf.corpora.repair import REPAIRS
+    from dvc_tf.readers.repair import REPAIRS
     from dvc_tf.text.vocabulary import MARKERS
 
     lines = [

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf.layers.recurrence import Nest
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.ops.structures import Events, Losses, Video
 
 
 class Captioner(keras.layers.Layer):

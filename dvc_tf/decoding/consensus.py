@@ -7,7 +7,7 @@ import tensorflow as tf
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.search import draw, pick_rows, repeat_rows, word_by_word
 from dvc_tf.layers.recurrence import Nest
-from dvc_tf.structures import Captions
+from dvc_tf.ops.structures import Captions
 from dvc_tf.text.vocabulary import UNKNOWN
 
 ORDERS = 4

@@ -8,13 +8,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from dvc_tf import randomness
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.rules import token_bias
 from dvc_tf.decoding.search import Search
 from dvc_tf.layers.linear import take
 from dvc_tf.layers.recurrence import Nest, loose_shapes, scan
-from dvc_tf.structures import Captions
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Captions
 from dvc_tf.text.vocabulary import PAD, START
 
 Sentence = Callable[[Nest, Nest, Nest], tuple[Nest, Nest]]

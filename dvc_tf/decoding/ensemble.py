@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.layers.recurrence import Nest
-from dvc_tf.structures import Events, Video
+from dvc_tf.ops.structures import Events, Video
 
 
 class Ensemble(Captioner):

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from dvc_tf import randomness
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.rules import BANNED, repeat_bias, token_bias
 from dvc_tf.layers.recurrence import Nest, choose, loose_shapes
-from dvc_tf.structures import Captions
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Captions
 from dvc_tf.text.vocabulary import END, PAD, START
 
 Search = Callable[[Captioner, Nest, Nest], tuple[Captions, Nest]]
@@ -121,7 +121,7 @@ def draw(logits: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
 
 @dataclass(frozen=True)
 class Sampling:
-    """A random sentence, drawn with `dvc_tf.randomness`."""
+    """A random sentence, drawn with `dvc_tf.ops.randomness`."""
 
     temperature: float = 1.0
     block_ngrams: int = 0

@@ -7,14 +7,15 @@ from typing import Any, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import recipes, storage
+from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.inference.pipeline import Mode, Pipeline
-from dvc_tf.padding import pad_stack
+from dvc_tf.ops.padding import pad_stack
+from dvc_tf.ops.structures import Events, Video
+from dvc_tf.recipes import recipes
 from dvc_tf.records.schema import VideoRecord
-from dvc_tf.run import Run
 from dvc_tf.serving import protocol
-from dvc_tf.structures import Events, Video
+from dvc_tf.system.run import Run
 from dvc_tf.timeline import Clip, Event
 
 T = TypeVar("T")

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.serving import protocol
-from dvc_tf.structures import Events, Video
 
 LARGEST_FEATURE = 1e15
 """Above this, squares overflow float32."""

@@ -6,17 +6,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from dvc_tf import randomness, temporal
-from dvc_tf.config import Decoding
 from dvc_tf.decoding.consensus import Consensus
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.ensemble import Ensemble
 from dvc_tf.decoding.search import Beam, Greedy, Sampling, Search, pick_rows
 from dvc_tf.inference import checks, ranking
 from dvc_tf.layers import recurrence
+from dvc_tf.ops import randomness, temporal
+from dvc_tf.ops.structures import Captions, Events, Video
+from dvc_tf.recipes.config import Decoding
 from dvc_tf.serving import protocol
-from dvc_tf.structures import Captions, Events, Video
-from dvc_tf.system import System
+from dvc_tf.system.system import System
 from dvc_tf.text.tokens import JOIN_FIXES
 
 Outputs = dict[str, tf.Tensor]

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from dvc_tf import temporal
-from dvc_tf.config import Ranking
-from dvc_tf.structures import Captions, Events
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Captions, Events
+from dvc_tf.recipes.config import Ranking
 
 TOO_SHORT = -1000.0
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf.captioners.division import caption_rows, words_only
-from dvc_tf.run import Run
+from dvc_tf.system.run import Run
 
 BATCH_ROWS = 512
 

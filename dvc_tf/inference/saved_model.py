@@ -9,9 +9,9 @@ import tensorflow as tf
 from dvc_tf.inference import checks
 from dvc_tf.inference.backend import RunModel, input_specs
 from dvc_tf.inference.pipeline import Outputs
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.serving import protocol
 from dvc_tf.serving.warmup import write_warmup
-from dvc_tf.structures import Events, Video
 from dvc_tf.timeline import Clip
 
 _EVIDENCE = (protocol.EVIDENCE_SENTENCES, protocol.EVIDENCE_WEIGHTS)

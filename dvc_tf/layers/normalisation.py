@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.structures import Video
+from dvc_tf.ops.structures import Video
 
 
 def pool_rows(video: Video, stride: int) -> Video:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.hub import download
+from dvc_tf.hub.download import CONFIG, PREPROCESSOR, TOKENIZER
 from dvc_tf.storage import PathLike
-from dvc_tf.video import features, hub
-from dvc_tf.video.hub import CONFIG, PREPROCESSOR, TOKENIZER
+from dvc_tf.video import features
 
 if TYPE_CHECKING:
     from dvc_tf.pretrained.captioner import VideoCaptioner
@@ -45,23 +46,24 @@ def load_captioner(name: PathLike | None = None) -> "VideoCaptioner":
 def find_checkpoint(name: str) -> tuple[Path, list[str]]:
     """The model's folder and its weight files. Another kind of model is refused before its weights come."""
     try:
-        config = storage.read_json(hub.find_model(name, [CONFIG]) / CONFIG)
+        config = storage.read_json(download.find_model(name, [CONFIG]) / CONFIG)
     except DvcError:
-        hub.find_model(name, [*_SETTINGS, hub.WEIGHTS])  # The same fault, with every file in its message.
+        # The same fault, with every file in its message.
+        download.find_model(name, [*_SETTINGS, download.WEIGHTS])
         raise
     _check_kind(name, config)
     try:
-        return hub.find_model(name, [*_SETTINGS, hub.WEIGHTS]), [hub.WEIGHTS]
+        return download.find_model(name, [*_SETTINGS, download.WEIGHTS]), [download.WEIGHTS]
     except DvcError as error:
         try:
-            index = hub.find_model(name, [INDEX]) / INDEX
+            index = download.find_model(name, [INDEX]) / INDEX
         except DvcError:
             raise error from None
     try:
         shards = sorted({os.path.basename(file) for file in storage.read_json(index)["weight_map"].values()})
     except (KeyError, TypeError, AttributeError) as error:
         raise DvcError(f"{index}: it does not list the model's weight files") from error
-    return hub.find_model(name, [*_SETTINGS, INDEX, *shards]), shards
+    return download.find_model(name, [*_SETTINGS, INDEX, *shards]), shards
 
 
 def _check_kind(name: str, config: Any) -> None:

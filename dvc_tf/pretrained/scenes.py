@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from dvc_tf.ops.structures import Video
 from dvc_tf.proposals.change_points import ChangePoints
-from dvc_tf.structures import Video
 
 SECONDS_PER_FRAME = 3.0
 """The shortest event, and how much video pays for reading one new frame. It bounds the work."""

@@ -13,9 +13,9 @@ from PIL import Image
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.hub.download import CONFIG, PREPROCESSOR, TOKENIZER
 from dvc_tf.pretrained.networks import Cache, ImageEncoder, LanguageModel
 from dvc_tf.video.encoders import View
-from dvc_tf.video.hub import CONFIG, PREPROCESSOR, TOKENIZER
 
 QUESTION = "Describe this image briefly."
 OPENING = " The image shows"

@@ -3,7 +3,7 @@
 A part's constructor takes its recipe options as typed keyword arguments with defaults, and nothing else.
 Weights are created at the first call, and live in sub-layers held as attributes (or lists of them): a run
 stores each weight under its attribute path. Inference uses only stock TensorFlow ops and draws no random
-numbers. Training draws them from `dvc_tf.randomness`.
+numbers. Training draws them from `dvc_tf.ops.randomness`.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.timeline import Timing
 
 

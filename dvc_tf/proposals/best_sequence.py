@@ -2,11 +2,11 @@
 
 import tensorflow as tf
 
-from dvc_tf import temporal
-from dvc_tf.options import Count, Weight
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.base import Selector
 from dvc_tf.proposals.inputs import best_first, real_segments
-from dvc_tf.structures import Events, Video
+from dvc_tf.recipes.options import Count, Weight
 
 
 class BestSequence(Selector):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from dvc_tf import temporal
-from dvc_tf.options import Count, Rate
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.proposals.anchors import Anchors
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine
 from dvc_tf.proposals.context import BidirectionalContext
 from dvc_tf.proposals.inputs import best_first, largest, real_segments
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.recipes.options import Count, Rate
 from dvc_tf.timeline import Timing
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 import tensorflow as tf
 from pydantic import Field
 
-from dvc_tf.options import Share, Weight
+from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.inputs import best_first
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.recipes.options import Share, Weight
 
 MAX_CELLS = 1024
 """More rows than this are averaged into cells first, which bounds time and memory."""

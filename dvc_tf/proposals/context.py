@@ -3,10 +3,10 @@
 import keras
 import tensorflow as tf
 
-from dvc_tf import randomness
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Video
 from dvc_tf.proposals.blocks import LSTM
 from dvc_tf.proposals.inputs import real_features
-from dvc_tf.structures import Video
 
 
 class BidirectionalContext(keras.layers.Layer):

@@ -4,13 +4,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import randomness, temporal
-from dvc_tf.options import AtLeastTwo, Count, Rate, Weight
+from dvc_tf.ops import randomness, temporal
+from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.proposals import dbg_sampling
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine, TimeConvolution
 from dvc_tf.proposals.inputs import largest, real_segments
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.recipes.options import AtLeastTwo, Count, Rate, Weight
 from dvc_tf.timeline import Timing
 
 

@@ -7,9 +7,9 @@ samples of a cell. Cell (i, j) is the span from the start of bin i to the end of
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import temporal
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.inputs import real_features
-from dvc_tf.structures import Events, Video
 
 EDGE_SAMPLES, INNER_SAMPLES = 8, 16
 SAMPLES = 2 * EDGE_SAMPLES + INNER_SAMPLES

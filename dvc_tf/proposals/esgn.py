@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from dvc_tf import randomness, temporal
-from dvc_tf.options import Count, Rate
+from dvc_tf.ops import randomness, temporal
+from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.proposals.base import Selector
 from dvc_tf.proposals.blocks import GRU, LSTM, Affine
 from dvc_tf.proposals.inputs import best_first, real_features, real_segments
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.recipes.options import Count, Rate
 
 
 class Choices(NamedTuple):

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from dvc_tf.structures import Events, Video
+from dvc_tf.ops.structures import Events, Video
 
 
 def real_features(video: Video) -> tf.Tensor:

@@ -7,9 +7,9 @@ cover, as shares of its duration.
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import temporal
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.inputs import real_features, real_segments
-from dvc_tf.structures import Events, Video
 
 NEIGHBOURS = (-16, -12, -8, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 8, 12, 16)
 """The distances, in bins, at which `change_signals` compares a bin with others."""

@@ -9,13 +9,13 @@ import numpy as np
 import tensorflow as tf
 from pydantic import Field
 
-from dvc_tf import randomness
-from dvc_tf.options import AtLeastTwo, Count, Rate
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.proposals import span_grid
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine, TimeConvolution
 from dvc_tf.proposals.inputs import best_first
-from dvc_tf.structures import Events, Losses, Video
+from dvc_tf.recipes.options import AtLeastTwo, Count, Rate
 from dvc_tf.timeline import Timing
 
 

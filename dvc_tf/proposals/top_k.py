@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
-from dvc_tf import temporal
-from dvc_tf.options import Count, Share
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.base import Selector
-from dvc_tf.structures import Events, Video
+from dvc_tf.recipes.options import Count, Share
 
 
 class TopK(Selector):

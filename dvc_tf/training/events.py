@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from dvc_tf import randomness, temporal
-from dvc_tf.structures import Events, Video
+from dvc_tf.ops import randomness, temporal
+from dvc_tf.ops.structures import Events, Video
 
 MAX_CANDIDATES = 100
 MAX_SAMPLED_EVENTS = 500

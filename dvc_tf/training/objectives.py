@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dvc_tf.data.batch import Batch
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.drivers import teacher_force
-from dvc_tf.structures import Losses
+from dvc_tf.ops.structures import Losses
+from dvc_tf.training.batch import Batch
 
 
 class Objective(keras.layers.Layer):

@@ -11,10 +11,10 @@ import keras
 import numpy as np
 
 from dvc_tf import storage
-from dvc_tf.config import Stage
 from dvc_tf.errors import DvcError
+from dvc_tf.recipes.config import Stage
+from dvc_tf.system.weights import Arrays, load_arrays, restore, save_arrays, snapshot
 from dvc_tf.training.validation import Scores, merit
-from dvc_tf.weights import Arrays, load_arrays, restore, save_arrays, snapshot
 
 logger = logging.getLogger(__name__)
 

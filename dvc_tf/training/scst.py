@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.data.batch import Batch
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.drivers import generate, score
 from dvc_tf.decoding.search import Greedy, Sampling
 from dvc_tf.layers.linear import take
-from dvc_tf.structures import Losses
+from dvc_tf.ops.structures import Losses
 from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.training.batch import Batch
 from dvc_tf.training.objectives import Objective
 
 _REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threads.

@@ -9,21 +9,22 @@ from typing import Any
 import tensorflow as tf
 import yaml
 
-from dvc_tf import catalog, storage
-from dvc_tf.config import Recipe
-from dvc_tf.data.batches import Source
-from dvc_tf.data.prepared import PreparedFeatures
+from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.recipes.config import Recipe
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
-from dvc_tf.run import RUN_FILE, VOCABULARY_FILE, RunInfo
-from dvc_tf.system import System
+from dvc_tf.system import catalog
+from dvc_tf.system.run import RUN_FILE, VOCABULARY_FILE, RunInfo
+from dvc_tf.system.system import System
+from dvc_tf.system.weights import load_arrays, restore, save_arrays, snapshot
 from dvc_tf.text.vocabulary import Vocabulary
 from dvc_tf.training import start
+from dvc_tf.training.batches import Source
 from dvc_tf.training.cluster import find_cluster
+from dvc_tf.training.prepared import PreparedFeatures
 from dvc_tf.training.stage import CHECKPOINT_PREFIX, all_labels, train_stage
 from dvc_tf.training.validation import Scores, Validation
-from dvc_tf.weights import load_arrays, restore, save_arrays, snapshot
 
 logger = logging.getLogger(__name__)
 RECIPE_FILE, WEIGHTS_PREFIX, DIVISION_FOLDER = "recipe.yaml", "weights-", "division"

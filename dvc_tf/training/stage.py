@@ -12,20 +12,20 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from dvc_tf import storage
-from dvc_tf.config import Stage
-from dvc_tf.data.batches import Batches, Source
 from dvc_tf.errors import DvcError
+from dvc_tf.recipes.config import Stage
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoLabels
-from dvc_tf.system import System
+from dvc_tf.system.system import System
+from dvc_tf.system.weights import restore
 from dvc_tf.timeline import Timing
+from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.cluster import Cluster
 from dvc_tf.training.optimizer import create_optimizer
 from dvc_tf.training.progress import Progress, describe
 from dvc_tf.training.stage_objectives import StageObjective
 from dvc_tf.training.trainer import Trainer
 from dvc_tf.training.validation import Scores, Validation
-from dvc_tf.weights import restore
 
 logger = logging.getLogger(__name__)
 CHECKPOINT_PREFIX = "checkpoint-"

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 import keras
 import tensorflow as tf
 
-from dvc_tf import randomness
-from dvc_tf.config import Stage
-from dvc_tf.data.batch import Batch
 from dvc_tf.metrics.reward import Reward
-from dvc_tf.structures import Losses
-from dvc_tf.system import System
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Losses
+from dvc_tf.recipes.config import Stage
+from dvc_tf.system.system import System
 from dvc_tf.training import events
+from dvc_tf.training.batch import Batch
 from dvc_tf.training.objectives import CrossEntropy, Objective
 from dvc_tf.training.scst import SelfCritical
 

@@ -8,15 +8,15 @@ import numpy as np
 from tqdm import tqdm
 
 from dvc_tf import storage
-from dvc_tf.config import PARTS, Recipe
-from dvc_tf.data.batches import Source
 from dvc_tf.errors import DvcError
+from dvc_tf.recipes.config import PARTS, Recipe
 from dvc_tf.records.reader import Records
-from dvc_tf.run import VOCABULARY_FILE, Extent, RunInfo
-from dvc_tf.system import System
+from dvc_tf.system.run import VOCABULARY_FILE, Extent, RunInfo
+from dvc_tf.system.system import System
+from dvc_tf.system.weights import load_arrays
 from dvc_tf.text.vocabulary import END, MARKERS, UNKNOWN, Vocabulary
+from dvc_tf.training.batches import Source
 from dvc_tf.training.stage import all_labels, timing
-from dvc_tf.weights import load_arrays
 
 logger = logging.getLogger(__name__)
 MAX_FITTED_ROWS = 200_000

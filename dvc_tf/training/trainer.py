@@ -7,10 +7,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dvc_tf import randomness
-from dvc_tf.data.batch import Batch
 from dvc_tf.layers import recurrence
-from dvc_tf.structures import Losses
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Losses
+from dvc_tf.training.batch import Batch
 from dvc_tf.training.objectives import Objective
 
 Tensors = Mapping[str, tf.Tensor]

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf import temporal
-from dvc_tf.config import Decoding, Stage
-from dvc_tf.data.batches import Source
 from dvc_tf.inference.backend import LiveModel, chunks, input_specs, pad_clips, to_clip
 from dvc_tf.inference.pipeline import Pipeline
 from dvc_tf.layers import recurrence
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.metrics.detection import detection_scores
+from dvc_tf.ops import temporal
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.top_k import TopK
+from dvc_tf.recipes.config import Decoding, Stage
 from dvc_tf.records.schema import VideoRecord
-from dvc_tf.structures import Events, Video
-from dvc_tf.system import System
+from dvc_tf.system.system import System
 from dvc_tf.timeline import Clip, Event
+from dvc_tf.training.batches import Source
 
 CAPTION_METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
 Scores = dict[str, float]

@@ -12,7 +12,7 @@ from PIL import Image
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
-from dvc_tf.video import hub
+from dvc_tf.hub import download
 
 SHORT_NAMES = {
     "resnet18": "timm/resnet18.a1_in1k",
@@ -71,7 +71,7 @@ class Model:
 
 def find(name: str, revision: str | None = None) -> Model:
     """Fetch and describe an encoder, without TensorFlow. An unknown kind is refused before its weights."""
-    path = hub.find_model(name, [CONFIG], revision) / CONFIG
+    path = download.find_model(name, [CONFIG], revision) / CONFIG
     config = storage.read_json(path)
     kind = str(config.get("architecture") or config.get("model_type")) if isinstance(config, dict) else None
     if kind not in (*RESNET_WIDTHS, "dinov2", "siglip"):
@@ -79,10 +79,10 @@ def find(name: str, revision: str | None = None) -> Model:
         raise DvcError(
             f"{name}: a model of kind {kind}; the known kinds are timm's {known}, DINOv2 and SigLIP"
         )
-    files = [CONFIG, hub.WEIGHTS, *([] if kind in RESNET_WIDTHS else [PREPROCESSOR])]
-    folder = hub.find_model(name, files, revision)
+    files = [CONFIG, download.WEIGHTS, *([] if kind in RESNET_WIDTHS else [PREPROCESSOR])]
+    folder = download.find_model(name, files, revision)
     try:
-        return _describe(folder, kind, config, hub.fingerprint(folder, files))
+        return _describe(folder, kind, config, download.fingerprint(folder, files))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise DvcError(f"{folder}: the model's settings are not those of a {kind}: {error!r}") from error
 
@@ -112,9 +112,9 @@ def load(model: Model) -> Encode:
     runtime.load_tensorflow()
     import tensorflow as tf
 
-    from dvc_tf.video import resnet, vit
+    from dvc_tf.hub import resnet, vit
 
-    weights = hub.read_weights(model.folder, lambda name: not name.startswith("text_model."))
+    weights = download.read_weights(model.folder, lambda name: not name.startswith("text_model."))
     side = model.view.side
     try:
         if model.family == "resnet":

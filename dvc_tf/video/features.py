@@ -10,8 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from dvc_tf.errors import DvcError
+from dvc_tf.hub import download
 from dvc_tf.storage import PathLike
-from dvc_tf.video import decode, encoders, hub, pixels
+from dvc_tf.video import decode, encoders, pixels
 from dvc_tf.video.shots import ShotCounter
 
 FORMAT_VERSION = 1
@@ -44,7 +45,7 @@ def make_origin(encoder: PathLike = DEFAULT_ENCODER, fps: float = DEFAULT_FPS) -
         known = ", ".join([*encoders.SHORT_NAMES, "pixels"])
         raise DvcError(f"{name}: no such encoder; give one of {known}, a Hugging Face id or a folder")
     model = encoders.find(name)
-    revision = hub.revision_of(model.folder)
+    revision = download.revision_of(model.folder)
     return origin | {
         "encoder": name,
         "width": model.width,
@@ -130,7 +131,7 @@ def _pinned(name: str, revision: str | None, fingerprint: str | None) -> encoder
     if model.fingerprint != fingerprint:
         raise DvcError(
             f"{model.folder}: this is not the {name} that made the features: its weights or settings differ. "
-            f"Put the original in a folder of its name below ${hub.MODELS_VARIABLE}"
+            f"Put the original in a folder of its name below ${download.MODELS_VARIABLE}"
         )
     return model
 

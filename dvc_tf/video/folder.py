@@ -12,7 +12,8 @@ import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.video import features, hub
+from dvc_tf.hub import download
+from dvc_tf.video import features
 
 FORMAT_VERSION = 1
 ORIGIN, ROWS, META = "origin.json", ".npy", ".meta.json"
@@ -45,7 +46,8 @@ def write_origin(folder: str, origin: Mapping[str, Any]) -> None:
         raise DvcError(
             f"{folder}: its features come from {old}, and cannot be mixed with {other}; choose a new folder"
         )
-    if stored is None or not hub.is_hub_id(stored["encoder"]):  # An id can be found anywhere, so it stays.
+    # An id can be found anywhere, so it stays.
+    if stored is None or not download.is_hub_id(stored["encoder"]):
         storage.write_json(storage.join(folder, ORIGIN), origin)
 
 

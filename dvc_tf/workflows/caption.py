@@ -16,9 +16,9 @@ from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Annotation, Clip, Event
 from dvc_tf.video import decode
 from dvc_tf.video.features import extract_features
-from dvc_tf.windows import Backend, caption_clips
 from dvc_tf.workflows import caption_inputs, caption_outputs
 from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
+from dvc_tf.workflows.windows import Backend, caption_clips
 
 if TYPE_CHECKING:
     from dvc_tf.pretrained.captioner import VideoCaptioner

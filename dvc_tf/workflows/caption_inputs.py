@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from dvc_tf import storage
-from dvc_tf.corpora import arrays, feature_tables
-from dvc_tf.corpora.annotations import read_annotations
-from dvc_tf.corpora.features import read_feature_file
-from dvc_tf.corpora.ids import match_ids
-from dvc_tf.corpora.proposals import read_proposals
 from dvc_tf.errors import DvcError
+from dvc_tf.readers import arrays, feature_tables
+from dvc_tf.readers.annotations import read_annotations
+from dvc_tf.readers.features import read_feature_file
+from dvc_tf.readers.ids import match_ids
+from dvc_tf.readers.proposals import read_proposals
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Annotation, Event
 from dvc_tf.video.container import VIDEO_EXTENSIONS

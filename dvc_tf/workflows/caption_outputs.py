@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dvc_tf import storage
-from dvc_tf.corpora.ids import match_ids
 from dvc_tf.errors import DvcError
-from dvc_tf.reports.page import page
-from dvc_tf.reports.submission import submission
-from dvc_tf.reports.subtitles import srt, vtt
-from dvc_tf.reports.text import text
+from dvc_tf.readers.ids import match_ids
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
+from dvc_tf.writers.page import page
+from dvc_tf.writers.submission import submission
+from dvc_tf.writers.subtitles import srt, vtt
+from dvc_tf.writers.text import text
 
 FORMAT_VERSION = 1
 EXTENSIONS = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt", "html": ".html"}

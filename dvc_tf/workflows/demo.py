@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dvc_tf import storage
-from dvc_tf.corpora.annotations import read_annotations
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event
 from dvc_tf.workflows.caption import caption
 from dvc_tf.workflows.evaluate import evaluate
@@ -39,7 +39,7 @@ class Demo:
 
 def demo(out: storage.PathLike = "demo") -> Demo:
     """Render a small data set into the local folder `out`, and take it through every step to an endpoint."""
-    from dvc_tf import demo_data
+    from dvc_tf.workflows import demo_data
 
     if storage.is_remote(out) or os.path.isfile(out):
         raise DvcError(f"{out}: the demo needs a local folder")

@@ -7,10 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dvc_tf.corpora.groups import read_groups
-from dvc_tf.corpora.ids import match_ids
-from dvc_tf.corpora.predictions import Predictions, read_predictions
-from dvc_tf.corpora.references import read_paragraphs, read_reference_sets, renamed
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.average_recall import average_recall
 from dvc_tf.metrics.bootstrap import intervals, paired_comparison
@@ -22,6 +18,10 @@ from dvc_tf.metrics.java import JavaScorers
 from dvc_tf.metrics.paragraph import paragraph_scores
 from dvc_tf.metrics.scorers import Scorers
 from dvc_tf.metrics.table import ScoreTable, mean_table
+from dvc_tf.readers.groups import read_groups
+from dvc_tf.readers.ids import match_ids
+from dvc_tf.readers.predictions import Predictions, read_predictions
+from dvc_tf.readers.references import read_paragraphs, read_reference_sets, renamed
 from dvc_tf.storage import PathLike, Paths, as_paths
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ import tempfile
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes import Overrides
+from dvc_tf.recipes.recipes import Overrides
 
 GRAPH_FILE = "saved_model.pb"
 

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes import Overrides
+from dvc_tf.recipes.recipes import Overrides
 from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.schema import VideoRecord
-from dvc_tf.reports.submission import submission
 from dvc_tf.timeline import Clip, Event
-from dvc_tf.windows import caption_clips
+from dvc_tf.workflows.windows import caption_clips
+from dvc_tf.writers.submission import submission
 
 if TYPE_CHECKING:
     from dvc_tf.inference.backend import RunModel

@@ -12,12 +12,12 @@ import numpy as np
 
 from beam_jobs.build_records import VideoTask, WriteShard, build_shards
 from beam_jobs.options import pipeline_options
-from dvc_tf.corpora.features import FeatureReader, FeatureSource, open_features
-from dvc_tf.corpora.ids import match_ids
-from dvc_tf.corpora.layouts import Location
-from dvc_tf.corpora.proposals import read_proposals
-from dvc_tf.corpora.splits import AnnotatedSplit, held_out_ids, read_split
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.features import FeatureReader, FeatureSource, open_features
+from dvc_tf.readers.ids import match_ids
+from dvc_tf.readers.layouts import Location
+from dvc_tf.readers.proposals import read_proposals
+from dvc_tf.readers.splits import AnnotatedSplit, held_out_ids, read_split
 from dvc_tf.records import folder as folders
 from dvc_tf.records.manifest import KIND, Manifest
 from dvc_tf.records.writer import WrittenSplit, finish

@@ -8,7 +8,7 @@ import numpy as np
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes import Overrides, load_recipe
+from dvc_tf.recipes.recipes import Overrides, load_recipe
 from dvc_tf.records.reader import Records
 
 

@@ -9,8 +9,8 @@ import pytest
 from apache_beam.io.filesystem import BeamIOError, FileMetadata, FileSystem
 
 from beam_jobs.divide import divide
-from dvc_tf.corpora.features import open_features
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.features import open_features
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
 from dvc_tf.workflows.preprocess import preprocess

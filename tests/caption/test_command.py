@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dvc_tf.corpora.annotations import read_annotations
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.serving.embedded import embedded_server
 from dvc_tf.timeline import Event
 from dvc_tf.video.features import make_origin

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Clip, Event
-from dvc_tf.windows import caption_clips
+from dvc_tf.workflows.windows import caption_clips
 
 
 def thirds(clip):

@@ -14,10 +14,10 @@ import pytest
 from dvc_tf import DvcError
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
-from dvc_tf.run import Run, RunInfo
 from dvc_tf.serving.local import ExportedModel
+from dvc_tf.system.run import Run, RunInfo
+from dvc_tf.system.weights import load_arrays
 from dvc_tf.timeline import Clip
-from dvc_tf.weights import load_arrays
 from tests.training import tiny
 
 pytestmark = pytest.mark.slow

@@ -15,12 +15,12 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import dvc_tf
 from dvc_tf.cli.main import main
 from dvc_tf.inference.backend import RunModel
-from dvc_tf.padding import pad_stack
+from dvc_tf.ops.padding import pad_stack
 from dvc_tf.records.reader import Records
-from dvc_tf.run import RunInfo
 from dvc_tf.serving import protocol
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.embedded import running_server
+from dvc_tf.system.run import RunInfo
 from dvc_tf.timeline import Clip
 from tests.training import tiny
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dvc_tf import catalog, randomness
 from dvc_tf.captioners.division import caption_rows, words_only
 from dvc_tf.decoding.consensus import Consensus
 from dvc_tf.decoding.drivers import generate
 from dvc_tf.decoding.ensemble import Ensemble
 from dvc_tf.decoding.search import Beam, Greedy, Sampling
+from dvc_tf.ops import randomness
+from dvc_tf.system import catalog
 from dvc_tf.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.scst import SelfCritical

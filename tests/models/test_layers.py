@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from dvc_tf import layers
 from dvc_tf.layers.normalisation import pool_rows
-from dvc_tf.structures import Video
-from dvc_tf.weights import named_variables
+from dvc_tf.ops.structures import Video
+from dvc_tf.system.weights import named_variables
 from tests.models.equations import Equations
 
 RANDOM = np.random.default_rng(0)

@@ -1,9 +1,9 @@
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.config import Ranking
 from dvc_tf.inference import ranking
-from dvc_tf.structures import Captions, Events
+from dvc_tf.ops.structures import Captions, Events
+from dvc_tf.recipes.config import Ranking
 
 
 def events(segments, scores, count):

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.pretrained import proposal_scores
-from dvc_tf import catalog
-from dvc_tf.config import Recipe
 from dvc_tf.errors import DvcError
+from dvc_tf.ops.structures import Video
 from dvc_tf.proposals.change_points import ChangePoints, _best_cuts
-from dvc_tf.structures import Video
+from dvc_tf.recipes.config import Recipe
+from dvc_tf.system import catalog
 
 SPECS = [tf.TensorSpec([None, None, None]), tf.TensorSpec([None], tf.int32), tf.TensorSpec([None])]
 PROPOSER = ChangePoints()

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dvc_tf import catalog, randomness
-from dvc_tf.config import Recipe
 from dvc_tf.errors import DvcError
+from dvc_tf.ops import randomness
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.best_sequence import BestSequence
 from dvc_tf.proposals.bi_sst import BiSST
@@ -18,7 +18,8 @@ from dvc_tf.proposals.dbg import DBG
 from dvc_tf.proposals.esgn import ESGN
 from dvc_tf.proposals.span_map import SpanMap
 from dvc_tf.proposals.top_k import TopK
-from dvc_tf.structures import Events, Video
+from dvc_tf.recipes.config import Recipe
+from dvc_tf.system import catalog
 from tests.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, sample
 
 PARTS = {

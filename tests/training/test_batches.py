@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dvc_tf.data.batches import Batches
 from dvc_tf.records.reader import Records
 from dvc_tf.text.vocabulary import END, UNKNOWN, Vocabulary
+from dvc_tf.training.batches import Batches
 
 
 def take(batches, count, start=0):

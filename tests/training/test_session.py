@@ -10,9 +10,9 @@ import pytest
 import dvc_tf
 from dvc_tf import DvcError, storage
 from dvc_tf.cli.main import main
-from dvc_tf.run import Run, RunInfo
+from dvc_tf.system.run import Run, RunInfo
+from dvc_tf.system.weights import load_arrays
 from dvc_tf.training.progress import Progress
-from dvc_tf.weights import load_arrays
 from tests.training import tiny
 
 RECIPE = """

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dvc_tf import catalog
-from dvc_tf.config import Stage
-from dvc_tf.data.batch import batch_signature
+from dvc_tf.recipes.config import Stage
+from dvc_tf.system import catalog
+from dvc_tf.training.batch import batch_signature
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.optimizer import FusedAdam, Schedule
 from dvc_tf.training.trainer import Trainer

@@ -11,12 +11,13 @@ tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
 
-from dvc_tf import catalog, randomness  # noqa: E402
-from dvc_tf.data.batch import batch_signature  # noqa: E402
 from dvc_tf.layers import recurrence  # noqa: E402
-from dvc_tf.recipes import load_recipe  # noqa: E402
-from dvc_tf.system import System  # noqa: E402
+from dvc_tf.ops import randomness  # noqa: E402
+from dvc_tf.recipes.recipes import load_recipe  # noqa: E402
+from dvc_tf.system import catalog  # noqa: E402
+from dvc_tf.system.system import System  # noqa: E402
 from dvc_tf.text.vocabulary import Vocabulary  # noqa: E402
+from dvc_tf.training.batch import batch_signature  # noqa: E402
 from dvc_tf.training.cluster import find_cluster  # noqa: E402
 from dvc_tf.training.objectives import CrossEntropy, Objective  # noqa: E402
 from dvc_tf.training.optimizer import FusedAdam  # noqa: E402

@@ -5,12 +5,12 @@ import shutil
 import numpy as np
 import pytest
 
-from dvc_tf import demo_data
 from dvc_tf.cli.main import main
-from dvc_tf.corpora.annotations import read_annotations
-from dvc_tf.corpora.features import open_features
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.annotations import read_annotations
+from dvc_tf.readers.features import open_features
 from dvc_tf.video import features
+from dvc_tf.workflows import demo_data
 from dvc_tf.workflows.extract import extract
 from tests.video.films import film, truncate
 from tests.video.test_features import tiny_resnet

@@ -10,7 +10,8 @@ from huggingface_hub import constants
 from safetensors.numpy import save_file
 
 from dvc_tf.errors import DvcError
-from dvc_tf.video import features, hub
+from dvc_tf.hub import download
+from dvc_tf.video import features
 from tests.video import reference
 from tests.video.films import film, numbered
 
@@ -121,13 +122,13 @@ def test_the_same_files_under_a_later_commit_will_do(tmp_path, monkeypatch):
 
 
 def test_a_download_is_announced_first_with_its_size(tmp_path, monkeypatch, messages):
-    def download(name, file, revision):
+    def fetch(name, file, revision):
         assert "someone/net (47 MB)" in messages[0]
         return str(tmp_path / file)
 
     monkeypatch.setattr(hf, "get_hf_file_metadata", lambda url: type("Metadata", (), {"size": 47_000_000}))
-    monkeypatch.setattr(hf, "hf_hub_download", download)
-    assert hub.find_model("someone/net", ["model.safetensors"]) == tmp_path
+    monkeypatch.setattr(hf, "hf_hub_download", fetch)
+    assert download.find_model("someone/net", ["model.safetensors"]) == tmp_path
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What every model shares: the tensors that cross boundaries, spans, padding and seeds."""

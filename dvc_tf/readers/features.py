@@ -1,0 +1,123 @@
+"""Reads users' feature files."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.readers import arrays, feature_tables, files
+from dvc_tf.readers.ids import match_ids
+from dvc_tf.readers.layouts import Location, Part, find_videos
+
+MAX_ROW_DIFFERENCE = 2
+_OPEN_ARCHIVES = 16
+
+
+class FeatureReader:
+    """Reads locations, and keeps the last few archives open between reads."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, arrays.Archive] = {}
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+    def _array(self, part: Part) -> np.ndarray:
+        if part.member:
+            if part.path not in self._open:
+                if len(self._open) == _OPEN_ARCHIVES:
+                    self._open.pop(next(iter(self._open))).close()
+                self._open[part.path] = arrays.Archive(part.path)
+            return self._open[part.path].read(part.member)
+        if files.suffix(part.path) in feature_tables.SUFFIXES:
+            return feature_tables.read_table(part.path)
+        with storage.open_read(part.path) as stream:
+            return arrays.read_npy(stream)
+
+    def read(self, video_id: str, location: Location) -> np.ndarray:
+        if location.fault:
+            raise DvcError(location.fault)
+        streams = []
+        for part in location.parts:
+            with arrays.faults_of(f"{part}: video {video_id}"):
+                streams.append(arrays.as_rows(self._array(part)))
+        if len(streams) == 1:
+            return streams[0]
+        counts = [len(rows) for rows in streams]
+        if max(counts) - min(counts) > MAX_ROW_DIFFERENCE:
+            raise DvcError(
+                f"{location.parts[0]}: video {video_id}: {counts[0]} rows, "
+                f"but {location.parts[1]} has {counts[1]}"
+            )
+        # Flow is often a row short. Rows are spread evenly over the video, so stretch it.
+        return np.hstack([rows[np.arange(max(counts)) * len(rows) // max(counts)] for rows in streams])
+
+
+class FeatureSource:
+    """The videos in some folders or files of features."""
+
+    def __init__(self, paths: Sequence[storage.PathLike]) -> None:
+        places = [os.fspath(p) if storage.is_remote(p) else os.path.abspath(p) for p in paths]
+        self.name = ", ".join(os.fspath(path) for path in paths)
+        self._locations = find_videos(places)
+        origins = [_origin(place) for place in places]
+        if any(origin != origins[0] for origin in origins):
+            raise DvcError(
+                f"{self.name}: these features were not all extracted the same way (see origin.json)"
+            )
+        self.origin: dict[str, Any] | None = origins[0]
+
+    def ids(self) -> list[str]:
+        return list(self._locations)
+
+    def locate(self, video_ids: Iterable[str]) -> dict[str, Location]:
+        """A location for every id, by `match_ids`. One that has no features carries that as its fault."""
+        wanted = list(video_ids)
+        matches = match_ids(wanted, self._locations)
+        example = f"; its ids look like {next(iter(self._locations), '')}" if not matches else ""
+        return {
+            video: self._locations[matches[video]]
+            if video in matches
+            else Location(fault=f"{self.name}: video {video}: no features (such as {video}.npy){example}")
+            for video in wanted
+        }
+
+    def _location(self, video_id: str) -> Location:
+        return self._locations.get(video_id) or self.locate([video_id])[video_id]
+
+    def read(self, video_id: str) -> np.ndarray:
+        """Finite float32 [T, D]."""
+        reader = FeatureReader()
+        try:
+            return np.require(reader.read(video_id, self._location(video_id)), requirements="W")
+        finally:
+            reader.close()
+
+    def duration(self, video_id: str) -> float | None:
+        return self._location(video_id).duration()
+
+
+def _origin(place: str) -> dict[str, Any] | None:
+    path = storage.join(place if files.is_folder(place) else os.path.dirname(place), "origin.json")
+    if not storage.exists(path):
+        return None
+    if not isinstance(origin := files.read_json(path), dict):
+        raise DvcError(f"{path}: not the origin.json that `dvc-tf extract` writes")
+    return origin
+
+
+def open_features(path: storage.PathLike | Sequence[storage.PathLike]) -> FeatureSource:
+    """Open a folder (with its subfolders), an .npz or HDF5 file, one video's file, or several of these."""
+    return FeatureSource([path] if isinstance(path, str | os.PathLike) else path)
+
+
+def read_feature_file(path: storage.PathLike) -> np.ndarray:
+    """The float32 [T, D] rows of a file that holds one video, joined to its other stream if it has one."""
+    source = open_features(path)
+    if len(ids := source.ids()) != 1:
+        raise DvcError(f"{path}: it holds {len(ids)} videos, not one")
+    return source.read(ids[0])

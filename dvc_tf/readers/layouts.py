@@ -1,0 +1,164 @@
+"""Finds each video's feature files, in whatever layout a user holds them."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.readers import arrays, feature_tables, files, values
+
+STREAMS = (("resnet", "bn"), ("rgb", "flow"))  # Appearance comes first in a joined row.
+_ARCHIVES = (".npz", *arrays.HDF5)
+_PLAIN_NAMES = ("c3d_features", "c3d_fc7_features", "features", "feature", "feats", "feat", "arr_0")
+logger = logging.getLogger("dvc_tf.readers")
+
+
+class Part(NamedTuple):
+    """A file, and for an archive the array in it."""
+
+    path: str
+    member: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.member})" if self.member else self.path
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where one video's rows are, or why they cannot be had. Workers get this, not the whole listing."""
+
+    parts: tuple[Part, ...] = ()
+    meta: str | None = None
+    fault: str | None = None
+
+    def duration(self) -> float | None:
+        """The length that `extract` measured."""
+        if self.meta is None:
+            return None
+        meta = files.read_json(self.meta)
+        with arrays.faults_of(self.meta):
+            found = meta.get("duration") if isinstance(meta, dict) else None
+            return None if found is None else values.seconds(found)
+
+
+def _chosen(members: dict[str, str]) -> list[str]:
+    """Of one video's arrays, by their own names, those that are its features; or none, if that is unclear."""
+    for pair in STREAMS:
+        if all(stream in members for stream in pair):
+            return [members[stream] for stream in pair]
+    return [members[name] for name in _PLAIN_NAMES if name in members][:1]
+
+
+def _archive_entries(path: str, stem: str, alone: bool) -> Iterable[tuple[str, Location]]:
+    archive = arrays.Archive(path)
+    try:
+        with arrays.faults_of(path):
+            members = archive.members()
+    finally:
+        archive.close()
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for member in members:
+        group, _, name = member.rpartition("/")
+        groups[group][name] = member
+    one_each = len(groups) > 1 and len({name for group in groups.values() for name in group}) == 1
+    for group, inside in groups.items():
+        chosen = _chosen(inside)
+        if not chosen and (one_each or (len(members) == 1 and not alone)):
+            chosen = list(inside.values())
+        if chosen:
+            yield group or stem, Location(tuple(Part(path, member) for member in chosen))
+        else:
+            yield from ((member, Location((Part(path, member),))) for member in inside.values())
+
+
+def _other_stream(name: str) -> list[str]:
+    stem, suffix = os.path.splitext(name)
+    video, _, stream = stem.rpartition("_")
+    return [
+        f"{video}_{other}{suffix}" for pair in STREAMS if stream in pair for other in pair if other != stream
+    ]
+
+
+def _entries(path: str) -> Iterable[tuple[str, Location]]:
+    """Each video of a file or folder, under its path inside that."""
+    if alone := not files.is_folder(path):
+        storage.open_read(path).close()
+        folder, name = os.path.split(path)
+        names = [
+            name,
+            *(other for other in _other_stream(name) if storage.exists(storage.join(folder, other))),
+        ]
+        present = {
+            n for n in [os.path.splitext(name)[0] + ".meta.json"] if storage.exists(storage.join(folder, n))
+        }
+    else:
+        folder, names = path, files.visible_files(path)
+        present = set(names)
+    # Beside real arrays, a table is more likely a list of captions than a video.
+    usable = [name for name in names if files.suffix(name) in (".npy", *_ARCHIVES)]
+    usable = usable or [name for name in names if files.suffix(name) in feature_tables.SUFFIXES]
+    if not usable:
+        if pickles := [name for name in names if files.suffix(name) in arrays.PICKLES]:
+            raise arrays.pickle_error(storage.join(folder, pickles[0]))
+        raise DvcError(
+            f"{path}: no features here (.npy, .npz, HDF5 or CSV); `dvc-tf extract` makes them from videos"
+        )
+    for name in usable:
+        file, stem = storage.join(folder, name), os.path.splitext(name)[0]
+        if files.suffix(name) not in _ARCHIVES:
+            meta = storage.join(folder, f"{stem}.meta.json") if f"{stem}.meta.json" in present else None
+            yield stem, Location((Part(file),), meta)
+            continue
+        try:
+            yield from _archive_entries(file, stem, alone)
+        except DvcError as error:
+            if alone:
+                raise
+            logger.warning("%s", error)  # It may hold many videos, which will only seem to be missing.
+            yield stem, Location(fault=str(error))
+
+
+def _join_streams(found: dict[str, Location]) -> None:
+    for first, second in STREAMS:
+        stems = [
+            {name.removesuffix(f"_{stream}") for name in found if name.endswith(f"_{stream}")}
+            for stream in (first, second)
+        ]
+        paired = stems[0] & stems[1]
+        for stem in sorted((stems[0] | stems[1]) - found.keys()):
+            a, b = f"{stem}_{first}", f"{stem}_{second}"
+            if stem in paired:
+                one, other = found.pop(a), found.pop(b)
+                found[stem] = Location(one.parts + other.parts, one.meta, one.fault or other.fault)
+            elif paired:
+                has, lacks = (a, b) if a in found else (b, a)
+                place = found[has].parts[0] if found[has].parts else has
+                found[stem] = Location(fault=f"{place}: video {stem}: its other stream, {lacks}, is missing")
+        for stream, named in zip((first, second), stems, strict=True):
+            # A folder of one stream alone. What `extract` wrote is named after its video, however that ends.
+            if len(named) == len(found) > 1 and not paired and not any(at.meta for at in found.values()):
+                found.update({stem: found.pop(f"{stem}_{stream}") for stem in sorted(named)})
+
+
+def find_videos(paths: Sequence[str]) -> dict[str, Location]:
+    """Every video in these folders and files, by id."""
+    by_base: dict[str, list[tuple[str, Location]]] = defaultdict(list)
+    for path in paths:
+        for name, location in _entries(path):
+            by_base[name.rpartition("/")[2]].append((name, location))
+    found: dict[str, Location] = {}
+    for base, entries in by_base.items():
+        found[base] = entries[0][1]
+        if len(entries) > 1:
+            places = [str(location.parts[0] if location.parts else name) for name, location in entries[:2]]
+            if len(dict(entries)) == len(entries):
+                found.update(entries)
+            found[base] = Location(
+                fault=f"{places[0]}: video {base}: {places[1]} has features for it too; keep one"
+            )
+    _join_streams(found)
+    return dict(sorted(found.items()))

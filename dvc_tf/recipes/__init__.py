@@ -1,0 +1,1 @@
+"""Settings: their types, their schema, and loading them. Needs no TensorFlow."""

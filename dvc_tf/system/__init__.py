@@ -1,0 +1,1 @@
+"""Names to classes, a recipe's parts put together, and a stored run."""

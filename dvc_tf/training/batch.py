@@ -1,0 +1,47 @@
+"""A training batch and its tensors."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from dvc_tf.ops.structures import Events, Video
+
+
+def batch_signature(width: int, divided: bool) -> dict[str, tf.TensorSpec]:
+    specs = {
+        "features": tf.TensorSpec([None, None, width]),
+        "num_rows": tf.TensorSpec([None], tf.int32),
+        "duration": tf.TensorSpec([None]),
+        "segments": tf.TensorSpec([None, None, 2]),
+        "num_events": tf.TensorSpec([None], tf.int32),
+        "tokens": tf.TensorSpec([None, None, None], tf.int32),
+        "sentences": tf.TensorSpec([None, None], tf.string),
+        "proposals": tf.TensorSpec([None, None, 2]),
+        "proposal_scores": tf.TensorSpec([None, None]),
+        "num_proposals": tf.TensorSpec([None], tf.int32),
+    }
+    return {**specs, "row_tokens": tf.TensorSpec([None, None, None], tf.int32)} if divided else specs
+
+
+class Batch(NamedTuple):
+    video: Video
+    truth: Events
+    """In time order."""
+    tokens: tf.Tensor
+    """[B, E, L]: each true caption's words, its end token, then padding."""
+    sentences: tf.Tensor
+    """[B, E]: each true caption as written."""
+    stored: Events
+    """The proposals that the records hold."""
+
+    @classmethod
+    def from_tensors(cls, data: Mapping[str, tf.Tensor]) -> "Batch":
+        """From an element of `Batches.dataset`."""
+        return cls(
+            Video(data["features"], data["num_rows"], data["duration"], data.get("row_tokens")),
+            Events(data["segments"], tf.ones_like(data["segments"][..., 0]), data["num_events"]),
+            data["tokens"],
+            data["sentences"],
+            Events(data["proposals"], data["proposal_scores"], data["num_proposals"]),
+        )

@@ -1,0 +1,158 @@
+"""Shuffled training batches, each a function of the seed and the step alone."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from dvc_tf.errors import DvcError
+from dvc_tf.ops.padding import pad_stack
+from dvc_tf.records.division import Division
+from dvc_tf.records.reader import Records, Split
+from dvc_tf.records.schema import VideoLabels, VideoRecord
+from dvc_tf.text.vocabulary import END, UNKNOWN, Vocabulary
+from dvc_tf.training.batch import batch_signature
+from dvc_tf.training.prepared import PreparedFeatures
+
+
+class Source(NamedTuple):
+    """Some videos of a split, with the division job's sentences and prepared features, if there are any."""
+
+    split: Split
+    positions: Sequence[int]
+    division: Division | None = None
+    prepared: PreparedFeatures | None = None
+
+
+class Batches:
+    """Reads records at random, so the shuffle is complete and only an index stays in memory.
+
+    Args:
+        records: What `preprocess` wrote.
+        split: A split's name, or chosen videos.
+        vocabulary: The model's; by default the records' own. Other words become the unknown token.
+        batch_size: Examples in a batch, over all replicas.
+        per_event: An example is a video with one of its events, or else with all.
+        max_words: Longer captions are cut to this; `cut_captions` counts them.
+        bucket: This many batches are sorted by cost together, so that each needs little padding.
+        repeats: How often an epoch a video is seen.
+        seed: Of the order.
+    """
+
+    def __init__(
+        self,
+        records: Records,
+        split: str | Sequence[Source] = "train",
+        *,
+        vocabulary: Vocabulary | None = None,
+        batch_size: int = 32,
+        per_event: bool = False,
+        max_words: int = 25,
+        bucket: int = 8,
+        repeats: Callable[[VideoLabels], int] = lambda labels: 1,
+        seed: int = 0,
+    ) -> None:
+        if isinstance(split, str):
+            whole = records.split(split)
+            split = [Source(whole, range(len(whole)))]
+        self.sources = list(split)
+        self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
+        self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
+        ids = {word: i for i, word in enumerate((vocabulary or records.vocabulary).words)}
+        self._model_ids = np.array([ids.get(word, UNKNOWN) for word in records.vocabulary.words], np.int32)
+        self.cut_captions = 0
+        self.failure: DvcError | None = None
+        """Why reading stopped. tf.data cannot pass an exception on as it is."""
+        self._examples = np.fromiter(self._index(per_event, repeats), (np.int32, 4))
+        if not len(self._examples):
+            raise DvcError(
+                f"{records.folder}: split {self.sources[0].split.name} has no captions to train on"
+            )
+
+    def _index(self, per_event: bool, repeats: Callable[[VideoLabels], int]) -> Iterator[tuple[int, ...]]:
+        """(source, position, event or -1 for all, cost) of each example."""
+        for number, source in enumerate(self.sources):
+            for position in source.positions:
+                labels = source.split.labels(position)
+                self.cut_captions += sum(len(tokens) > self.max_words for tokens in labels.tokens)
+                if per_event:
+                    examples = list(enumerate(_division_words(labels, source.division)))
+                else:
+                    examples = [(-1, len(labels.tokens))] if labels.tokens else []
+                yield from [(number, position, *example) for example in examples] * repeats(labels)
+
+    def __len__(self) -> int:
+        """The number of batches in one pass."""
+        return -(-len(self._examples) // self.batch_size)
+
+    def _plan(self, epoch: int) -> list[np.ndarray]:
+        random = np.random.default_rng([self.seed, epoch])
+        examples = random.permutation(self._examples)
+        pool = np.arange(len(examples)) // (self.bucket * self.batch_size)
+        examples = examples[np.lexsort((examples[:, 3], pool))]
+        return [
+            examples[i * self.batch_size : (i + 1) * self.batch_size] for i in random.permutation(len(self))
+        ]
+
+    def _example(self, number: int, position: int, event: int) -> dict[str, np.ndarray]:
+        source = self.sources[number]
+        record: VideoRecord | VideoLabels
+        if source.prepared:
+            record, features = source.split.labels(position), source.prepared[position]
+        else:
+            record = source.split[position]
+            features = record.features
+        chosen = [event] if event >= 0 else np.lexsort(record.segments.T[::-1]).tolist()
+        words = [self._model_ids[record.tokens[i][: self.max_words]] for i in chosen]
+        example = {
+            "features": features,
+            "num_rows": np.array(len(features), np.int32),
+            "duration": np.array(record.duration, np.float32),
+            "segments": record.segments[chosen],
+            "num_events": np.array(len(chosen), np.int32),
+            "tokens": pad_stack([np.append(ids, np.int32(END)) for ids in words]),
+            "sentences": np.array([record.sentences[i].encode() for i in chosen], object),
+            "proposals": record.proposals,
+            "proposal_scores": record.proposal_scores,
+            "num_proposals": np.array(len(record.proposals), np.int32),
+        }
+        if source.division is not None:
+            example["row_tokens"] = source.division[record.video_id]
+        return example
+
+    def arrays(self, start: int = 0) -> Iterator[dict[str, np.ndarray]]:
+        """Batches without end, from step `start`."""
+        epoch, skip = divmod(start, len(self))
+        plans = itertools.chain.from_iterable(map(self._plan, itertools.count(epoch)))
+        try:
+            for plan in itertools.islice(plans, skip, None):
+                examples = [self._example(*row[:3]) for row in plan.tolist()]
+                yield {
+                    name: pad_stack(
+                        [example[name] for example in examples], b"" if name == "sentences" else 0
+                    )
+                    for name in examples[0]
+                }
+        except DvcError as error:
+            self.failure = error
+            raise
+
+    def dataset(self, start: int = 0) -> tf.data.Dataset:
+        """`arrays` as a dataset that reads ahead. Give `fit` a `steps_per_epoch` of `len(self)`."""
+        signature = batch_signature(self.width, self.sources[0].division is not None)
+        return (
+            tf.data.Dataset.from_generator(lambda: self.arrays(start), output_signature=signature)
+            .repeat()
+            .prefetch(2)
+        )
+
+
+def _division_words(labels: VideoLabels, division: Division | None) -> list[int]:
+    """About how many words the summarizer reads for each event, in hundredths of a word a sentence."""
+    if division is None:
+        return [0] * len(labels.segments)
+    words = np.count_nonzero(division[labels.video_id], 1)
+    spans = np.clip(labels.segments / labels.duration * len(words), 0, len(words) - 1).astype(int)
+    return [int(100 * words[first : last + 1].mean()) for first, last in spans]

@@ -1,0 +1,15 @@
+"""Events as lines for a terminal."""
+
+from collections.abc import Iterable
+
+from dvc_tf.timeline import Event
+from dvc_tf.writers.cues import clock, cues
+
+
+def text(events: Iterable[Event]) -> str:
+    """One line an event, in time order: `0:03.0 - 0:09.5  a man opens the door`."""
+    rows = [(clock(cue.start, decimals=1), clock(cue.end, decimals=1), cue.sentence) for cue in cues(events)]
+    width = max((len(end) for _, end, _ in rows), default=0)
+    return "".join(
+        f"{start:>{width}} - {end:>{width}}  {words}".rstrip() + "\n" for start, end, words in rows
+    )
