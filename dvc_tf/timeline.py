@@ -1,7 +1,7 @@
 """Plain values that cross package boundaries. Times are in seconds."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,18 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Event:
-    """A span of a video: a true event, a proposal (no sentence) or a prediction."""
+    """A span of a video: a true event, a proposal (no sentence) or a prediction.
+
+    `labelled_by` is who wrote it, where a file says so. `checked` tells that a person has approved it.
+    """
 
     start: float
     end: float
     sentence: str = ""
     score: float = 1.0
     evidence: tuple[Evidence, ...] = ()
+    labelled_by: Literal["model", "person"] | None = None
+    checked: bool = False
 
 
 @dataclass(frozen=True)
