@@ -2,6 +2,7 @@
 
 examples:
   dvc-tf evaluate predictions.json --references val_1.json val_2.json
+  dvc-tf evaluate true-events.json --references val.csv --protocol coco
   dvc-tf evaluate new.json --references val.csv --compare old.json
   dvc-tf evaluate predictions.json --references val.json --groups features --split-at 11
 """
@@ -17,7 +18,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("predictions", metavar="PREDICTIONS", help="a submission, or a file of proposals")
     add("--references", metavar="FILE", **several, help="annotation files, or RECORDS#SPLIT")
-    add("--protocol", choices=("2018", "2021"), default="2018", help="the evaluator to equal (default: 2018)")
+    add(
+        "--protocol",
+        choices=("2018", "2021", "coco"),
+        default="2018",
+        help="the evaluator to equal (default: 2018); coco scores true events against all their sentences",
+    )
     add("--json", action="store_true", help="print one JSON object, with scores as fractions")
     add("--paragraphs", metavar="FILE", **several, help="references for paragraph scores")
     add("--proposals", action="store_true", help="score the segments alone: AR@N, AUC, precision and recall")
@@ -75,6 +81,7 @@ def _score_grid(report: Mapping[str, Any]) -> str:
 def _coverage(counts: Mapping[str, int]) -> str:
     line = "{predicted} of {videos} videos predicted; {missing} missing, {empty} empty, {extra} extra"
     rare = {
+        "events": "events scored",
         "unlabelled": "left out as unlabelled",
         "excluded_trained": "left out as trained on",
         "capped": "cut to 1000 events",

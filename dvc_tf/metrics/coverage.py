@@ -9,14 +9,18 @@ logger = logging.getLogger("dvc_tf.metrics")
 
 
 def coverage(
-    predictions: Videos, references: Sequence[Videos], warn_of: str | None, capped: bool
+    predictions: Videos,
+    references: Sequence[Videos],
+    warn_of: str | None,
+    capped: bool,
+    lacking: str = "score 0",
 ) -> dict[str, int]:
     """Count the videos of each kind. Given the name of the file, warn of those not scored in full."""
     videos = scored_videos(predictions, references)
     known = {video for reference in references for video in reference}
     kinds = {
-        "missing": ([v for v in videos if v not in predictions], "are missing and score 0"),
-        "empty": ([v for v in videos if v in predictions and not predictions[v]], "are empty and score 0"),
+        "missing": ([v for v in videos if v not in predictions], f"are missing and {lacking}"),
+        "empty": ([v for v in videos if v in predictions and not predictions[v]], f"are empty and {lacking}"),
         "extra": ([v for v in predictions if v not in known], "are in no reference and are ignored"),
         "unlabelled": (sorted(known.difference(videos)), "have no reference events and are left out"),
         "capped": (

@@ -10,6 +10,7 @@ import numpy as np
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.average_recall import average_recall
 from dvc_tf.metrics.bootstrap import intervals, paired_comparison
+from dvc_tf.metrics.coco import coco_items, coco_scores
 from dvc_tf.metrics.coverage import coverage, erased_captions
 from dvc_tf.metrics.dense import PROTOCOLS, dense_table
 from dvc_tf.metrics.detection import Videos, detection_table, scored_videos
@@ -114,7 +115,8 @@ def evaluate(
     Args:
         predictions: A submission, or a file of proposals.
         references: Annotation files, or "RECORDS#SPLIT". The protocol pools their events.
-        protocol: "2018" or "2021".
+        protocol: "2018" or "2021"; or "coco" for captions of true events, each against all the
+            sentences of its span, as one corpus.
         paragraphs: References for paragraph scores: one text a video, or annotation files.
         proposals: Score the segments alone. JSON without sentences needs no such hint.
         unicode: Keep text outside ASCII. The result is marked as not official.
@@ -127,7 +129,17 @@ def evaluate(
         seed: Of the resampling.
     """
     protocol, reference_names, paragraph_names = str(protocol), as_paths(references), as_paths(paragraphs)
-    _check(protocol not in PROTOCOLS, f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}")
+    coco = protocol == "coco"
+    _check(
+        not coco and protocol not in PROTOCOLS,
+        f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}, or coco",
+    )
+    _check(
+        coco
+        and (not reference_names or bool(paragraph_names or groups or bootstrap or compare or proposals)),
+        "--protocol coco scores --references as one corpus; it takes no --paragraphs, --proposals, "
+        "--groups, --bootstrap or --compare",
+    )
     _check(
         scorers not in ("builtin", "pycocoevalcap"),
         f"no scorers {scorers!r}; choose builtin or pycocoevalcap",
@@ -150,6 +162,8 @@ def evaluate(
         f"only one of {' and '.join(paths)} has sentences; pass --proposals to compare their segments",
     )
     _check(bool(paragraph_names) and not has_sentences, f"{paths[0]}: paragraph scores need sentences")
+    _check(coco and not has_sentences, f"{paths[0]}: the coco protocol needs sentences")
+    keeps_scripts = unicode or (coco and scorers == "builtin")
     read = [(name, videos) for name in reference_names for videos in read_reference_sets(name)]
     reference_names = [name for name, _ in read]
     truths = [*(videos for _, videos in read), *map(read_paragraphs, paragraph_names)]
@@ -158,17 +172,18 @@ def evaluate(
     system, covered = systems[0], []
     for path, each in zip(paths, systems, strict=True):
         with _about(path):
-            covered.append(coverage(each.sets[0], timed or untimed, path, capped=bool(timed)))
+            lacking = "are left out" if coco else "score 0"
+            covered.append(coverage(each.sets[0], timed or untimed, path, bool(timed) and not coco, lacking))
         covered[-1]["excluded_trained"] = excluded
-        if has_sentences and not unicode:
+        if has_sentences and not keeps_scripts:
             covered[-1]["erased_captions"] = erased_captions(each.sets, path)
-    if has_sentences and not unicode:
+    if has_sentences and not keeps_scripts:
         for path, truth in zip(reference_names + paragraph_names, aligned, strict=True):
             covered[0]["erased_captions"] += erased_captions([truth], path)
     videos = scored_videos(system.sets[0], timed or untimed)
     members = read_groups(groups, videos, split_at) if groups else {}
 
-    unicode = unicode and has_sentences
+    unicode = unicode and has_sentences and not coco
     kind = "proposals" if not has_sentences else protocol if timed else "paragraph"
     report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -180,7 +195,12 @@ def evaluate(
     }
     if has_sentences:
         report["diversity"] = _mean([diversity({v: each.get(v, ()) for v in videos}) for each in system.sets])
-    with contextlib.closing(Scorers(unicode) if scorers == "builtin" else JavaScorers()) as engine:
+    with contextlib.closing(Scorers(keeps_scripts) if scorers == "builtin" else JavaScorers()) as engine:
+        if coco:
+            with _about(paths[0]):
+                corpora = [coco_items(each, timed) for each in system.sets]
+            report["coverage"]["events"] = len(corpora[0])
+            return report | {"scores": _mean([coco_scores(items, engine) for items in corpora])}
         if untimed:
             with _about(f"{paths[0]} against {', '.join(paragraph_names)}"):
                 report["paragraph"] = {
