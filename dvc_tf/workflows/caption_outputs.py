@@ -1,34 +1,21 @@
-"""What `caption` returns and writes."""
+"""What `caption` returns, and where caption files go."""
 
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.readers.ids import match_ids
 from dvc_tf.storage import PathLike
-from dvc_tf.timeline import Event
-from dvc_tf.writers.page import page
-from dvc_tf.writers.submission import submission
-from dvc_tf.writers.subtitles import srt, vtt
-from dvc_tf.writers.text import text
+from dvc_tf.writers.captions import CaptionedVideo, Captions
+from dvc_tf.writers.formats import FORMATS, check_format, format_of, render
+from dvc_tf.writers.submission import MODEL_LABELLED
 
-FORMAT_VERSION = 1
-EXTENSIONS = {"text": ".txt", "json": ".json", "srt": ".srt", "vtt": ".vtt", "html": ".html"}
-ONE_VIDEO_FORMATS = ("srt", "vtt", "html")
+__all__ = ["CaptionResult", "CaptionedVideo", "check_format", "check_targets", "format_of", "targets"]
 
-
-@dataclass(frozen=True)
-class CaptionedVideo:
-    """`video_path` is None for a feature file."""
-
-    events: tuple[Event, ...]
-    duration: float
-    video_path: str | None = None
-    truth: tuple[Event, ...] = ()
+ONE_VIDEO_FORMATS = tuple(name for name, entry in FORMATS.items() if entry.one_video)
 
 
 @dataclass(frozen=True)
@@ -36,52 +23,39 @@ class CaptionResult:
     """`videos` by file stem, and in `failures` the reason for each input that could not be captioned.
 
     `trained_on` holds the validation videos that the runs were trained on, for `evaluate` to refuse.
+    `notes` holds more entries for the JSON's `dvc_tf` key.
     """
 
     videos: dict[str, CaptionedVideo]
     failures: dict[str, str] = field(default_factory=dict)
     trained_on: tuple[str, ...] = ()
+    notes: dict[str, Any] = field(default_factory=dict)
 
     def render(self, format: str = "text") -> str:
-        """The captions as text, json, srt, vtt or html. The last three hold one video."""
-        check_format(format)
-        if format == "json":
-            durations = {name: video.duration for name, video in self.videos.items()}
-            facts: dict[str, Any] = {
-                "format_version": FORMAT_VERSION,
-                "labels": "model-labelled",
-                "durations": durations,
-            }
-            if trained_on := sorted(match_ids(self.videos, self.trained_on)):
-                facts["trained_on"] = trained_on
-            results = {name: video.events for name, video in self.videos.items()}
-            return json.dumps(submission(results, dvc_tf=facts), ensure_ascii=False, indent=1) + "\n"
-        if format == "text" and len(self.videos) + len(self.failures) > 1:
-            return "\n".join(f"{name}\n{text(video.events)}" for name, video in self.videos.items())
-        if len(self.videos) != 1:
-            raise DvcError(f"{format} holds one video, and there are {len(self.videos)}")
-        [(name, video)] = self.videos.items()
-        if format == "html":
-            return page(name, video.events, video.duration, video.video_path, video.truth)
-        return {"text": text, "srt": srt, "vtt": vtt}[format](video.events)
+        """The captions in one of the formats of `caption`. Some hold only one video."""
+        notes = {"labels": MODEL_LABELLED, **self.notes}
+        if trained_on := sorted(match_ids(self.videos, self.trained_on)):
+            notes["trained_on"] = trained_on
+        videos = {
+            name: replace(
+                video, events=tuple(replace(e, labelled_by=e.labelled_by or "model") for e in video.events)
+            )
+            for name, video in self.videos.items()
+        }
+        return render(Captions(videos, notes, several=bool(self.failures)), format)
 
     def write(self, path: PathLike, format: str) -> None:
-        storage.write_bytes(_followed(path), self.render(format).encode(errors="backslashreplace"))
+        write_output(path, self.render(format))
+
+
+def write_output(path: PathLike, content: str) -> None:
+    """Every caption file is written here."""
+    storage.write_bytes(_followed(path), content.encode(errors="backslashreplace"))
 
 
 def _followed(path: PathLike) -> PathLike:
     """A link is written through, not replaced."""
     return os.path.realpath(path) if os.path.islink(path) else path
-
-
-def check_format(format: str) -> None:
-    if format not in EXTENSIONS:
-        raise DvcError(f"{format}: no such format; give one of {', '.join(EXTENSIONS)}")
-
-
-def format_of(out: PathLike | None) -> str | None:
-    extension = os.path.splitext(out or "")[1].lower()
-    return next((format for format, known in EXTENSIONS.items() if known == extension), None)
 
 
 def targets(
@@ -92,8 +66,8 @@ def targets(
         return None, {}
     out = os.fspath(out)
     if os.path.isdir(out) or out.endswith(("/", os.sep)) or (several and format_of(out) is None):
-        return None, {stem: storage.join(out, stem + EXTENSIONS[format]) for stem in stems}
-    if len(stems) > 1 and format in ONE_VIDEO_FORMATS:
+        return None, {stem: storage.join(out, stem + FORMATS[format].extension) for stem in stems}
+    if len(stems) > 1 and FORMATS[format].one_video:
         raise DvcError(f"{out}: {format} holds one video; for several, give --out a folder")
     return out, {}
 

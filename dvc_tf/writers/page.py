@@ -6,13 +6,14 @@ import html
 import logging
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
 from dvc_tf import storage
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event, Evidence
+from dvc_tf.writers.captions import Captions
 from dvc_tf.writers.cues import clock, cues, one_line
 
 logger = logging.getLogger("dvc_tf.writers")
@@ -22,15 +23,11 @@ COLOURS = 6
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
 
-def page(
-    title: str,
-    events: Iterable[Event],
-    duration: float,
-    video_path: PathLike | None = None,
-    truth: Iterable[Event] = (),
-) -> str:
+def page(captions: Captions) -> str:
     """The page's HTML. A video of up to MAX_EMBEDDED_BYTES is embedded, and a larger one is linked."""
-    found, true = cues(events), cues(truth)
+    title, video = captions.only()
+    duration, video_path = video.duration or 0, video.video_path
+    found, true = cues(video.events, finish=True), cues(video.truth)
     span = max(float(duration), 0.001, *(cue.end for cue in found + true))
     groups = [("found", "Captions", found), *([("true", "True events", true)] if true else [])]
     style, script = (

@@ -1,9 +1,14 @@
 """Events as ActivityNet submission JSON."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dvc_tf.timeline import Event
+from dvc_tf.writers.captions import Captions
+
+FORMAT_VERSION = 1
+MODEL_LABELLED = "model-labelled"
 
 
 def submission(results: Mapping[str, Sequence[Event]], **extra: Any) -> dict[str, Any]:
@@ -11,20 +16,48 @@ def submission(results: Mapping[str, Sequence[Event]], **extra: Any) -> dict[str
 
     `extra` adds top-level keys, or replaces `version` or `external_data`.
     """
+    marked = extra.get("dvc_tf", {}).get("labels") == MODEL_LABELLED
     return {
         "version": "VERSION 1.0",
-        "results": {video: [_entry(event) for event in events] for video, events in results.items()},
+        "results": {video: [entry(event, marked) for event in events] for video, events in results.items()},
         "external_data": {"used": True, "details": "Video features from a pretrained encoder."},
         **extra,
     }
 
 
-def _entry(event: Event) -> dict[str, Any]:
-    entry: dict[str, Any] = {
+def entry(event: Event, marked: bool = False) -> dict[str, Any]:
+    """In a file that is `marked` as model-labelled, an event need not say so again."""
+    item: dict[str, Any] = {
         "timestamp": [float(event.start), float(event.end)],
         "sentence": event.sentence,
         "score": float(event.score),
     }
     if event.evidence:
-        entry["evidence"] = [{"sentence": words, "weight": float(weight)} for words, weight in event.evidence]
-    return entry
+        item["evidence"] = [{"sentence": words, "weight": float(weight)} for words, weight in event.evidence]
+    if event.labelled_by and not (marked and event.labelled_by == "model"):
+        item["labelled_by"] = event.labelled_by
+    if event.checked:
+        item["checked"] = True
+    return item
+
+
+def caption_json(captions: Captions) -> str:
+    """A submission with durations and speech. It is model-labelled only if a model wrote every event."""
+    videos = captions.videos
+    notes: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    authors = {event.labelled_by for video in videos.values() for event in video.events}
+    if authors == {"model"} or (not authors and captions.notes.get("labels") == MODEL_LABELLED):
+        notes["labels"] = MODEL_LABELLED
+    notes["durations"] = {
+        name: video.duration for name, video in videos.items() if video.duration is not None
+    }
+    if speech := {
+        name: [{"timestamp": [float(e.start), float(e.end)], "text": e.sentence} for e in video.speech]
+        for name, video in videos.items()
+        if video.speech is not None
+    }:
+        notes["speech"] = speech
+    own = ("format_version", "labels", "durations", "speech")
+    notes |= {key: value for key, value in captions.notes.items() if key not in own}
+    document = submission({name: video.events for name, video in videos.items()}, dvc_tf=notes)
+    return json.dumps(document | dict(captions.header), ensure_ascii=False, indent=1) + "\n"

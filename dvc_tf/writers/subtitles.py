@@ -2,27 +2,40 @@
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 
-from dvc_tf.timeline import Event
-from dvc_tf.writers.cues import clock, cues
+import pysubs2
 
-# SRT has no escapes. An invisible word joiner keeps players from reading a time line, a tag or a style.
-_SRT_MARKUP = re.compile(r"(?<=--)(?=>)|(?<=<)(?=[^<>]*>)|(?<=\{)(?=\\|\w:)|(?<=\\)(?=[Nnh])")
+from dvc_tf.errors import DvcError
+from dvc_tf.writers.captions import Captions
+from dvc_tf.writers.cues import cues
 
+MAX_HOURS = 100  # pysubs2 would move a later cue to this time.
 
-def srt(events: Iterable[Event]) -> str:
-    blocks = []
-    for number, cue in enumerate((cue for cue in cues(events) if cue.sentence), 1):
-        sentence = _SRT_MARKUP.sub("\u2060", cue.sentence)
-        blocks.append(f"{number}\n{_span(cue).replace('.', ',')}\n{sentence}\n\n")
-    return "".join(blocks)
-
-
-def vtt(events: Iterable[Event]) -> str:
-    blocks = (f"{_span(c)}\n{html.escape(c.sentence, quote=False)}\n\n" for c in cues(events) if c.sentence)
-    return "WEBVTT\n\n" + "".join(blocks)
+# An invisible word joiner goes wherever text would be acted on and has no escape. pysubs2 takes these
+# for line breaks, drawings and styles, and a player of SRT also looks for time lines and tags.
+_JOINER = "\u2060"
+_COMMANDS = re.compile(r"(?<=\\)(?=[Nnhp])|(?<=\{)(?=\\)")
+_SRT_MARKUP = re.compile(r"(?<=--)(?=>)|(?<=<)(?=[^<>]*>)|(?<=\{)(?=\w:)")
 
 
-def _span(cue: Event) -> str:
-    return " --> ".join(clock(time, hours=True, decimals=3) for time in (cue.start, cue.end))
+def srt(captions: Captions) -> str:
+    return _subtitles(captions, "srt", lambda sentence: _SRT_MARKUP.sub(_JOINER, sentence))
+
+
+def vtt(captions: Captions) -> str:
+    return _subtitles(captions, "vtt", lambda sentence: html.escape(sentence, quote=False))
+
+
+def _subtitles(captions: Captions, format: str, escape: Callable[[str], str]) -> str:
+    name, video = captions.only()
+    file = pysubs2.SSAFile()
+    for cue in cues(video.events, finish=not captions.verbatim):
+        if cue.end > MAX_HOURS * 3600:
+            raise DvcError(
+                f"video {name}: an event ends at {cue.end:.0f} s; {format} holds {MAX_HOURS} hours"
+            )
+        if cue.sentence:
+            words = _COMMANDS.sub(_JOINER, escape(cue.sentence))
+            file.append(pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), words))
+    return file.to_string(format, keep_ssa_tags=True)

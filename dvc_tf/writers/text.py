@@ -3,11 +3,18 @@
 from collections.abc import Iterable
 
 from dvc_tf.timeline import Event
-from dvc_tf.writers.cues import clock, cues
+from dvc_tf.writers.captions import Captions
+from dvc_tf.writers.cues import clock, cues, one_line
 
 
-def text(events: Iterable[Event]) -> str:
-    """One line an event, in time order: `0:03.0 - 0:09.5  a man opens the door`."""
+def text(captions: Captions) -> str:
+    """One line an event, in time order: `0:03.0 - 0:09.5  a man opens the door`. Several videos are named."""
+    if len(captions.videos) == 1 and not captions.several:
+        return _lines(captions.only()[1].events)
+    return "\n".join(f"{one_line(name)}\n{_lines(video.events)}" for name, video in captions.videos.items())
+
+
+def _lines(events: Iterable[Event]) -> str:
     rows = [(clock(cue.start, decimals=1), clock(cue.end, decimals=1), cue.sentence) for cue in cues(events)]
     width = max((len(end) for _, end, _ in rows), default=0)
     return "".join(

@@ -1,0 +1,43 @@
+"""What every writer is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dvc_tf.timeline import Event
+
+
+@dataclass(frozen=True)
+class CaptionedVideo:
+    """`video_path` is None for a feature file, and `duration` where a converted file states none.
+
+    `speech` has the spoken words in each event's `sentence`. It is None where nobody listened.
+    """
+
+    events: tuple[Event, ...]
+    duration: float | None
+    video_path: str | None = None
+    truth: tuple[Event, ...] = ()
+    speech: tuple[Event, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Captions:
+    """Videos by name.
+
+    Attributes:
+        notes: More entries under the JSON's `dvc_tf` key.
+        header: More top-level keys of the JSON.
+        several: Other videos were asked for too, so text names even a single one.
+        verbatim: The sentences are subtitle cues, which may be parts of sentences: they get no full stop.
+    """
+
+    videos: Mapping[str, CaptionedVideo]
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    header: Mapping[str, Any] = field(default_factory=dict)
+    several: bool = False
+    verbatim: bool = False
+
+    def only(self) -> tuple[str, CaptionedVideo]:
+        [(name, video)] = self.videos.items()
+        return name, video
