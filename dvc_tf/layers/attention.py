@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from dvc_tf.layers.linear import Composite, Linear
+from dvc_tf.layers.linear import Composite, Shape
 
 MASKED = -1e9
 
@@ -18,7 +18,7 @@ class Attendable(NamedTuple):
     values: tf.Tensor
     """[N, X, C]"""
     bias: tf.Tensor
-    """[N, X]: zero, or very negative on padding."""
+    """[N, X] float32: zero, or very negative on padding."""
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
@@ -30,26 +30,41 @@ class AdditiveAttention(Composite):
 
     Args:
         units: The width of the scoring MLP.
+
+    Example:
+        >>> context, weights = AdditiveAttention(8)(tf.ones([2, 5, 3]), tf.ones([2, 4]))
+        >>> context.shape, weights.shape
+        (TensorShape([2, 3]), TensorShape([2, 5]))
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
-        self.key = Linear(units)
-        self.query = Linear(units, use_bias=False)
+        self.key = self.linear(units)
+        self.query = self.linear(units, use_bias=False)
         self.score = self.add_weight(name="score", shape=(1, units), initializer="glorot_uniform")
+
+    def build(self, values_shape: Shape, query_shape: Shape) -> None:
+        self.key.build(values_shape)
+        self.query.build(query_shape)
 
     def prepare(
         self, values: tf.Tensor, valid: tf.Tensor | None = None, keys: tf.Tensor | None = None
     ) -> Attendable:
         """`keys` stands in for `self.key(values)`, where that is cheaper to compute before a gather."""
         bias = tf.zeros(tf.shape(values)[:-1]) if valid is None else tf.where(valid, 0.0, MASKED)
-        return Attendable(self.key(values) if keys is None else keys, values, bias)
+        return Attendable(
+            self.key(values) if keys is None else keys, tf.cast(values, self.compute_dtype), bias
+        )
 
     def attend(self, memory: Attendable, query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         hidden = tf.tanh(memory.keys + tf.expand_dims(self.query(query), 1))
-        scores = tf.matmul(self.score, tf.reshape(hidden, [-1, self.units]), transpose_b=True)
+        vector = tf.cast(self.score, hidden.dtype)
+        scores = tf.cast(
+            tf.matmul(vector, tf.reshape(hidden, [-1, self.units]), transpose_b=True), tf.float32
+        )
         weights = tf.nn.softmax(tf.add_n([tf.reshape(scores, tf.shape(memory.bias)), memory.bias]))
+        weights = tf.cast(weights, hidden.dtype)
         return tf.squeeze(tf.matmul(tf.expand_dims(weights, 1), memory.values), 1), weights
 
     def call(

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
-from dvc_tf.layers.linear import Composite, Linear
+from dvc_tf.layers.linear import Composite, Shape
 
 
 class LSTMState(NamedTuple):
@@ -16,7 +16,7 @@ class LSTMState(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
-class LSTMCell(keras.layers.Layer):
+class LSTMCell(Composite):
     """Equations 2 and 3 of DaS: (i, f, o, g) = U [z; h], c = f c + i g, h = o tanh(c).
 
     Call it with `inputs` [N, C] and `states` (h, c), each [N, units]; it returns h and the new states.
@@ -25,20 +25,23 @@ class LSTMCell(keras.layers.Layer):
     Args:
         units: The width of the states.
         use_bias: Whether the gates have a bias. The paper's equation has none.
+
+    Example:
+        >>> keras.layers.RNN(LSTMCell(8))(tf.ones([2, 5, 3])).shape
+        TensorShape([2, 8])
     """
 
     def __init__(self, units: int, use_bias: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = self.output_size = units
         self.state_size = [units, units]
-        self.gates = Linear(4 * units, use_bias)
+        self.gates = self.linear(4 * units, use_bias)
 
-    def build(self, inputs_shape: tuple[Any, ...]) -> None:
-        if not self.gates.built:
-            self.gates.build((None, inputs_shape[-1] + self.units))
+    def build(self, inputs_shape: Shape) -> None:
+        self.gates.build((None, inputs_shape[-1] + self.units))
 
     def zero_state(self, batch: tf.Tensor) -> LSTMState:
-        return LSTMState(tf.zeros([batch, self.units]), tf.zeros([batch, self.units]))
+        return LSTMState(*(tf.zeros([batch, self.units], self.compute_dtype) for _ in range(2)))
 
     def step(
         self, inputs: tf.Tensor | None, state: LSTMState, projected: tf.Tensor | None = None
@@ -59,16 +62,25 @@ class AttentionLSTMCell(Composite):
     """h_t = LSTMCell(f_att(X, h_{t-1}), h_{t-1}), equation 4 of DaS.
 
     Call it with `values` [N, X, C], `states` (h, c) and, optionally, `valid` [N, X]; it returns h and the
-    new states.
+    new states. Inside `keras.layers.RNN` it reads [N, T, X, C], and attends to one set of values a step.
 
     Args:
         units: The width of the states and of the attention.
+
+    Example:
+        >>> keras.layers.RNN(AttentionLSTMCell(8))(tf.ones([2, 5, 4, 3])).shape
+        TensorShape([2, 8])
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.attention = AdditiveAttention(units)
-        self.lstm = LSTMCell(units)
+        self.output_size, self.state_size = units, [units, units]
+        self.attention = AdditiveAttention(units, dtype=self.dtype_policy)
+        self.lstm = LSTMCell(units, dtype=self.dtype_policy)
+
+    def build(self, values_shape: Shape) -> None:
+        self.attention.build(values_shape, (None, self.output_size))
+        self.lstm.build(values_shape)
 
     def step(self, memory: Attendable, state: LSTMState) -> LSTMState:
         context, _ = self.attention.attend(memory, state.hidden)

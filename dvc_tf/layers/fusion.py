@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
 from dvc_tf.layers.cells import LSTMCell, LSTMState
-from dvc_tf.layers.linear import Composite, Linear
+from dvc_tf.layers.linear import Composite, Shape
 from dvc_tf.layers.recurrence import scan
 
 Visual = Attendable | tuple[()]
@@ -24,10 +24,17 @@ class _Fusion(Composite):
         super().__init__(**kwargs)
         self.visual = visual
         if visual:
-            self.attention = AdditiveAttention(units)
-            self.from_features = Linear(units, use_bias=False)
-        self.from_word = Linear(units)
-        self.second = Linear(units)
+            self.attention = AdditiveAttention(units, dtype=self.dtype_policy)
+            self.from_features = self.linear(units, use_bias=False)
+        self.from_word = self.linear(units)
+        self.second = self.linear(units)
+
+    def build(self, features_shape: Shape, word_shape: Shape, hidden_shape: Shape) -> None:
+        if self.visual:
+            self.from_features.build(features_shape)
+            self.attention.build(features_shape, hidden_shape)
+        self.from_word.build(word_shape)
+        self.second.build((None, self.second.units))
 
     def prepare(self, features: tf.Tensor) -> Visual:
         if not self.visual:
@@ -49,6 +56,10 @@ class VTFE(_Fusion):
     Args:
         units: The width of the MLP and of the attention.
         visual: False leaves the features out ("w/o VF-E").
+
+    Example:
+        >>> VTFE(8)(tf.ones([2, 5, 3]), tf.ones([2, 6]), tf.ones([2, 4])).shape
+        TensorShape([2, 8])
     """
 
     def call(self, features: tf.Tensor, word: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
@@ -66,13 +77,26 @@ class VTFD(_Fusion):
         units: The width of the MLP and of the attention.
         visual: False leaves the features out ("w/o VF-D").
         textual: False leaves the summary out, as the TA baseline does.
+
+    Example:
+        >>> VTFD(8)(tf.ones([2, 5, 3]), tf.ones([2, 6]), tf.ones([2, 4]), tf.ones([2, 7])).shape
+        TensorShape([2, 8])
     """
 
     def __init__(self, units: int, visual: bool = True, textual: bool = True, **kwargs: Any) -> None:
         super().__init__(units, visual, **kwargs)
         self.textual = textual
         if textual:
-            self.from_summary = Linear(units, use_bias=False)
+            self.from_summary = self.linear(units, use_bias=False)
+
+    def build(
+        self, features_shape: Shape, word_shape: Shape, hidden_shape: Shape, summary_shape: Shape = ()
+    ) -> None:
+        if self.textual and not summary_shape:
+            raise ValueError("VTFD needs a summary, unless it is made with textual=False")
+        super().build(features_shape, word_shape, hidden_shape)
+        if self.textual:
+            self.from_summary.build(summary_shape)
 
     def step(
         self, visual: Visual, projected_word: tf.Tensor, hidden: tf.Tensor, summary: tf.Tensor | None = None
@@ -97,12 +121,20 @@ class FusionEncoder(Composite):
     Args:
         units: The width of every part.
         visual: False leaves the features out ("w/o VF-E").
+
+    Example:
+        >>> FusionEncoder(8)(tf.ones([2, 5, 3]), tf.ones([2, 12, 6])).shape
+        TensorShape([2, 12, 8])
     """
 
     def __init__(self, units: int, visual: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.fusion = VTFE(units, visual)
-        self.lstm = LSTMCell(units)
+        self.fusion = VTFE(units, visual, dtype=self.dtype_policy)
+        self.lstm = LSTMCell(units, dtype=self.dtype_policy)
+
+    def build(self, features_shape: Shape, words_shape: Shape) -> None:
+        self.fusion.build(features_shape, words_shape, (None, self.lstm.units))
+        self.lstm.build((None, self.lstm.units))
 
     def call(self, features: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
         visual = self.fusion.prepare(features)

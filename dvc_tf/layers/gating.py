@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dvc_tf.layers.linear import Composite, Linear
+from dvc_tf.layers.linear import Composite, Shape
 from dvc_tf.ops import randomness
 
 
@@ -19,12 +19,21 @@ class CrossModalGate(Composite):
     Args:
         units: The width of u, w and g.
         dropout: The share of the gate's input dropped in training.
+
+    Example:
+        >>> CrossModalGate(8)(tf.ones([2, 3]), tf.ones([2, 6]), tf.ones([2, 4])).shape
+        TensorShape([2, 16])
     """
 
     def __init__(self, units: int, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.dropout = dropout
-        self.from_visual, self.from_linguistic, self.gate = Linear(units), Linear(units), Linear(units)
+        self.from_visual, self.from_linguistic, self.gate = (self.linear(units) for _ in range(3))
+
+    def build(self, visual_shape: Shape, linguistic_shape: Shape, hidden_shape: Shape) -> None:
+        self.from_visual.build(visual_shape)
+        self.from_linguistic.build(linguistic_shape)
+        self.gate.build((None, hidden_shape[-1] + 2 * self.gate.units))
 
     def call(
         self, visual: tf.Tensor, linguistic: tf.Tensor, hidden: tf.Tensor, training: bool | None = None

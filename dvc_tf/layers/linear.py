@@ -1,11 +1,14 @@
 """The affine layer and the word embedding that the other layers are made of."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from dvc_tf.layers import recurrence
+
+Shape = Sequence[Any]
 
 
 def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
@@ -14,10 +17,14 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 
 
 class Composite(keras.layers.Layer):
-    """A layer made of others, each of which creates its weights when it is first used."""
+    """A layer made of others. If it is used by its methods alone, each part builds at its first use."""
 
-    def build(self, *_: Any, **__: Any) -> None:
-        """Spares Keras a trace of `call`, which it would make to find the weights."""
+    def linear(self, units: int, use_bias: bool = True) -> "Linear":
+        return Linear(units, use_bias, dtype=self.dtype_policy)
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        if any(config.values()):  # Older files hold no shapes.
+            super().build_from_config(config)
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
@@ -28,13 +35,19 @@ class Linear(keras.layers.Layer):
         units: The output width.
         use_bias: Whether to add a bias, which starts at zero.
         spread: If given, weights start uniform in +-spread; otherwise Glorot uniform.
+
+    Example:
+        >>> Linear(8)(tf.ones([2, 5, 3])).shape
+        TensorShape([2, 5, 8])
     """
 
     def __init__(self, units: int, use_bias: bool = True, spread: float | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units, self.use_bias, self.spread = units, use_bias, spread
 
-    def build(self, input_shape: tuple[int | None, ...]) -> None:
+    def build(self, input_shape: Shape) -> None:
+        if self.built:
+            return
         start = (
             keras.initializers.RandomUniform(-self.spread, self.spread) if self.spread else "glorot_uniform"
         )
@@ -55,13 +68,18 @@ class Linear(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("dvc_tf")
 class WordEmbedding(keras.layers.Layer):
-    """Token ids [...] to vectors [..., units], which start uniform in +-1."""
+    """Token ids [...] to vectors [..., units], which start uniform in +-1.
+
+    Example:
+        >>> WordEmbedding(100, 8)(tf.constant([[4, 7, 2]])).shape
+        TensorShape([1, 3, 8])
+    """
 
     def __init__(self, vocabulary_size: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size, self.units = vocabulary_size, units
 
-    def build(self, input_shape: tuple[int | None, ...]) -> None:
+    def build(self, input_shape: Shape) -> None:
         start = keras.initializers.RandomUniform(-1.0, 1.0)
         self.table = self.add_weight(
             name="table", shape=(self.vocabulary_size, self.units), initializer=start

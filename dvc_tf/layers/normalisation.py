@@ -1,5 +1,6 @@
 """What happens to features before any model sees them."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -45,6 +46,12 @@ class FeatureNormalisation(keras.layers.Layer):
         standardise: "channel" gives each channel zero mean and unit variance; "scalar" uses one mean and
             variance for all; "none" leaves the scale alone.
         pca: The number of principal components to keep, if any. They are scaled to a mean variance of one.
+
+    Example:
+        >>> layer = FeatureNormalisation(1)
+        >>> layer.adapt([np.array([[1.0], [3.0]])])
+        >>> layer(tf.constant([[2.0], [4.0]])).numpy().tolist()
+        [[0.0], [2.0]]
     """
 
     def __init__(
@@ -58,10 +65,12 @@ class FeatureNormalisation(keras.layers.Layer):
         if pca and pca > width:
             raise ValueError(f"pca ({pca}) exceeds the width of the features ({width})")
         self.width, self.standardise, self.pca = width, standardise, pca
-        self.mean = self.add_weight(name="mean", shape=(width,), initializer="zeros", trainable=False)
-        self.scale = self.add_weight(name="scale", shape=(width,), initializer="ones", trainable=False)
+        self.autocast = False  # Raw features may not fit in 16 bits.
+        fitted = functools.partial(self.add_weight, dtype="float32", trainable=False, autocast=False)
+        self.mean = fitted(name="mean", shape=(width,), initializer="zeros")
+        self.scale = fitted(name="scale", shape=(width,), initializer="ones")
         if pca:
-            self.components = self.add_weight(name="components", shape=(width, pca), trainable=False)
+            self.components = fitted(name="components", shape=(width, pca))
 
     def adapt(self, videos: Iterable[np.ndarray]) -> None:
         """Fit to the rows [T, D] of the training videos, in one pass and constant memory."""
@@ -96,9 +105,7 @@ class FeatureNormalisation(keras.layers.Layer):
         self.scale.assign(scale)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        features = (features - self.mean) * self.scale
-        if not self.pca:
-            return features
-        reduced = tf.matmul(tf.reshape(features, [-1, self.width]), self.components)
-        reduced = tf.reshape(reduced, tf.concat([tf.shape(features)[:-1], [self.pca]], 0))
-        return tf.ensure_shape(reduced, [*features.shape[:-1], self.pca])
+        features = (tf.cast(features, tf.float32) - self.mean) * self.scale
+        if self.pca:
+            features = tf.tensordot(features, tf.convert_to_tensor(self.components), 1)
+        return tf.cast(features, self.compute_dtype)

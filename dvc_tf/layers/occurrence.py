@@ -1,10 +1,13 @@
 """The discriminative loss of Review Networks (Yang et al., 2016), L_d in equation 14 of DaS."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from dvc_tf.layers.linear import Shape
 
 
 def _each(function: Callable[[tf.Tensor], Any], size: tf.Tensor, signature: Any) -> Any:
@@ -54,23 +57,30 @@ class DiscriminativeLoss(keras.layers.Layer):
     """(1 / V) sum over j in W, i not in W of max(0, 1 - (s_j - s_i)), where W is the caption's set of words.
 
     s is each word's best score over the encoder's states. Call it with `states` [N, S, C], their `lengths`
-    [N] and the caption's `tokens` [N, L]; it returns the loss [N].
+    [N] and the caption's `tokens` [N, L]; it returns the loss [N], in float32 under any dtype policy.
 
     Args:
         vocabulary_size: V.
         markers: Ids below this are not words, and never count as present.
+
+    Example:
+        >>> DiscriminativeLoss(9)(tf.ones([1, 5, 3]), tf.constant([5]), tf.constant([[4, 7, 2]])).shape
+        TensorShape([1])
     """
 
     def __init__(self, vocabulary_size: int, markers: int = 4, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size, self.markers = vocabulary_size, markers
 
-    def build(self, states_shape: tuple[int | None, ...]) -> None:
-        self.table = self.add_weight(name="table", shape=(self.vocabulary_size, states_shape[-1]))
-        self.bias = self.add_weight(name="bias", shape=(self.vocabulary_size,), initializer="zeros")
+    def build(self, states_shape: Shape) -> None:
+        weight = functools.partial(self.add_weight, dtype="float32", autocast=False)
+        self.table = weight(name="table", shape=(self.vocabulary_size, states_shape[-1]))
+        self.bias = weight(name="bias", shape=(self.vocabulary_size,), initializer="zeros")
 
     def call(self, states: tf.Tensor, lengths: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
-        scores = best_scores(states, lengths, tf.convert_to_tensor(self.table)) + self.bias
+        scores = (
+            best_scores(tf.cast(states, tf.float32), lengths, tf.convert_to_tensor(self.table)) + self.bias
+        )
         place = tf.range(tf.shape(tokens)[1])
         repeated = tf.reduce_any((tokens[:, :, None] == tokens[:, None, :]) & (place[:, None] > place), 2)
         present = tf.cast((tokens >= self.markers) & ~repeated, tf.float32)

@@ -46,15 +46,23 @@ def precision(dtype: str) -> contextlib.AbstractContextManager[None]:
     return _setting(_dtype, dtype)
 
 
-def _product(left: tf.Tensor, right: Any, dtype: str, **transposes: bool) -> tf.Tensor:
+def _working_dtype(inputs: tf.Tensor) -> Any:
+    """A layer whose dtype policy is not float32 keeps to that policy."""
+    return _dtype.get() if inputs.dtype == tf.float32 else inputs.dtype
+
+
+def _product(left: tf.Tensor, right: Any, dtype: Any, result: tf.DType, **transposes: bool) -> tf.Tensor:
     left, right = tf.cast(left, dtype), tf.cast(tf.convert_to_tensor(right), dtype)
-    return tf.cast(tf.matmul(left, right, **transposes), tf.float32)
+    return tf.cast(tf.matmul(left, right, **transposes), result)
+
+
+def _plain_product(inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
+    return _product(inputs, kernel, _working_dtype(inputs), inputs.dtype)
 
 
 def matmul(inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
-    """[N, C] times a weight [C, U]. Inside a step of `scan`, N must be the loop's batch."""
-    interceptor = _interceptor.get()
-    return interceptor(inputs, kernel) if interceptor else _product(inputs, kernel, _dtype.get())
+    """[N, C] times a weight [C, U]. Inside `scan`, N must be the same at every step."""
+    return (_interceptor.get() or _plain_product)(inputs, kernel)
 
 
 def loose_shapes(nest: Nest) -> Nest:
@@ -93,11 +101,11 @@ def _pop(stack: tf.Tensor, like: tf.TensorSpec) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class _DeferredProduct:
-    """One matrix product of a step, over all L steps of N rows."""
+    """One matrix product of a step, over all L steps. `example` [N, C] is its first input."""
 
-    def __init__(self, kernel: Any, steps: tf.Tensor, batch: tf.Tensor) -> None:
-        value, self.dtype = tf.convert_to_tensor(kernel), _dtype.get()
-        depth, width = value.shape
+    def __init__(self, example: tf.Tensor, kernel: Any, steps: tf.Tensor) -> None:
+        value, self.dtype = tf.convert_to_tensor(kernel), _working_dtype(example)
+        (depth, width), rows = value.shape, tf.shape(example)[0]
         self.constant = tf.stop_gradient(tf.cast(value, self.dtype))
         self.transposed = tf.transpose(self.constant) if depth * width >= LARGE_MATRIX else None
         self.inputs: tf.Tensor = None  # [L, N, C], last step first, known once the loop has run.
@@ -106,18 +114,18 @@ class _DeferredProduct:
         def zeros(_: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
             def gradient(dy: tf.Tensor) -> tf.Tensor:
                 x = tf.reshape(self.inputs, [-1, depth])
-                return _product(x, tf.reshape(dy, [-1, width]), self.dtype, transpose_a=True)
+                return _product(x, tf.reshape(dy, [-1, width]), self.dtype, value.dtype, transpose_a=True)
 
-            return tf.zeros([steps, batch, width]), gradient
+            return tf.zeros([steps, rows, width], example.dtype), gradient
 
         self.taps = zeros(value)
 
     def __call__(self, inputs: tf.Tensor, tap: tf.Tensor) -> tf.Tensor:
         if self.transposed is None:
-            return tf.add_n([_product(inputs, tf.stop_gradient(self.constant), self.dtype), tap])
+            return tf.add_n([_product(inputs, tf.stop_gradient(self.constant), self.dtype, tap.dtype), tap])
 
         def times(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-            return tf.transpose(_product(matrix, rows, self.dtype, transpose_b=True))
+            return tf.transpose(_product(matrix, rows, self.dtype, tap.dtype, transpose_b=True))
 
         @tf.custom_gradient
         def product(x: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Any]]:
@@ -138,18 +146,18 @@ def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None
     Returns:
         The outputs, a nest of [N, L, ...], and the last state.
     """
-    batch, steps = tf.unstack(tf.shape(tf.nest.flatten(inputs)[0])[:2])
+    steps = tf.shape(tf.nest.flatten(inputs)[0])[1]
 
-    # A trial step, which a graph prunes, builds the layers and tells what they multiply by and return.
-    kernels: list[Any] = []
+    # A trial step builds the layers and tells what they multiply and return.
+    factors: list[tuple[tf.Tensor, Any]] = []
 
     def note(x: tf.Tensor, kernel: Any) -> tf.Tensor:
-        kernels.append(kernel)
-        return _product(x, kernel, _dtype.get())
+        factors.append((x, kernel))
+        return _plain_product(x, kernel)
 
     with _setting(_interceptor, note):
         example, _ = step(tf.nest.map_structure(lambda x: x[:, 0], inputs), state)
-    products = [_DeferredProduct(kernel, steps, batch) for kernel in kernels] if _deferring.get() else []
+    products = [_DeferredProduct(x, kernel, steps) for x, kernel in factors] if _deferring.get() else []
     given = [tf.reverse(_swap(x), [0]) for x in tf.nest.flatten(inputs)]
     sources = [*given, *(product.taps for product in products)]
     specs = [tf.TensorSpec(x.shape[1:], x.dtype) for x in sources]
@@ -171,8 +179,8 @@ def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None
         new = tf.nest.map_structure(lambda a, b: a if a is b else tf.ensure_shape(a, b.shape), new, old)
         return time + 1, new, stacks, outputs, kept
 
-    outputs = [tf.TensorArray(tf.float32, steps, element_shape=x.shape) for x in tf.nest.flatten(example)]
-    kept = [tf.TensorArray(tf.float32, steps, element_shape=[None, x.constant.shape[0]]) for x in products]
+    outputs = [tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in tf.nest.flatten(example)]
+    kept = [tf.TensorArray(x.taps.dtype, steps, element_shape=[None, x.constant.shape[0]]) for x in products]
     start = tf.constant(0), state, [_to_stack(x) for x in sources], outputs, kept
     _, state, _, outputs, kept = tf.while_loop(lambda time, *_: time < steps, body, start)
     for product, array in zip(products, kept, strict=True):

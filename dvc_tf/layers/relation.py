@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from dvc_tf.layers.attention import MASKED
-from dvc_tf.layers.linear import Composite, Linear
+from dvc_tf.layers.linear import Composite, Shape
 
 SHORTEST_EVENT = 0.1
 
@@ -21,6 +21,10 @@ class TSRM(Composite):
     Args:
         units: The output width, a multiple of 4 and of `heads`.
         heads: The number of attention heads.
+
+    Example:
+        >>> TSRM(8, heads=2)(tf.ones([1, 2, 3]), tf.constant([[[0.0, 4.0], [3.0, 9.5]]])).shape
+        TensorShape([1, 2, 8])
     """
 
     def __init__(self, units: int, heads: int = 16, **kwargs: Any) -> None:
@@ -28,9 +32,16 @@ class TSRM(Composite):
         if units % heads or units % 4:
             raise ValueError(f"units ({units}) must be a multiple of 4 and of heads ({heads})")
         self.units, self.heads = units, heads
+        self.autocast = False  # Seconds need more than 16 bits.
         # A bias on the keys or on the temporal score would cancel in the softmax.
-        self.query, self.key, self.value = Linear(units), Linear(units, use_bias=False), Linear(units)
-        self.temporal_hidden, self.temporal_score = Linear(units), Linear(heads, use_bias=False)
+        self.query, self.key, self.value = self.linear(units), self.linear(units, False), self.linear(units)
+        self.temporal_hidden, self.temporal_score = self.linear(units), self.linear(heads, False)
+
+    def build(self, features_shape: Shape, segments_shape: Shape = (), valid_shape: Shape = ()) -> None:
+        for layer in (self.query, self.key, self.value):
+            layer.build(features_shape)
+        for layer in (self.temporal_hidden, self.temporal_score):
+            layer.build((None, self.units))
 
     def _split_heads(self, values: tf.Tensor) -> tf.Tensor:
         shape = [tf.shape(values)[0], tf.shape(values)[1], self.heads, self.units // self.heads]
@@ -57,7 +68,9 @@ class TSRM(Composite):
             self._split_heads(layer(features)) for layer in (self.query, self.key, self.value)
         )
         semantic = tf.matmul(query, key, transpose_b=True) / (self.units // self.heads) ** 0.5
-        scores = semantic + self._temporal(segments, valid[:, :, None] & valid[:, None, :])
-        weights = tf.nn.softmax(scores + tf.where(valid, 0.0, MASKED)[:, None, None, :])
-        related = tf.transpose(tf.matmul(weights, value), [0, 2, 1, 3])
+        scores = semantic + self._temporal(
+            tf.cast(segments, tf.float32), valid[:, :, None] & valid[:, None, :]
+        )
+        weights = tf.nn.softmax(tf.cast(scores, tf.float32) + tf.where(valid, 0.0, MASKED)[:, None, None, :])
+        related = tf.transpose(tf.matmul(tf.cast(weights, value.dtype), value), [0, 2, 1, 3])
         return tf.reshape(related, [tf.shape(features)[0], tf.shape(features)[1], self.units])

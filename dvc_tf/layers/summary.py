@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
 from dvc_tf.layers.cells import AttentionLSTMCell, LSTMState
-from dvc_tf.layers.linear import Composite
+from dvc_tf.layers.linear import Composite, Shape
 from dvc_tf.layers.recurrence import scan
 from dvc_tf.ops import randomness
 
@@ -25,7 +25,10 @@ def sentence_of_word(lengths: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 class _Summary(Composite):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.attention = AdditiveAttention(units)
+        self.attention = AdditiveAttention(units, dtype=self.dtype_policy)
+
+    def build(self, states_shape: Shape, lengths_shape: Shape, hidden_shape: Shape) -> None:
+        self.attention.build(states_shape, hidden_shape)
 
     def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
         """What the decoder attends to, with `self.attention.attend`."""
@@ -49,6 +52,10 @@ class SimpleAttention(_Summary):
 
     Args:
         units: The width of the attention.
+
+    Example:
+        >>> SimpleAttention(8)(tf.ones([1, 5, 3]), tf.constant([[2, 3]]), tf.ones([1, 4])).shape
+        TensorShape([1, 3])
     """
 
     def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
@@ -58,7 +65,7 @@ class SimpleAttention(_Summary):
 
     def by_sentence(self, weights: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         owner = tf.one_hot(sentence_of_word(lengths, tf.shape(weights)[1]), tf.shape(lengths)[1])
-        return tf.matmul(weights[:, None], owner)[:, 0]
+        return tf.matmul(weights[:, None], tf.cast(owner, weights.dtype))[:, 0]
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
@@ -71,12 +78,20 @@ class HierarchicalAttention(_Summary):
     Args:
         units: The width of the LSTM and of both attentions.
         dropout: The share of the LSTM's outputs dropped in training.
+
+    Example:
+        >>> HierarchicalAttention(8)(tf.ones([1, 5, 3]), tf.constant([[2, 3]]), tf.ones([1, 4])).shape
+        TensorShape([1, 8])
     """
 
     def __init__(self, units: int, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
         self.dropout = dropout
-        self.cell = AttentionLSTMCell(units)
+        self.cell = AttentionLSTMCell(units, dtype=self.dtype_policy)
+
+    def build(self, states_shape: Shape, lengths_shape: Shape, hidden_shape: Shape) -> None:
+        self.cell.build(states_shape)
+        self.attention.build((None, self.cell.output_size), hidden_shape)
 
     def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
         place = tf.range(tf.maximum(tf.reduce_max(lengths), 1))

@@ -1,4 +1,7 @@
-"""Each public layer alone: its equation, and saving it in a Keras model."""
+"""Each public layer alone: its equation, and what Keras users do with a layer."""
+
+import doctest
+import inspect
 
 import keras
 import numpy as np
@@ -8,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvc_tf import layers
+from dvc_tf.layers import recurrence
 from dvc_tf.layers.normalisation import pool_rows
 from dvc_tf.ops.structures import Video
 from dvc_tf.system.weights import named_variables
@@ -75,29 +79,121 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(set(layers.__all__) - {"LSTMState"}))
-def test_layer_equals_its_equation_and_survives_saving(name, tmp_path):
-    create, arrays, equation = CASES[name]
-    layer = create()
-    inputs = keras.tree.map_structure(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), arrays)
-    model = keras.Model(keras.tree.flatten(inputs), keras.tree.flatten(layer(*inputs))[0])
+every_layer = pytest.mark.parametrize("name", sorted(set(layers.__all__) - {"LSTMState"}))
+
+
+@pytest.fixture
+def policy(request):
+    keras.config.set_dtype_policy(request.param)
+    yield keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+
+
+def shake(layer):
+    random = np.random.default_rng(1)
     for weight in layer.weights:
-        weight.assign(RANDOM.normal(0, 0.4, weight.shape))
-    equations = Equations({path: np.array(x, float) for path, x in named_variables({"m": layer}).items()})
+        weight.assign(random.normal(0, 0.4, weight.shape))
+    return Equations({path: np.array(x, float) for path, x in named_variables({"m": layer}).items()})
+
+
+def first_output(layer, inputs):
+    return keras.tree.flatten(layer(*inputs))[0]
+
+
+@every_layer
+@pytest.mark.parametrize(
+    ("policy", "tolerance"),
+    [("float32", 1e-5), ("mixed_float16", 0.01), ("mixed_bfloat16", 0.05)],
+    indirect=["policy"],
+)
+def test_layer_equals_its_equation_fits_and_survives_saving(name, policy, tolerance, tmp_path):
+    create, arrays, equation = CASES[name]
+    layer, flat = create(), keras.tree.flatten(arrays)
+    inputs = keras.tree.map_structure(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), arrays)
+    model = keras.Model(keras.tree.flatten(inputs), first_output(layer, inputs))
+    equations = shake(layer)
+    expected = np.float32([equation(equations, i) for i in range(2)])
     model.save(tmp_path / "model.keras")
     for candidate in (model, keras.saving.load_model(tmp_path / "model.keras")):
-        actual = candidate(keras.tree.flatten(arrays))
-        np.testing.assert_allclose(actual, [equation(equations, i) for i in range(2)], atol=1e-5)
+        actual = candidate(flat)
+        assert actual.dtype == ("float32" if name == "DiscriminativeLoss" else policy.compute_dtype)
+        np.testing.assert_allclose(np.float32(actual), expected, atol=tolerance)
+    if layer.trainable_weights:
+        model.compile(
+            keras.optimizers.SGD(0.02),
+            "mse",
+            auto_scale_loss=False,
+            run_eagerly=policy.name != "mixed_float16",
+        )
+        losses = model.fit(flat, expected + 1, epochs=3, verbose=0).history["loss"]
+        assert losses[-1] < losses[0]
 
 
-def test_lstm_cell_runs_in_keras_rnn():
-    layer = keras.layers.RNN(layers.LSTMCell(8))
-    actual = layer(X)
-    equations = Equations({"m/gates/kernel": layer.cell.gates.kernel.numpy()})
-    state = equations.zeros("m")
-    for x in X[1]:
-        state = equations.lstm("m", [x], state)
-    np.testing.assert_allclose(actual[1], state[0], atol=1e-5)
+@every_layer
+def test_build_makes_every_weight(name):
+    create, arrays, _ = CASES[name]
+    built, called = create(), create()
+    shapes = keras.tree.map_structure(lambda x: (None, *x.shape[1:]), arrays)
+    built.build(*shapes[: len(inspect.signature(built.build).parameters)])
+    called(*arrays)
+    assert [w.shape for w in built.weights] == [w.shape for w in called.weights] != []
+
+
+@every_layer
+def test_a_layers_own_policy_reaches_its_parts(name):
+    create, arrays, _ = CASES[name]
+    layer = getattr(layers, name).from_config({**create().get_config(), "dtype": "mixed_bfloat16"})
+    assert first_output(layer, arrays).dtype == ("float32" if name == "DiscriminativeLoss" else "bfloat16")
+
+
+@every_layer
+def test_a_layer_can_be_called_inside_a_step(name):
+    create, arrays, _ = CASES[name]
+    layer = create()
+    layer(*arrays)
+
+    def gradients():
+        def step(word, state):
+            output = tf.reshape(first_output(layer, arrays), [2, -1])
+            return state, tf.tanh(state + word + tf.reduce_sum(output, 1, keepdims=True) / 9)
+
+        with tf.GradientTape() as tape:
+            last = recurrence.scan(step, tf.constant(X[:, :3]), tf.zeros([2, 6]))[1]
+        return tape.gradient(last, layer.trainable_weights)
+
+    fast = tf.function(gradients, autograph=False)()
+    with recurrence.plain():
+        for actual, expected in zip(fast, gradients(), strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+@every_layer
+def test_the_docstrings_example_is_true(name):
+    kind = getattr(layers, name)
+    names = {name: kind, "keras": keras, "np": np, "tf": tf}
+    result = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(kind.__doc__, names, name, None, 0)
+    )
+    assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize(
+    ("policy", "tolerance"), [("float32", 1e-5), ("mixed_float16", 0.01)], indirect=["policy"]
+)
+@pytest.mark.parametrize("name", ["LSTMCell", "AttentionLSTMCell"])
+def test_a_cell_runs_in_keras_rnn(name, policy, tolerance, tmp_path):
+    steps = X if name == "LSTMCell" else X.reshape(2, 5, 2, 3)
+    cell = getattr(layers, name)(8)
+    model = keras.Sequential([keras.Input((None, *steps.shape[2:])), keras.layers.RNN(cell)])
+    equations, state = shake(cell), (np.zeros(8), np.zeros(8))
+    for x in steps[1]:
+        state = (
+            equations.lstm("m", [x], state) if name == "LSTMCell" else equations.attention_lstm("m", x, state)
+        )
+    model.save(tmp_path / "model.keras")
+    np.testing.assert_allclose(
+        keras.saving.load_model(tmp_path / "model.keras")(steps)[1], state[0], atol=tolerance
+    )
 
 
 @settings(max_examples=15)
