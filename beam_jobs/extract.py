@@ -13,7 +13,7 @@ from dvc_tf.video import features, folder
 
 
 class ExtractVideo(beam.DoFn):
-    """Yields why a video failed, or None. A fault of the encoder or of the output folder stops the job."""
+    """Yields why a video failed, or None. An encoder that will not load, or a failed write, stops the job."""
 
     def __init__(self, origin: Mapping[str, Any], out: str) -> None:
         self._origin, self._out = dict(origin), out
@@ -28,9 +28,12 @@ class ExtractVideo(beam.DoFn):
                 yield number, None
                 return
             extracted = features.extract_video(source, self._origin)
-        except DvcError as error:
+        except Exception as error:  # FFmpeg's bindings raise all kinds on odd files.
             Metrics.counter("extract", "failed").inc()
-            yield number, str(error)
+            yield (
+                number,
+                str(error) if isinstance(error, DvcError) else f"{source}: cannot read it: {error!r}",
+            )
             return
         folder.write_video(self._out, video_id, source, extracted)
         Metrics.counter("extract", "videos").inc()

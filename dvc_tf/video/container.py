@@ -1,9 +1,11 @@
 """Open a video file, and measure it without decoding it."""
 
 import contextlib
+import functools
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 
@@ -22,6 +24,12 @@ MAX_PIXELS = 8192 * 8192
 _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "hls", "dash", "concat"}
 # Formats whose header states the length, which shows when the end is missing.
 _STATES_LENGTH = {"mov", "matroska", "avi", "flv", "asf"}
+_UNFILLED_FRAMES = 1 << 30  # What an AVI that was written to a pipe says.
+_PICTURE_CODECS = {"mjpeg", "png", "bmp", "webp", "gif"}
+# Formats whose clock may jump, and the gap that FFmpeg's programs take for a jump.
+BROADCASTS = ("mpegts", "mpeg")
+_JUMP_SECONDS = 10
+logger = logging.getLogger("dvc_tf.video")
 
 
 @dataclass(frozen=True)
@@ -35,14 +43,19 @@ class VideoInfo:
 
 
 @contextlib.contextmanager
-def open_video(path: PathLike) -> Iterator[tuple[Any, Any]]:
+def open_video(path: PathLike, **options: str) -> Iterator[tuple[Any, Any]]:
     """The container and its video stream. FFmpeg's errors inside the block become DvcError."""
     with storage.open_read(path) as file:
         if not file.read(1):
             raise DvcError(f"{path}: the file is empty")
         file.seek(0)
         try:
-            options = {"protocol_whitelist": "none", "max_pixels": str(MAX_PIXELS)}
+            # Merging keeps a broadcast's picture in one stream when its id changes.
+            options |= {
+                "protocol_whitelist": "none",
+                "max_pixels": str(MAX_PIXELS),
+                "merge_pmt_versions": "1",
+            }
             with av.open(file, "r", options=options, metadata_errors="replace") as container:
                 yield container, _video_stream(path, container)
         except (av.FFmpegError, OSError) as error:
@@ -58,12 +71,56 @@ def _video_stream(path: PathLike, container: Any) -> Any:
     if not streams:
         cause = "only sound" if container.streams.audio else "and may be truncated"
         raise DvcError(f"{path}: the file holds no video, {cause}")
-    stream = streams[0]
+    films = [s for s in streams if s.codec_context and s.codec_context.name not in _PICTURE_CODECS] or streams
+    best = container.streams.best("video")
+    stream = next((s for s in films if best and s.index == best.index), films[0])
     if stream.codec_context is None:
         raise DvcError(f"{path}: its video codec is unknown to FFmpeg, or its header is truncated")
     if stream.width * stream.height > MAX_PIXELS:
         raise DvcError(f"{path}: frames of {stream.width} x {stream.height} exceed {MAX_PIXELS:,} pixels")
     return stream
+
+
+def packets(container: Any, *streams: Any) -> Iterator[Any]:
+    places: dict[int, int] = {}
+    # PyAV fails on a stream that appeared midway, but only after the last packet of all others.
+    with contextlib.suppress(IndexError):
+        for packet in container.demux(*streams):
+            if container.format.name == "mpegts" and packet.pos is not None:
+                # The last packet under a stream's old id comes out only at the file's end.
+                if packet.pos < places.get(packet.stream.index, 0):
+                    continue
+                places[packet.stream.index] = packet.pos
+            yield packet
+
+
+class Clock(NamedTuple):
+    """From a file's time stamps to a player's seconds, and back."""
+
+    zero: float
+    jumps: tuple[tuple[float, float], ...] = ()  # The stamps before and after each
+
+    def shown(self, stamp: float) -> float:
+        return stamp - self.zero - sum(b - a for a, b in self.jumps if stamp > (a + b) / 2)
+
+    def stamp(self, shown: float) -> float:
+        stamp = shown + self.zero
+        for before, after in self.jumps:
+            stamp += (after - before) * (stamp >= before)
+        return stamp
+
+
+def clock_of(path: PathLike, container: Any) -> Clock:
+    if container.format.name not in BROADCASTS:
+        return Clock(start_time(container))
+    return _broadcast_clock(path, container.size, container.start_time, container.duration)
+
+
+@functools.lru_cache(maxsize=16)
+def _broadcast_clock(path: PathLike, *_version: object) -> Clock:
+    """Cached, since it takes a pass over the file, and every seek needs it."""
+    with open_video(path) as (container, stream):
+        return _scan(path, container, stream).clock
 
 
 def start_time(container: Any) -> float:
@@ -79,17 +136,31 @@ def frame_seconds(stream: Any) -> float:
 def probe(path: PathLike) -> VideoInfo:
     """Measure a video from its packets, since headers may lack the duration. Refuses a truncated file."""
     with open_video(path) as (container, stream):
-        ends, cut_short = _scan(path, container, stream)
+        ends, cut_short, clock, last_byte = _scan(path, container, stream)
         if stream.index not in ends:
             raise DvcError(f"{path}: the file holds no frames; it may be truncated")
         played = [s.index for s in (stream, *container.streams.audio) if s.index in ends]
-        duration = max(ends[index] for index in played) - start_time(container)
+        duration = clock.shown(max(ends[index] for index in played))
         kind = container.format.name.split(",")[0]
         stated = (container.duration or 0) / av.time_base
         if kind == "avi":  # FFmpeg scales an AVI's duration down to the bytes that are there.
             stated = max(stated, float(stream.frames * stream.time_base))
+            stated *= 0 < stream.frames < _UNFILLED_FRAMES
+        if kind == "mpegts" and last_byte and _picture_goes_on(path, last_byte):
+            raise DvcError(
+                f"{path}: at {clock.shown(ends[stream.index]):.1f} s its picture moves to another programme; "
+                f"split the file at byte {last_byte:,}"
+            )
+        for before, after in clock.jumps[:1]:
+            logger.warning(
+                "%s: its time stamps jump %.0f s ahead at %.1f s; such gaps are left out, as players do",
+                path,
+                after - before,
+                clock.shown(before),
+            )
         if kind in _STATES_LENGTH and (cut_short or max(duration, *ends.values()) < stated - 1):
-            raise DvcError(f"{path}: the file is truncated: it ends at {duration:.1f} s of {stated:.1f} s")
+            whole = f" of {stated:.1f} s" * bool(stated)
+            raise DvcError(f"{path}: the file is truncated: it ends at {duration:.1f} s{whole}")
         if stated > 0 and 0 < duration - stated < 0.1:  # The last audio packet is padded.
             duration = stated
         if not 0 < duration <= MAX_SECONDS:
@@ -97,19 +168,37 @@ def probe(path: PathLike) -> VideoInfo:
         return VideoInfo(round(duration, 6), stream.width, stream.height, stream.codec_context.name)
 
 
-def _scan(path: PathLike, container: Any, video: Any) -> tuple[dict[int, float], bool]:
-    """When each stream ends, and whether the file stops inside a packet."""
+def _picture_goes_on(path: PathLike, last_byte: int) -> bool:
+    """Whether video follows the last packet that could be read. PyAV cannot read a stream that is new."""
+    with contextlib.suppress(DvcError), open_video(path, skip_initial_bytes=str(last_byte)) as (rest, stream):
+        return sum(bool(packet.size) for packet in packets(rest, stream)) * frame_seconds(stream) > 1
+    return False
+
+
+class _Scan(NamedTuple):
+    ends: dict[int, float]  # Each stream's last stamp
+    cut_short: bool  # The file stops inside a packet.
+    clock: Clock
+    last_byte: int  # Where the picture's last packet starts; 0 if another picture runs beside it
+
+
+def _scan(path: PathLike, container: Any, video: Any) -> _Scan:
     ends: dict[int, float] = {}
     cut_short, previous, usual = False, None, frame_seconds(video)
-    for packet in container.demux():
+    gaps, heard, last_byte, other_byte = [], set(), 0, 0
+    for packet in packets(container):
         if packet.is_discard or (not packet.size and packet.dts is None):
             continue
         index, tick = packet.stream.index, float(packet.time_base)
         stamp = packet.pts if packet.pts is not None else packet.dts
         start = ends.get(index, start_time(container)) if stamp is None else stamp * tick
         length = (packet.duration or 0) * tick or (usual if index == video.index else 0)
+        if index == video.index and start - ends.get(index, start) > _JUMP_SECONDS:
+            gaps.append((ends[index], start))
         ends[index] = max(ends.get(index, start), start + length)
         cut_short = packet.is_corrupt
+        if packet.stream.type == "audio":
+            heard.add(round(start))
         if index == video.index and packet.dts is not None:
             if previous is not None and (packet.dts - previous) * tick < -1:
                 raise DvcError(
@@ -117,4 +206,14 @@ def _scan(path: PathLike, container: Any, video: Any) -> tuple[dict[int, float],
                     "renumber them with: ffmpeg -i VIDEO -c copy mended.mkv"
                 )
             previous = packet.dts
-    return ends, cut_short
+            last_byte = packet.pos or last_byte
+        elif index != video.index and packet.stream.type == "video":
+            other_byte = other_byte or packet.pos
+    # Where the sound goes on, the picture has only paused.
+    jumps = [g for g in gaps if container.format.name in BROADCASTS and round(sum(g) / 2) not in heard]
+    return _Scan(
+        ends,
+        cut_short,
+        Clock(start_time(container), tuple(jumps)),
+        0 if 0 < (other_byte or 0) < last_byte else last_byte,
+    )

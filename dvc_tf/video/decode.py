@@ -10,7 +10,16 @@ from av.video.reformatter import VideoReformatter
 
 from dvc_tf.errors import DvcError
 from dvc_tf.storage import PathLike
-from dvc_tf.video.container import VIDEO_EXTENSIONS, VideoInfo, frame_seconds, open_video, probe, start_time
+from dvc_tf.video.container import (
+    BROADCASTS,
+    VIDEO_EXTENSIONS,
+    VideoInfo,
+    clock_of,
+    frame_seconds,
+    open_video,
+    packets,
+    probe,
+)
 
 __all__ = ["VIDEO_EXTENSIONS", "VideoInfo", "frames", "frames_at", "probe", "row_times"]
 
@@ -18,6 +27,8 @@ logger = logging.getLogger("dvc_tf.video")
 
 SEEK_BEYOND_SECONDS = 12.0  # Longer than usual key frame intervals, so that a seek never loses ground.
 MAX_DAMAGED_SECONDS = 1.0
+# FFmpeg's numbers for the colour matrices that its scaler refuses, each with the nearest that it takes.
+_NEAREST_MATRIX = dict.fromkeys((3, 8, 11, 12, 13, 15, 16, 17), 2) | {10: 9, 14: 9}
 
 Decoded = Generator[tuple[float, Any, float], None, None]
 Watch = Callable[[av.VideoFrame], None]
@@ -81,7 +92,7 @@ def frames_at(
 def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -> Decoded:
     """(seconds, frame, pixel aspect ratio) from the start, or from the key frame before `seek_to`."""
     with open_video(path) as (container, stream):
-        zero, usual = start_time(container), frame_seconds(stream)
+        clock, usual = clock_of(path, container), frame_seconds(stream)
         aspect = float(stream.sample_aspect_ratio or 1)
         if stream.width * stream.height > 320 * 240:  # On smaller frames threads cost more than they save.
             stream.thread_type = "AUTO"
@@ -89,13 +100,13 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
             stream.thread_count = 1
         if seek_to is not None:
             try:
-                container.seek(int((seek_to + zero) / stream.time_base), stream=stream)
+                container.seek(int(clock.stamp(seek_to) / stream.time_base), stream=stream)
             except av.FFmpegError:
                 return
         time: float | None = None
         # A broadcast may begin between key frames, and so may a seek in one.
-        lost, begins_whole = 0, seek_to is None and container.format.name not in ("mpegts", "mpeg")
-        for packet in container.demux(stream):
+        lost, begins_whole = 0, seek_to is None and container.format.name not in BROADCASTS
+        for packet in packets(container, stream):
             if not packet.size and packet.dts is not None:  # Theora's way of repeating a frame.
                 continue
             try:
@@ -111,13 +122,14 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
                     lost = 0
                 stamp = frame.best_effort_timestamp
                 if stamp is not None:
-                    time = float(stamp * stream.time_base) - zero
+                    time = clock.shown(float(stamp * stream.time_base))
                 elif time is not None:
                     time += usual
                 elif seek_to is None:
                     time = 0.0
                 else:
                     return
+                frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, frame.colorspace)
                 if watch is not None:
                     watch(frame)
                 yield time, frame, aspect

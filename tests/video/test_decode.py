@@ -168,6 +168,72 @@ def test_recordings_joined_end_to_end_are_not_misread(tmp_path):
         decode.probe(path)
 
 
+def broadcast(path, second_start, first_sound=None, second_sound=None, **options):
+    """Frames 0 to 159 at 10 a second, as two recordings joined. The first is too long to be probed whole."""
+    first = film(path.with_name("1.ts"), 80, sound=first_sound, options={"muxrate": "6000000"})
+    options = {"output_ts_offset": str(second_start), "tables_version": "1", **options}
+    second = film(
+        path.with_name("2.ts"), images=map(numbered, range(80, 160)), sound=second_sound, options=options
+    )
+    path.write_bytes(first.read_bytes() + second.read_bytes())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("start", "options"),
+    [
+        (8.2, {"second_sound": ("aac", 8)}),
+        (8.2, {"first_sound": ("aac", 8)}),
+        (8.2, {"mpegts_start_pid": "512"}),
+        (3600, {}),
+        (25, {"first_sound": ("aac", 8), "second_sound": ("aac", 8)}),
+    ],
+)
+def test_a_broadcast_goes_on_through_new_streams_and_jumps(tmp_path, start, options):
+    path = broadcast(tmp_path / "a.ts", start, **options)
+    assert decode.probe(path).duration == pytest.approx(16, abs=0.25)
+    for times in ([2.55, 10.55, 20], [14.55, 3.55]):
+        wanted = [min(int(10 * time), 159) for time in times]
+        assert numbers(decode.frames_at(path, times)) == pytest.approx(wanted, abs=2)
+
+
+def test_a_gap_that_the_sound_fills_is_no_jump(tmp_path):
+    path = film(tmp_path / "a.ts", times=[0, 0.1, 0.2, 14, 14.1], sound=("aac", 15))
+    assert decode.probe(path).duration > 14.9
+
+
+def test_a_picture_that_cannot_be_followed_never_freezes(tmp_path):
+    other = {"mpegts_start_pid": "512", "mpegts_service_id": "7", "mpegts_pmt_start_pid": "4352"}
+    with pytest.raises(DvcError, match="moves to another programme"):
+        decode.probe(broadcast(tmp_path / "a.ts", 8, **other))
+
+
+def test_a_cover_track_is_not_the_film(tmp_path):
+    cover = film(tmp_path / "c.mkv", 1, codec="mjpeg", setup=lambda s: setattr(s, "pix_fmt", "yuvj420p"))
+    with av.open(cover) as a, av.open(film(tmp_path / "f.mkv")) as b, av.open(tmp_path / "a.mkv", "w") as out:
+        tracks = [out.add_stream_from_template(source.streams[0]) for source in (a, b)]
+        for source, track in zip((a, b), tracks, strict=True):
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                packet.stream = track
+                out.mux(packet)
+    assert numbers(decode.frames(tmp_path / "a.mkv", 1)) == [5, 15, 25]
+
+
+@pytest.mark.parametrize("matrix", range(15))
+def test_every_colour_matrix_is_read(tmp_path, matrix):
+    path = film(tmp_path / "a.mp4", 3, setup=lambda s: setattr(s.codec_context, "colorspace", matrix))
+    assert len(list(decode.frames_at(path, [0.15], lambda frame: frame.reformat(format="rgb24")))) == 1
+
+
+def test_an_avi_written_to_a_pipe_is_whole(tmp_path):
+    path = film(tmp_path / "a.avi", codec="mpeg4")
+    data = bytearray(path.read_bytes())
+    length = data.index(b"strh") + 40
+    data[length : length + 4] = (1 << 30).to_bytes(4, "little")
+    path.write_bytes(data)
+    assert decode.probe(path).duration == 3
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
