@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,18 +17,18 @@ from dvc_tf.errors import DvcError
 from dvc_tf.readers.features import FeatureReader
 from dvc_tf.readers.layouts import Location, Part
 from dvc_tf.readers.repair import repair_events
+from dvc_tf.readers.splits import TrueEvent, TrueVideo
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import VIDEOS_PER_SHARD
 from dvc_tf.records.writer import write_videos
 from dvc_tf.text.vocabulary import Vocabulary
-from dvc_tf.timeline import Annotation, Event
 
 
 @dataclass(frozen=True)
 class VideoTask:
     video_id: str
     location: Location
-    annotation: Annotation
+    annotation: TrueVideo
     proposals: np.ndarray  # [P, 3]: start, end, score
 
 
@@ -43,9 +43,9 @@ def _save_videos(path: str, videos: Sequence[VideoTask]) -> None:
     rows = [
         [
             video.video_id,
-            [video.location.parts, video.location.meta, video.location.fault],
+            [video.location.parts, video.location.meta, video.location.fault, video.location.joined],
             video.annotation.duration,
-            [(event.start, event.end, event.sentence) for event in video.annotation.events],
+            [vars(event) for event in video.annotation.events],
             video.proposals.tolist(),
         ]
         for video in videos
@@ -54,11 +54,11 @@ def _save_videos(path: str, videos: Sequence[VideoTask]) -> None:
 
 
 def _load_videos(path: str) -> Iterator[VideoTask]:
-    for video_id, (parts, meta, fault), duration, events, proposals in storage.read_json(path):
+    for video_id, (parts, *location), duration, events, proposals in storage.read_json(path):
         yield VideoTask(
             video_id,
-            Location(tuple(Part(*part) for part in parts), meta, fault),
-            Annotation(duration, tuple(Event(*event) for event in events)),
+            Location(tuple(Part(*part) for part in parts), *location),
+            TrueVideo(duration, tuple(TrueEvent(**event) for event in events)),
             np.array(proposals).reshape(-1, 3),
         )
 
@@ -90,7 +90,10 @@ class WriteShard(beam.DoFn):
             raise DvcError(f"video {video.video_id}: its duration is {duration} s")
         return duration
 
-    def _record(self, video: VideoTask, repairs: Counter[str]) -> VideoRecord:
+    def _tokens(self, sentences: Iterable[str]) -> tuple[np.ndarray, ...]:
+        return tuple(np.array(self._vocabulary.encode(sentence), np.int32) for sentence in sentences)
+
+    def _record(self, video: VideoTask, repairs: Counter[str], marks: Counter[str]) -> VideoRecord:
         features = self._reader.read(video.video_id, video.location)
         if features.shape[1] != self._width:
             raise DvcError(
@@ -99,9 +102,11 @@ class WriteShard(beam.DoFn):
             )
         duration = self._duration(video, len(features))
         events, counts = repair_events(video.annotation.events, duration)
-        tokens = tuple(np.array(self._vocabulary.encode(event.sentence), np.int32) for event in events)
+        tokens = self._tokens(event.sentence for event in events)
         spans = np.sort(video.proposals[:, :2]).clip(0, duration).astype(np.float32)
         usable = spans[:, 1] > spans[:, 0]
+        marks.update(f"by_{event.labelled_by}" for event in events if event.labelled_by)
+        marks.update("checked" for event in events if event.checked)
         repairs.update(counts)
         repairs["wordless"] += sum(not len(ids) for ids in tokens)
         repairs["empty_proposals"] += len(usable) - int(np.count_nonzero(usable))
@@ -112,6 +117,8 @@ class WriteShard(beam.DoFn):
             segments=np.array([(event.start, event.end) for event in events], np.float32).reshape(-1, 2),
             sentences=tuple(event.sentence for event in events),
             tokens=tokens,
+            other_sentences=tuple(tuple(event.others) for event in events),
+            other_tokens=tuple(self._tokens(event.others) for event in events),
             proposals=spans[usable],
             proposal_scores=video.proposals[usable, 2].astype(np.float32),
         )
@@ -119,16 +126,18 @@ class WriteShard(beam.DoFn):
     def process(self, numbered: tuple[int, ShardTask]) -> Iterator[tuple[int, dict[str, Any]]]:
         position, task = numbered
         repairs: Counter[str] = Counter()
+        marks: Counter[str] = Counter()
         skipped: dict[str, str] = {}
 
         def records() -> Iterator[VideoRecord]:
             for video in _load_videos(task.videos_file):
                 try:
-                    yield self._record(video, repairs)
+                    yield self._record(video, repairs, marks)
                 except DvcError as error:
                     skipped[video.video_id] = str(error)
 
         shard = write_videos(self._folder, task.split, task.number, records())
+        shard["counts"].update(marks)
         for name, count in {**shard["counts"], **repairs, "skipped": len(skipped)}.items():
             Metrics.counter(f"preprocess.{task.split}", name).inc(count)
         yield position, {**shard, "repairs": +repairs, "skipped": skipped}

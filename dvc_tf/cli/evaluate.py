@@ -12,6 +12,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from dvc_tf.cli.labels import add_label_options, label_options
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -48,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="builtin",
         help="pycocoevalcap runs the original programs, which need Java (default: builtin)",
     )
+    add_label_options(parser)
 
 
 def _percent(value: float | None, sign: str = "") -> str:
@@ -145,5 +148,6 @@ def run(args: argparse.Namespace) -> None:
         bootstrap=args.bootstrap,
         compare=args.compare,
         seed=args.seed,
+        **label_options(args),
     )
     print(json.dumps(report, indent=1, allow_nan=False) if args.json else "\n\n".join(_sections(report)))

@@ -1,7 +1,6 @@
 """Turn features and annotations into the records that `train` and `predict` read.
 
-Annotations are ActivityNet, YouCook2 or submission JSON, a CSV or TSV table (video, start, end, sentence),
-or a folder of subtitles. Other flags, such as --runner, go to Beam.
+Other flags, such as --runner, go to Beam.
 
 example:
   dvc-tf preprocess --features features --split train=train.json --split val=val.json --out records
@@ -11,7 +10,9 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
+from dvc_tf.cli.labels import add_label_options, label_options
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.feature_formats import FEATURE_FORMATS
 
 if TYPE_CHECKING:
     from dvc_tf.records.manifest import Manifest
@@ -26,8 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         required=True,
         action="append",
         metavar="PATH",
-        help="a folder of .npy, .npz or .csv files, or an HDF5 or .npz file; may be repeated",
+        help=f"a file or folder of features ({', '.join(FEATURE_FORMATS)}); may be repeated",
     )
+    add("--join-features", action="store_true", help="put the rows of each --features side by side")
     add(
         "--split",
         required=True,
@@ -54,6 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--skip-bad", action="store_true", help="leave out videos with missing or bad features, and list them"
     )
+    add_label_options(parser)
 
 
 def _splits(arguments: list[str]) -> dict[str, list[str]]:
@@ -84,9 +87,14 @@ def _report(out: str, manifest: "Manifest") -> str:
             _count(split.videos, "video"),
             _count(split.events, "event") if split.events else "unlabelled",
         ]
+        facts += [_count(split.events + split.other_sentences, "sentence")] * bool(split.other_sentences)
         facts += [_count(split.proposals, "proposal")] * bool(split.proposals)
         facts += [f"held out from {split.held_out_from}"] * bool(split.held_out_from)
-        facts += [split.labels] if split.labels else []
+        facts += (
+            [split.labels] if split.labels else [f"{split.by_model:,} model-labelled"] * bool(split.by_model)
+        )
+        facts += [f"{split.by_person:,} labelled by a person"] * bool(split.by_person)
+        facts += [f"{split.checked:,} checked"] * bool(split.checked)
         lines.append(f"{name}: {', '.join(facts)}")
         lines += [
             f"  {split.repairs[kind]:,} {text}" for kind, text in REPAIRS.items() if kind in split.repairs
@@ -109,6 +117,8 @@ def run(args: argparse.Namespace) -> None:
         row_rate=args.row_rate,
         hold_out=args.hold_out,
         skip_bad=args.skip_bad,
+        join_features=args.join_features,
         beam_args=args.beam_args,
+        **label_options(args),
     )
     print(_report(args.out, manifest))

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dvc_tf.metrics.detection import Videos, scored_videos, spans
-from dvc_tf.timeline import Event
+from dvc_tf.metrics.detection import Overlaps, Videos, overlaps, scored_videos
 
 _THRESHOLDS = np.linspace(0.5, 0.95, 10)
 _MOST = 100
 _REPORTED = (1, 5, 10, 50, 100)
 
 
-def _tiou(proposals: Sequence[Event], true: Sequence[Event]) -> np.ndarray:
+def _tiou(found: Overlaps) -> np.ndarray:
     """This task's scorer rounds otherwise than the captioning one, which shows on a threshold."""
-    (start, end), (true_start, true_end) = spans(proposals)[:, :, None], spans(true)
-    shared = np.minimum(end, true_end) - np.maximum(start, true_start)
-    union = (end - start) + (true_end - true_start) - shared
-    return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
+    (start, end), (true_start, true_end), shared = found.predicted_spans, found.true_spans, found.shared()
+    return shared / ((end - start) + (true_end - true_start) - shared)
 
 
 def _curve(proposals: Videos, reference: Videos) -> np.ndarray:
@@ -31,8 +28,10 @@ def _curve(proposals: Videos, reference: Videos) -> np.ndarray:
     for video, size in zip(videos, kept, strict=True):
         if size:
             ranked = sorted(proposals[video], key=lambda event: -event.score)[:size]
-            hits = _tiou(ranked, reference[video])[:, :, None] >= _THRESHOLDS
-            first_hits = np.sort(hits.argmax(axis=0)[hits.any(axis=0)])
+            pairs = overlaps(ranked, reference[video], video)
+            pair, threshold = (_tiou(pairs)[:, None] >= _THRESHOLDS).nonzero()
+            _, first = np.unique(pairs.true[pair] * len(_THRESHOLDS) + threshold, return_index=True)
+            first_hits = np.sort(pairs.predicted[pair[first]])
             found += first_hits.searchsorted((size * shares).astype(int))
     return found / (len(_THRESHOLDS) * sum(len(reference[video]) for video in videos))
 

@@ -3,7 +3,10 @@
 import logging
 from collections.abc import Sequence
 
-from dvc_tf.metrics.detection import MAX_PREDICTIONS, Videos, scored_videos
+import numpy as np
+
+from dvc_tf.metrics.detection import MAX_PREDICTIONS, Videos, scored_videos, spans
+from dvc_tf.metrics.table import ScoreTable
 
 logger = logging.getLogger("dvc_tf.metrics")
 
@@ -35,6 +38,38 @@ def coverage(
     return {"videos": len(videos), "predicted": predicted} | {
         k: len(found) for k, (found, _) in kinds.items()
     }
+
+
+def _likely_cause(predictions: Videos, references: Sequence[Videos]) -> str | None:
+    """From each side's first and last time in a typical video."""
+    both = [(predictions[v], file[v]) for file in references for v in file if file[v] and predictions.get(v)]
+    if not both:
+        return None
+    extents = np.median(
+        [[(times.min(), times.max()) for times in map(spans, sides)] for sides in both], axis=0
+    )
+    later = extents[:, 1].argmax()
+    (first, last), other_last = extents[later], extents[1 - later, 1]
+    side, ratio = ("predictions", "references")[later], last / max(other_last, 1e-9)
+    if first >= 3600 > other_last and last - 3600 < 2 * other_last:
+        return f"the {side} seem to start at 1:00:00, as an editor's timeline does; take off that hour"
+    if 300 < ratio < 5000:
+        return f"the {side} seem to be in milliseconds; in a table, name the columns start_ms and end_ms"
+    if 8 < ratio <= 300:
+        return f"the {side} seem to count frames; for a table, give their rate with --fps"
+    return None
+
+
+def warn_if_apart(table: ScoreTable, predictions: Videos, references: Sequence[Videos], name: str) -> None:
+    """Times in the wrong unit still meet now and then, so a few overlaps do not clear them."""
+    recall = table.columns["Recall"][:, 0].mean()
+    if recall < 0.05 and ((cause := _likely_cause(predictions, references)) or not recall):
+        logger.warning(
+            "%s: %s prediction overlaps a reference enough to score; %s",
+            name,
+            "hardly any" if recall else "no",
+            cause or "check that both sides are in seconds from the video's start",
+        )
 
 
 def _is_erased(sentence: str) -> bool:

@@ -9,10 +9,10 @@ from tqdm import tqdm
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.batch import Batch, number_texts, offsets_of
 from dvc_tf.metrics.bleu import BLEU_NAMES
-from dvc_tf.metrics.detection import MAX_PREDICTIONS, Videos, detection_table, tiou
+from dvc_tf.metrics.detection import MAX_PREDICTIONS, Overlaps, Videos, best_of, detection_table, overlaps
 from dvc_tf.metrics.meteor.formula import meteor_score
 from dvc_tf.metrics.scorers import Scorers
-from dvc_tf.metrics.soda import soda, story_order
+from dvc_tf.metrics.soda import soda, story_ranks
 from dvc_tf.metrics.table import THRESHOLDS, ScoreTable
 from dvc_tf.timeline import Event
 
@@ -23,6 +23,7 @@ _PAIRS_AT_ONCE = 30_000
 
 class _Video(NamedTuple):
     row: int
+    name: str
     predicted: Sequence[Event]
     files: list[Sequence[Event]]  # Its events in each reference file.
 
@@ -31,10 +32,10 @@ class _Video(NamedTuple):
         return [event for events in self.files for event in events]
 
 
-class _Overlap(NamedTuple):
-    """A video's tIoU [predicted, true], and the places of its sentences among the texts."""
+class _Pairs(NamedTuple):
+    """A video's overlaps, and the places of its sentences among the texts."""
 
-    tiou: np.ndarray
+    found: Overlaps
     predicted: np.ndarray
     true: np.ndarray
 
@@ -58,47 +59,51 @@ def _garbage(protocol: str, texts: Sequence[str]) -> str:
     return word
 
 
-def _overlaps(videos: Sequence[_Video], protocol: str, scorers: Scorers) -> tuple[list[str], list[_Overlap]]:
+def _pairs(videos: Sequence[_Video], protocol: str, scorers: Scorers) -> tuple[list[str], list[_Pairs]]:
     """The distinct tokenized sentences, with the garbage reference last, and how each video uses them."""
     sides = [side for video in videos for side in (video.predicted, video.true)]
     sentences, raw_numbers = number_texts(event.sentence for side in sides for event in side)
     texts, numbers = number_texts(scorers.tokenize(sentences))
     parts = np.split(numbers[raw_numbers], offsets_of(map(len, sides))[1:-1])
-    overlaps = [_Overlap(tiou(*sides[i : i + 2]), *parts[i : i + 2]) for i in range(0, len(sides), 2)]
-    return [*texts, _garbage(protocol, texts)], overlaps
+    pairs = [
+        _Pairs(overlaps(sides[2 * k], sides[2 * k + 1], video.name), *parts[2 * k : 2 * k + 2])
+        for k, video in enumerate(videos)
+    ]
+    return [*texts, _garbage(protocol, texts)], pairs
 
 
-def _text_scores(texts: list[str], overlaps: Sequence[_Overlap], scorers: Scorers) -> dict[str, np.ndarray]:
+def _text_scores(texts: list[str], videos: Sequence[_Pairs], scorers: Scorers) -> dict[str, np.ndarray]:
     """Each metric [videos, thresholds]. Every video and threshold is a corpus of its own."""
-    pairs, sizes = [], []
-    for overlap in overlaps:
-        hits = overlap.tiou[:MAX_PREDICTIONS] >= np.reshape(THRESHOLDS, (-1, 1, 1))
-        hits = np.concatenate([hits, ~hits.any(axis=2, keepdims=True)], axis=2)
-        _, rows, columns = hits.nonzero()
-        pairs.append(np.stack([overlap.predicted[rows], np.append(overlap.true, len(texts) - 1)[columns]], 1))
-        sizes.extend(hits.sum(axis=(1, 2)))
-    batch = Batch(texts, np.concatenate(pairs), np.arange(sum(sizes) + 1), offsets_of(sizes))
+    corpora = []
+    for found, predicted, true in videos:
+        tiou = found.tiou() * (found.predicted < MAX_PREDICTIONS)
+        best = best_of(found.predicted, tiou, len(predicted))[:MAX_PREDICTIONS]
+        met = np.stack([predicted[found.predicted], true[found.true]], 1)
+        garbage = np.stack([predicted[:MAX_PREDICTIONS], np.full(len(best), len(texts) - 1)], 1)
+        corpora += [np.concatenate([met[tiou >= least], garbage[best < least]]) for least in THRESHOLDS]
+    offsets = offsets_of(map(len, corpora))
+    batch = Batch(texts, np.concatenate(corpora), np.arange(offsets[-1] + 1), offsets)
     scores = scorers.overlap_scores(batch)
     scores["METEOR"] = meteor_score(batch.sum_by_corpus(scorers.poolable_counts(texts, batch.pairs)))
-    return {name: values.reshape(len(overlaps), -1) for name, values in scores.items()}
+    return {name: values.reshape(len(videos), -1) for name, values in scores.items()}
 
 
 def _soda_scores(
-    texts: list[str], videos: Sequence[_Video], overlaps: Sequence[_Overlap], scorers: Scorers
+    texts: list[str], videos: Sequence[_Video], paired: Sequence[_Pairs], scorers: Scorers
 ) -> np.ndarray:
-    cells = [overlap.tiou.nonzero() for overlap in overlaps]
     # The published scores give METEOR the true sentence as its hypothesis.
-    pairs = [np.stack([o.true[j], o.predicted[i]], 1) for o, (i, j) in zip(overlaps, cells, strict=True)]
+    pairs = [np.stack([true[found.true], predicted[found.predicted]], 1) for found, predicted, true in paired]
     meteors = meteor_score(scorers.poolable_counts(texts, np.concatenate(pairs)))
     offsets = offsets_of(map(len, pairs))
     scores = np.full((len(videos), len(videos[0].files), 3), np.nan)
-    for k, video in enumerate(videos):
-        weights = overlaps[k].tiou.copy()
-        weights[cells[k]] *= meteors[offsets[k] : offsets[k + 1]]
-        weights, start = weights[story_order(video.predicted)].T, 0
+    for k, (video, (found, _, _)) in enumerate(zip(videos, paired, strict=True)):
+        weights = found.tiou() * meteors[offsets[k] : offsets[k + 1]]
+        columns, start = story_ranks(video.predicted)[found.predicted], 0
         for file, events in enumerate(video.files):
             if events:
-                scores[k, file] = soda(weights[start + story_order(events)])
+                own = (start <= found.true) & (found.true < start + len(events))
+                rows = story_ranks(events)[found.true[own] - start]
+                scores[k, file] = soda(rows, columns[own], weights[own], len(events), len(video.predicted))
                 start += len(events)
     return scores
 
@@ -113,17 +118,17 @@ def dense_table(
     columns = {name: np.zeros((len(detection.videos), len(THRESHOLDS))) for name in TEXT_METRICS}
     sodas = np.full((len(detection.videos), len(references), 3), np.nan)
     videos = [
-        _Video(row, predictions[video], [reference.get(video, ()) for reference in references])
+        _Video(row, video, predictions[video], [reference.get(video, ()) for reference in references])
         for row, video in enumerate(detection.videos)
         if predictions.get(video)
     ]
     with tqdm(total=len(videos), desc="Scoring", unit="video", disable=None, leave=False, delay=2) as bar:
         for chunk in _chunks(videos):
             rows = [video.row for video in chunk]
-            texts, overlaps = _overlaps(chunk, protocol, scorers)
-            for name, values in _text_scores(texts, overlaps, scorers).items():
+            texts, paired = _pairs(chunk, protocol, scorers)
+            for name, values in _text_scores(texts, paired, scorers).items():
                 columns[name][rows] = values
-            sodas[rows] = _soda_scores(texts, chunk, overlaps, scorers)
+            sodas[rows] = _soda_scores(texts, chunk, paired, scorers)
             bar.update(len(chunk))
     return ScoreTable(detection.videos, columns | detection.columns, sodas)
 

@@ -87,6 +87,11 @@ def read_npy(stream: IO[bytes]) -> np.ndarray:
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
 
 
+def read_npy_file(path: str) -> np.ndarray:
+    with storage.open_read(path) as stream:
+        return read_npy(stream)
+
+
 class Archive:
     """An open .npz or HDF5 file."""
 

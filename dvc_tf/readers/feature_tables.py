@@ -6,7 +6,8 @@ import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.readers import files, values
-from dvc_tf.readers.tables import MAX_TITLE_ROWS, split_rows
+from dvc_tf.readers.delimited import guess_delimiter, split_rows
+from dvc_tf.readers.label_file import MAX_TITLE_ROWS
 
 SUFFIXES = (".csv", ".tsv")
 _ROW_LABELS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
@@ -18,7 +19,7 @@ Row = tuple[int, list[str]]
 
 def _rows(text: str) -> list[Row]:
     last = text.rstrip(" \n\t,;|").rpartition("\n")[2]  # Unlike the first line, it is never a title.
-    delimiter = next((mark for mark in "\t;|," if mark in last), " ")
+    delimiter = guess_delimiter(last) or " "
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in split_rows(text, delimiter)]
     for _, cells in rows:
         while not cells[-1]:

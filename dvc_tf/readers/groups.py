@@ -13,8 +13,8 @@ from typing import Any
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.readers import files, values
+from dvc_tf.readers.delimited import guess_delimiter, split_rows
 from dvc_tf.readers.ids import match_ids
-from dvc_tf.readers.tables import split_rows
 
 UNGROUPED = "(no group)"
 _META = ".meta.json"
@@ -36,7 +36,7 @@ def _table(text: str, path: storage.PathLike) -> dict[str, Any]:
     first_line = text.lstrip().partition("\n")[0]
     cells: dict[str, str] = {}
     try:
-        for line, row in split_rows(text, next((mark for mark in "\t;" if mark in first_line), ",")):
+        for line, row in split_rows(text, guess_delimiter(first_line, among="\t;,|") or ","):
             if len(row) != 2:
                 raise ValueError(f"line {line}: expected two cells: a video, and its label or number")
             video, cell = row[0].strip(), row[1].strip()

@@ -1,14 +1,18 @@
 """One video goes by several names: with or without `v_`, a folder or a file extension."""
 
+import locale
+import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 _EXTENSION = re.compile(
     r"(?<=.)\.(3gp|asf|avi|flv|gif|h264|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv|y4m)$",
     re.IGNORECASE,
 )
+_LANGUAGE = re.compile(r"(?<=.)\.([a-z]{2,3})([-_][\w-]+)?$")
+_LANGUAGES = {name.partition("_")[0] for name in locale.locale_alias if "_" in name} | {"eng"}
 
 
 def without_extension(name: str) -> str:
@@ -77,3 +81,23 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
         for name in group
     }
     return {name: short[spelling] for name, spelling in composed.items()}
+
+
+def video_names(names: Sequence[str]) -> dict[str, str]:
+    """The video that each file is named after. Folders and language tags stay only to tell files apart."""
+    stems = [os.path.splitext(name)[0] for name in names]
+    if len(set(bases := [stem.rpartition("/")[2] for stem in stems])) == len(set(stems)):
+        stems = bases
+    tags = {
+        stem: _LANGUAGE.search(stem) if name.lower().endswith((".srt", ".vtt")) else None
+        for name, stem in zip(names, stems, strict=True)
+    }
+    shared = len({tag and tag[0] for tag in tags.values()}) == 1
+    bare = {
+        stem: stem[: tag.start()] if tag and (tag[1] in _LANGUAGES or (shared and len(tag[1]) == 2)) else stem
+        for stem, tag in tags.items()
+    }
+    counts = Counter(bare.values())
+    stems = [bare[stem] if counts[bare[stem]] == 1 else stem for stem in stems]
+    ids = short_names(stems)
+    return {name: ids[stem] for name, stem in zip(names, stems, strict=True)}

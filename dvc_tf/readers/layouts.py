@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,13 @@ from typing import NamedTuple
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.readers import arrays, feature_tables, files, values
+from dvc_tf.readers import arrays, files, values
+from dvc_tf.readers.feature_formats import FEATURE_FORMATS, format_of
 
 STREAMS = (("resnet", "bn"), ("rgb", "flow"))  # Appearance comes first in a joined row.
-_ARCHIVES = (".npz", *arrays.HDF5)
+# What the video_features tool adds to a video's name, for its features and for the files beside them.
+KIND = re.compile(r"(?<=.)_(clip|vggish|r21d|s3d|i3d|timm|resnet|bn|rgb|flow)$")
+_SIDE_FILE = re.compile(r"_(fps|timestamps_ms)$")
 _PLAIN_NAMES = ("c3d_features", "c3d_fc7_features", "features", "feature", "feats", "feat", "arr_0")
 logger = logging.getLogger("dvc_tf.readers")
 
@@ -34,6 +38,7 @@ class Location:
     parts: tuple[Part, ...] = ()
     meta: str | None = None
     fault: str | None = None
+    joined: bool = False  # The user joined its parts, so their rates may differ.
 
     def duration(self) -> float | None:
         """The length that `extract` measured."""
@@ -65,12 +70,15 @@ def _archive_entries(path: str, stem: str, alone: bool) -> Iterable[tuple[str, L
         group, _, name = member.rpartition("/")
         groups[group][name] = member
     one_each = len(groups) > 1 and len({name for group in groups.values() for name in group}) == 1
+    one_name = len(groups) > 1 and len({group.rpartition("/")[2] for group in groups}) == 1
     for group, inside in groups.items():
         chosen = _chosen(inside)
         if not chosen and (one_each or (len(members) == 1 and not alone)):
             chosen = list(inside.values())
         if chosen:
-            yield group or stem, Location(tuple(Part(path, member) for member in chosen))
+            video = re.sub(r"/\w*feat(ure)?s?$", "", group)  # As in ID/i3d_features/rgb
+            video = video.rpartition("/")[0] if one_name and "/" in video and video == group else video
+            yield video or stem, Location(tuple(Part(path, member) for member in chosen))
         else:
             yield from ((member, Location((Part(path, member),))) for member in inside.values())
 
@@ -98,18 +106,18 @@ def _entries(path: str) -> Iterable[tuple[str, Location]]:
     else:
         folder, names = path, files.visible_files(path)
         present = set(names)
-    # Beside real arrays, a table is more likely a list of captions than a video.
-    usable = [name for name in names if files.suffix(name) in (".npy", *_ARCHIVES)]
-    usable = usable or [name for name in names if files.suffix(name) in feature_tables.SUFFIXES]
+    formats = {name: entry for name in names if (entry := format_of(name))}
+    usable = [name for name, entry in formats.items() if not entry.last_resort] or list(formats)
     if not usable:
         if pickles := [name for name in names if files.suffix(name) in arrays.PICKLES]:
             raise arrays.pickle_error(storage.join(folder, pickles[0]))
         raise DvcError(
-            f"{path}: no features here (.npy, .npz, HDF5 or CSV); `dvc-tf extract` makes them from videos"
+            f"{path}: no features here ({', '.join(FEATURE_FORMATS)}); "
+            "`dvc-tf extract` makes them from videos"
         )
     for name in usable:
         file, stem = storage.join(folder, name), os.path.splitext(name)[0]
-        if files.suffix(name) not in _ARCHIVES:
+        if formats[name].read:
             meta = storage.join(folder, f"{stem}.meta.json") if f"{stem}.meta.json" in present else None
             yield stem, Location((Part(file),), meta)
             continue
@@ -138,10 +146,20 @@ def _join_streams(found: dict[str, Location]) -> None:
                 has, lacks = (a, b) if a in found else (b, a)
                 place = found[has].parts[0] if found[has].parts else has
                 found[stem] = Location(fault=f"{place}: video {stem}: its other stream, {lacks}, is missing")
-        for stream, named in zip((first, second), stems, strict=True):
-            # A folder of one stream alone. What `extract` wrote is named after its video, however that ends.
-            if len(named) == len(found) > 1 and not paired and not any(at.meta for at in found.values()):
-                found.update({stem: found.pop(f"{stem}_{stream}") for stem in sorted(named)})
+
+
+def _shorten(found: dict[str, Location]) -> dict[str, Location]:
+    """Drop side files, and the kind that ends every name. What `extract` wrote is named after its video."""
+    if any(location.meta for location in found.values()):
+        return found
+    videos = {KIND.sub("", name) for name in found}
+    kept = {
+        n: at for n, at in found.items() if not (_SIDE_FILE.search(n) and _SIDE_FILE.sub("", n) in videos)
+    }
+    kinds = {kind[0] if (kind := KIND.search(name)) else "" for name in kept}
+    if len(found) > 1 and len(kinds) == 1:
+        return {KIND.sub("", name): location for name, location in kept.items()}
+    return kept
 
 
 def find_videos(paths: Sequence[str]) -> dict[str, Location]:
@@ -158,7 +176,8 @@ def find_videos(paths: Sequence[str]) -> dict[str, Location]:
             if len(dict(entries)) == len(entries):
                 found.update(entries)
             found[base] = Location(
-                fault=f"{places[0]}: video {base}: {places[1]} has features for it too; keep one"
+                fault=f"{places[0]}: video {base}: {places[1]} has features for it too; keep one, "
+                "or give each folder its own --features and pass --join-features"
             )
     _join_streams(found)
-    return dict(sorted(found.items()))
+    return dict(sorted(_shorten(found).items()))

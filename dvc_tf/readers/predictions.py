@@ -1,13 +1,15 @@
 """Reads a system's output: an ActivityNet submission, TimeChat's layout, or any annotation format."""
 
+import os
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.readers import files, values
-from dvc_tf.readers.annotations import read_annotations
+from dvc_tf.readers import values
+from dvc_tf.readers.annotations import layout_of, read_annotations
+from dvc_tf.readers.label_file import LabelFile
 from dvc_tf.readers.proposals import read_proposals
 from dvc_tf.timeline import Event
 
@@ -19,6 +21,7 @@ class Predictions:
     sets: list[dict[str, list[Event]]]
     has_sentences: bool = True
     trained_on: tuple[str, ...] = ()
+    durations: dict[str, float] = field(default_factory=dict)
 
 
 def _captions(videos: dict[str, Any], path: storage.PathLike) -> dict[str, list[Event]]:
@@ -33,12 +36,12 @@ def _captions(videos: dict[str, Any], path: storage.PathLike) -> dict[str, list[
     return found
 
 
-def _annotated(path: storage.PathLike) -> dict[str, list[Event]]:
-    return {video: list(found.events) for video, found in read_annotations(path).items()}
+def _annotated(path: storage.PathLike, hints: dict[str, Any]) -> dict[str, list[Event]]:
+    return {video: list(found.events) for video, found in read_annotations(path, **hints).items()}
 
 
-def _notes(value: dict[str, Any], path: storage.PathLike) -> tuple[tuple[str, ...], int]:
-    """Take out what dvc-tf adds to a submission: the training videos, and the sentences for each event."""
+def _notes(value: dict[str, Any], path: storage.PathLike) -> tuple[tuple[str, ...], int, dict[str, float]]:
+    """Take out what dvc-tf adds to a submission: the training videos, the sentences an event, durations."""
     notes = value.pop("dvc_tf", {})
     if not isinstance(notes, dict):
         raise DvcError(f'{path}: "dvc_tf" must be an object')
@@ -47,7 +50,8 @@ def _notes(value: dict[str, Any], path: storage.PathLike) -> tuple[tuple[str, ..
         raise DvcError(f'{path}: "trained_on" must be a list of video ids, not {reprlib.repr(trained_on)}')
     if type(count) is not int or count < 1:
         raise DvcError(f'{path}: "average_over" must be a whole number above 0, not {reprlib.repr(count)}')
-    return tuple(trained_on), count
+    stated = notes["durations"].items() if isinstance(notes.get("durations"), dict) else ()
+    return tuple(trained_on), count, {v: seconds for v, seconds in stated if isinstance(seconds, int | float)}
 
 
 def _deal(videos: dict[str, list[Event]], count: int, path: storage.PathLike) -> list[dict[str, list[Event]]]:
@@ -63,17 +67,19 @@ def _deal(videos: dict[str, list[Event]], count: int, path: storage.PathLike) ->
     return [{video: events[k::count] for video, events in videos.items()} for k in range(size)]
 
 
-def read_predictions(path: storage.PathLike, proposals: bool = False) -> Predictions:
+def read_predictions(path: storage.PathLike, proposals: bool = False, **hints: Any) -> Predictions:
     """Times and order stay as written. With `proposals`, or if no event has a sentence, read proposals."""
-    text = "" if files.is_folder(path) else files.read_text(path)
-    if files.suffix(path) != ".json" and not text.lstrip().startswith("{"):
-        return Predictions([read_proposals(path) if proposals else _annotated(path)], not proposals)
-    value = files.parse_json(text, path)
+    file = LabelFile(os.fspath(path), proposals=proposals, **hints)
+    if layout_of(file) != "activitynet":
+        return Predictions(
+            [read_proposals(path, **hints) if proposals else _annotated(path, hints)], not proposals
+        )
+    value = file.json
     if not isinstance(value, dict) or not isinstance(videos := value.get("results", value), dict):
         raise DvcError(
             f'{path}: expected {{"results": {{VIDEO: [{{"timestamp": [START, END], "sentence": TEXT}}]}}}}'
         )
-    trained_on, count = _notes(value, path)
+    trained_on, count, durations = _notes(value, path)
     items = [item for events in videos.values() if isinstance(events, list) for item in events]
     proposals |= bool(items) and not any(
         isinstance(item, dict) and ("sentence" in item or "caption" in item) for item in items
@@ -81,7 +87,7 @@ def read_predictions(path: storage.PathLike, proposals: bool = False) -> Predict
     if proposals:
         found = read_proposals(path)
     elif not items and any(isinstance(video, dict) for video in videos.values()):
-        found = _annotated(path)
+        found = _annotated(path, hints)
     else:
         found = _captions(videos, path)
-    return Predictions(_deal(found, count, path), not proposals, trained_on)
+    return Predictions(_deal(found, count, path), not proposals, trained_on, durations)

@@ -1,12 +1,14 @@
 """Reads event proposals that another system made."""
 
+import os
 import reprlib
 from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.readers import files, values
-from dvc_tf.readers.tables import parse_table
+from dvc_tf.readers import values
+from dvc_tf.readers.annotations import layout_of, read_file
+from dvc_tf.readers.label_file import LabelFile
 from dvc_tf.timeline import Event
 
 
@@ -19,16 +21,17 @@ def _proposal(item: Any) -> Event:
     return Event(start, end, score=values.number(item.get("proposal_score", item.get("score", 1.0))))
 
 
-def read_proposals(path: storage.PathLike) -> dict[str, list[Event]]:
-    """Read JSON in ActivityNet's proposal, submission or annotation layout, or a table.
+def read_proposals(path: storage.PathLike, **hints: Any) -> dict[str, list[Event]]:
+    """Read JSON in ActivityNet's proposal layout, a table without sentences, or any annotations.
 
-    Order and times stay as written. A proposal without a score gets 1.
+    Order and times stay as written. A proposal without a score gets 1. `hints` are the keywords of
+    `read_annotations`.
     """
-    text = files.read_text(path)
-    kind = files.suffix(path)
-    if kind != ".json" and (kind in (".csv", ".tsv") or not text.lstrip().startswith("{")):
-        return {video: list(found.events) for video, found in parse_table(text, path, proposals=True).items()}
-    value = files.parse_json(text, path)
+    file = LabelFile(os.fspath(path), proposals=True, **hints)
+    if layout_of(file) != "activitynet":
+        found = read_file(file).videos
+        return {v: [Event(e.start, e.end, score=e.score) for e in x.events] for v, x in found.items()}
+    value = file.json
     videos = value.get("results", value) if isinstance(value, dict) else None
     if not isinstance(videos, dict):
         raise DvcError(

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeVar
 
 from dvc_tf.timeline import Event
+
+E = TypeVar("E", bound=Event)
 
 MIN_SECONDS = 0.1
 LATE_SECONDS = 1.0
@@ -20,9 +23,9 @@ REPAIRS = {
 }
 
 
-def repair_events(events: Iterable[Event], duration: float) -> tuple[list[Event], Counter[str]]:
+def repair_events(events: Iterable[E], duration: float) -> tuple[list[E], Counter[str]]:
     """Events with 0 <= start < end <= duration, in their order, and the count of each of `REPAIRS`."""
-    kept: list[Event] = []
+    kept: list[E] = []
     counts: Counter[str] = Counter()
     for event in events:
         start, end = sorted((event.start, event.end))

@@ -1,21 +1,33 @@
 """Numbers, times and captions as people write them. Each function raises ValueError with the cause."""
 
+import contextlib
 import math
 import re
 import reprlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 from dvc_tf.timeline import Event
 
 MAX_CAPTION_CHARACTERS = 10_000
 MAX_SECONDS = 1e7
+AUTHORS: dict[str, Literal["model", "person"]] = {"model": "model", "person": "person"}
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,5}):(\d{1,2})(?:[.,](\d+))?")
+_TIMECODE = re.compile(r"(\d{1,2})[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{1,3})")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ ,.'\u2019\u00a0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 _TWO_READINGS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _UNIT = re.compile(r"(?<=[\d ])(s|secs?|seconds?)$", re.IGNORECASE)
+
+
+@contextlib.contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where in its file a ValueError arose."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from error
 
 
 def _trimmed(text: str) -> str:
@@ -54,11 +66,33 @@ def number(value: Any, marks: frozenset[str] | set[str] = frozenset()) -> float:
     return float(value)
 
 
-def seconds(value: Any, marks: frozenset[str] | set[str] = frozenset(), per_second: int = 1) -> float:
-    """A number of seconds (or of 1 / `per_second`), or a clock time: 1:02:03.5 or 2:03."""
+def frame_rate(fps: float | None) -> float:
+    if fps is None:
+        raise ValueError("its times count frames; give the video's frame rate with --fps")
+    return fps
+
+
+def _timecode(code: re.Match[str], fps: float) -> float:
+    """SMPTE's H:MM:SS:FF. A semicolon marks drop-frame counting, which skips numbers in 9 minutes of 10."""
+    minutes, nominal = 60 * int(code[1]) + int(code[2]), round(fps)
+    if int(code[5]) >= nominal:
+        raise ValueError(f"{code[0]!r} has more frames than a second at --fps {fps:g}")
+    skipped = nominal // 15 * (minutes - minutes // 10) if code[4] == ";" and fps != nominal else 0
+    return ((60 * minutes + int(code[3])) * nominal + int(code[5]) - skipped) / fps
+
+
+def seconds(
+    value: Any,
+    marks: frozenset[str] | set[str] = frozenset(),
+    per_second: float = 1,
+    fps: float | None = None,
+) -> float:
+    """A number of seconds (or of 1 / `per_second`), a clock time (1:02:03.5 or 2:03), or a timecode."""
     if type(value) is float and per_second == 1 and -MAX_SECONDS <= value <= MAX_SECONDS:
         return value
-    if isinstance(value, str) and ":" in value:
+    if isinstance(value, str) and (code := _TIMECODE.fullmatch(_trimmed(value))):
+        time = _timecode(code, frame_rate(fps))
+    elif isinstance(value, str) and ":" in value:
         clock = _CLOCK.fullmatch(_trimmed(value))
         if not clock or int(clock[3]) > 59 or (clock[1] and int(clock[2]) > 59):
             raise ValueError(f"{reprlib.repr(value)} is not a time; write seconds, M:SS or H:MM:SS.mmm")
@@ -81,10 +115,16 @@ def text(value: Any, what: str = "caption") -> str:
     return value
 
 
-def span(value: Any) -> tuple[float, float]:
+def listed(item: dict[str, Any], key: str) -> list[Any]:
+    if not isinstance(items := item.get(key, []), list):
+        raise ValueError(f'"{key}" must be a list, not {reprlib.repr(items)}')
+    return items
+
+
+def span(value: Any, per_second: float = 1) -> tuple[float, float]:
     if not isinstance(value, list) or len(value) != 2:
         raise ValueError(f"expected times as [start, end], not {reprlib.repr(value)}")
-    return seconds(value[0]), seconds(value[1])
+    return seconds(value[0], per_second=per_second), seconds(value[1], per_second=per_second)
 
 
 def event(item: Any) -> Event:
@@ -93,4 +133,12 @@ def event(item: Any) -> Event:
     if "sentence" not in item and "caption" not in item:
         raise ValueError(f'an event has no "sentence", only {reprlib.repr(list(item))}')
     start, end = span(item.get("timestamp", item.get("segment")))
-    return Event(start, end, text(item.get("sentence", item.get("caption"))))
+    score = item.get("score")
+    return Event(
+        start,
+        end,
+        text(item.get("sentence", item.get("caption"))),
+        float(score) if isinstance(score, int | float) and abs(score) < 1e38 else 1.0,
+        labelled_by=AUTHORS.get(str(item.get("labelled_by")).lower()),
+        checked=item.get("checked") is True,
+    )

@@ -18,11 +18,16 @@ class SplitInfo:
     rows: int
     repairs: dict[str, int]  # The number of events with each kind of fault
     skipped: dict[str, str]  # Video id to cause
-    labels: str | None  # "model-labelled" if a model wrote any of the captions
+    labels: str | None  # "model-labelled" if a model wrote all the events
     held_out_from: str | None  # The split that these videos were taken from
     shards: list[str]
     index_file: str
     references_file: str
+    # Manifests from before these were counted lack them.
+    other_sentences: int = 0  # Those after an event's first
+    by_model: int = 0  # Events, where their file says who wrote them
+    by_person: int = 0
+    checked: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Manifest:
         value = folders.read_manifest(folder, KIND)
         try:
             splits = {
-                name: SplitInfo(**{key: info[key] for key in SplitInfo.__annotations__})
+                name: SplitInfo(**{key: info[key] for key in SplitInfo.__annotations__ if key in info})
                 for name, info in value["splits"].items()
             }
             return cls(**{**{key: value[key] for key in cls.__annotations__}, "splits": splits})

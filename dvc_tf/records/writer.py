@@ -24,7 +24,6 @@ class WrittenSplit:
     references: Sequence[Mapping[str, Sequence[Event]]]
     repairs: dict[str, int] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    labels: str | None = None
     held_out_from: str | None = None
 
 
@@ -37,6 +36,7 @@ def write_videos(folder: str, split: str, number: int, records: Iterable[VideoRe
             counts.update(
                 videos=1,
                 events=len(record.segments),
+                other_sentences=sum(map(len, record.other_sentences)),
                 proposals=len(record.proposals),
                 rows=len(record.features),
             )
@@ -55,10 +55,11 @@ def _describe(folder: str, name: str, split: WrittenSplit) -> SplitInfo:
     ]
     counts = sum((Counter(shard["counts"]) for shard in split.shards), Counter())
     return SplitInfo(
-        **{key: counts[key] for key in ("videos", "events", "proposals", "rows")},
+        **{key: counts[key] for key in ("videos", "events", "other_sentences", "proposals", "rows")},
+        **{key: counts[key] for key in ("by_model", "by_person", "checked")},
         repairs=dict(sorted(split.repairs.items())),
         skipped=dict(sorted(split.skipped.items())),
-        labels=split.labels,
+        labels="model-labelled" if 0 < counts["by_model"] == counts["events"] else None,
         held_out_from=split.held_out_from,
         shards=[shard["file"] for shard in index],
         index_file=folders.put_json(folder, f"{name}-index", index),
@@ -108,7 +109,7 @@ def write_records(
         for name, records in splits.items():
             events = {
                 r.video_id: [
-                    Event(a, b, s) for (a, b), s in zip(r.segments.tolist(), r.sentences, strict=True)
+                    Event(a, b, s) for k, (a, b) in enumerate(r.segments.tolist()) for s in r.references(k)
                 ]
                 for r in records
                 if r.sentences

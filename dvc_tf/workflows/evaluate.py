@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.metrics.average_recall import average_recall
 from dvc_tf.metrics.bootstrap import intervals, paired_comparison
 from dvc_tf.metrics.coco import coco_items, coco_scores
-from dvc_tf.metrics.coverage import coverage, erased_captions
+from dvc_tf.metrics.coverage import coverage, erased_captions, warn_if_apart
 from dvc_tf.metrics.dense import PROTOCOLS, dense_table
 from dvc_tf.metrics.detection import Videos, detection_table, scored_videos
 from dvc_tf.metrics.diversity import diversity
@@ -26,6 +26,7 @@ from dvc_tf.readers.references import read_paragraphs, read_reference_sets, rena
 from dvc_tf.storage import PathLike, Paths, as_paths
 
 FORMAT_VERSION = 1
+MAX_RESAMPLES = 100_000
 
 
 def _align(
@@ -109,6 +110,8 @@ def evaluate(
     bootstrap: int = 0,
     compare: PathLike | None = None,
     seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+    fps: float | None = None,
 ) -> dict[str, Any]:
     """Return the object that `dvc-tf evaluate --json` prints. Scores are fractions.
 
@@ -127,6 +130,8 @@ def evaluate(
         bootstrap: How many resamples of the videos to draw for 95% intervals.
         compare: Other predictions, for a paired bootstrap test (1,000 resamples unless `bootstrap` is set).
         seed: Of the resampling.
+        columns: A table's own names for some of video, start, end, sentence and score.
+        fps: The rate of labels whose times are frames or timecodes.
     """
     protocol, reference_names, paragraph_names = str(protocol), as_paths(references), as_paths(paragraphs)
     coco = protocol == "coco"
@@ -152,10 +157,12 @@ def evaluate(
     )
     _check(bool(split_at) and not groups, "--split-at needs --groups")
     _check(bootstrap != 0 and bootstrap < 100, "--bootstrap needs at least 100 resamples")
+    _check(bootstrap > MAX_RESAMPLES, f"--bootstrap is beyond the limit of {MAX_RESAMPLES:,} resamples")
     _check(seed < 0, "--seed cannot be negative")
 
     paths = as_paths([predictions, compare] if compare else predictions)
-    systems = [read_predictions(path, proposals) for path in paths]
+    systems = [read_predictions(path, proposals, columns=columns, fps=fps) for path in paths]
+    hints = {"columns": columns, "fps": fps, "durations": systems[0].durations}
     has_sentences = systems[0].has_sentences
     _check(
         systems[-1].has_sentences != has_sentences,
@@ -164,9 +171,9 @@ def evaluate(
     _check(bool(paragraph_names) and not has_sentences, f"{paths[0]}: paragraph scores need sentences")
     _check(coco and not has_sentences, f"{paths[0]}: the coco protocol needs sentences")
     keeps_scripts = unicode or (coco and scorers == "builtin")
-    read = [(name, videos) for name in reference_names for videos in read_reference_sets(name)]
+    read = [(name, videos) for name in reference_names for videos in read_reference_sets(name, **hints)]
     reference_names = [name for name, _ in read]
-    truths = [*(videos for _, videos in read), *map(read_paragraphs, paragraph_names)]
+    truths = [*(videos for _, videos in read), *(read_paragraphs(name, **hints) for name in paragraph_names)]
     systems, aligned, excluded = _align(paths, systems, truths, exclude_trained)
     timed, untimed = aligned[: len(reference_names)], aligned[len(reference_names) :]
     system, covered = systems[0], []
@@ -209,9 +216,15 @@ def evaluate(
                 }
         if not timed:
             return report | {"scores": report["paragraph"]["scores"]}
-        table, *others = (_table(each, timed, protocol, engine) for each in systems)
+        tables = []
+        for path, each in zip(paths, systems, strict=True):
+            with _about(path):
+                tables.append(_table(each, timed, protocol, engine))
+            warn_if_apart(tables[-1], each.sets[0], timed, path)
+        table, *others = tables
 
-    report |= _timed_scores(table, system.sets[0], timed, reference_names)
+    with _about(paths[0]):
+        report |= _timed_scores(table, system.sets[0], timed, reference_names)
     if members:
         report["groups"] = {
             name: {"videos": len(own), "scores": table.scores(np.isin(table.videos, own))}

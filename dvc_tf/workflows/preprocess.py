@@ -17,34 +17,38 @@ from dvc_tf.readers.features import FeatureReader, FeatureSource, open_features
 from dvc_tf.readers.ids import match_ids
 from dvc_tf.readers.layouts import Location
 from dvc_tf.readers.proposals import read_proposals
-from dvc_tf.readers.splits import AnnotatedSplit, held_out_ids, read_split
+from dvc_tf.readers.splits import AnnotatedSplit, TrueVideo, held_out_ids, read_split
 from dvc_tf.records import folder as folders
 from dvc_tf.records.manifest import KIND, Manifest
 from dvc_tf.records.writer import WrittenSplit, finish
 from dvc_tf.storage import PathLike, Paths, as_paths
 from dvc_tf.text.tokens import check_rules
 from dvc_tf.text.vocabulary import MARKERS, Vocabulary
-from dvc_tf.timeline import Annotation
 
 TRAIN, VAL = "train", "val"
 _WIDTH_VOTERS = 9
 logger = logging.getLogger("dvc_tf.preprocess")
 
 
-def _read_splits(splits: Mapping[str, Paths], source: FeatureSource) -> dict[str, AnnotatedSplit]:
+def _read_splits(
+    splits: Mapping[str, Paths], source: FeatureSource, **hints: Any
+) -> dict[str, AnnotatedSplit]:
     if not splits:
         raise DvcError("name at least one split, as in --split train=captions.csv")
     for name in splits:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
             raise DvcError(f"a split's name may hold only letters, digits, '_', '-' and '.', unlike {name!r}")
-    read = {name: read_split(name, as_paths(paths)) for name, paths in splits.items()}
-    named = {found for split in read.values() for found in match_ids(split.videos, source.ids()).values()}
+    read = {
+        name: read_split(name, as_paths(paths), durations=source.durations, **hints)
+        for name, paths in splits.items()
+    }
+    named = {found for split in read.values() for found in source.match(split.videos).values()}
     for name in [name for name, split in read.items() if not split.videos]:
         if not (rest := [video for video in source.ids() if video not in named]):
             raise DvcError(f"split {name}: {source.name} has no video that the other splits do not name")
         if odd := [video for video in rest if re.search("[\ud800-\udfff]", video)]:
             raise DvcError(f"{source.name}: the file name {odd[0]!a} is not UTF-8; rename it")
-        read[name] = AnnotatedSplit(dict.fromkeys(rest, Annotation(None, ())), [])
+        read[name] = AnnotatedSplit(dict.fromkeys(rest, TrueVideo()), [])
     if TRAIN in read and VAL in read and (both := match_ids(read[VAL].videos, read[TRAIN].videos)):
         logger.warning(
             "%d videos are in both train and val, so validation scores will be too high", len(both)
@@ -67,10 +71,12 @@ def _hold_out(splits: dict[str, AnnotatedSplit], source: FeatureSource, share: f
     splits[TRAIN], splits[VAL] = train.only(train.videos.keys() - held), train.only(held, held_out_from=TRAIN)
 
 
-def _read_proposals(paths: list[str], splits: dict[str, AnnotatedSplit]) -> dict[str, np.ndarray]:
+def _read_proposals(
+    paths: list[str], splits: dict[str, AnnotatedSplit], **hints: Any
+) -> dict[str, np.ndarray]:
     found: dict[str, np.ndarray] = {}
     for path in paths:
-        proposals = read_proposals(path)
+        proposals = read_proposals(path, **hints)
         matches = {k: v for split in splits.values() for k, v in match_ids(split.videos, proposals).items()}
         if not matches:
             raise DvcError(f"{path}: none of its {len(proposals)} video ids is in any split")
@@ -124,11 +130,11 @@ def _written_split(
     if repairs["outside"] > sum(shard["counts"].get("events", 0) for shard in shards):
         raise DvcError(
             f"split {name}: most events ({repairs['outside']}) lie wholly outside their videos; "
-            "times must be in seconds, not frames or milliseconds, and --row-rate in rows a second"
+            "times must be in seconds, or frames with --fps, and --row-rate in rows a second"
         )
     for video, cause in list(skipped.items())[:10]:
         logger.warning("skipped %s: %s", video, cause)
-    return WrittenSplit(shards, split.references, repairs, skipped, split.labels, split.held_out_from)
+    return WrittenSplit(shards, split.references, repairs, skipped, split.held_out_from)
 
 
 def preprocess(
@@ -141,6 +147,9 @@ def preprocess(
     row_rate: float | None = None,
     hold_out: float = 0.1,
     skip_bad: bool = False,
+    columns: Mapping[str, str] | None = None,
+    fps: float | None = None,
+    join_features: bool = False,
     beam_args: Sequence[str] = (),
 ) -> Manifest:
     """Write the records that training and prediction read, and return their manifest.
@@ -155,6 +164,9 @@ def preprocess(
         row_rate: Feature rows a second, for videos whose duration nothing else gives.
         hold_out: The share of `train` that becomes `val` when there is no such split; 0 for none.
         skip_bad: Leave out, and list in the manifest, videos with missing or bad features.
+        columns: A table's own names for some of video, start, end, sentence, score and duration.
+        fps: The rate of labels whose times are frames or timecodes.
+        join_features: Each of `features` holds other features of the same videos; put them side by side.
         beam_args: Beam's own flags.
     """
     check_rules(text_rules)
@@ -163,11 +175,11 @@ def preprocess(
     if not 0 <= hold_out < 1:
         raise DvcError(f"--hold-out must be at least 0 and below 1, not {hold_out}")
     options = pipeline_options(beam_args)
-    source = open_features(as_paths(features))
-    annotated = _read_splits(splits, source)
+    source = open_features(as_paths(features), join_features)
+    annotated = _read_splits(splits, source, columns=columns, fps=fps)
     if hold_out and TRAIN in annotated and VAL not in annotated:
         _hold_out(annotated, source, hold_out)
-    stored = _read_proposals(as_paths(proposals), annotated)
+    stored = _read_proposals(as_paths(proposals), annotated, columns=columns, fps=fps)
 
     located = {name: source.locate(sorted(split.videos)) for name, split in annotated.items()}
     locations = {video: location for found in located.values() for video, location in found.items()}
@@ -176,7 +188,8 @@ def preprocess(
 
     training = annotated[TRAIN].videos.values() if TRAIN in annotated else ()
     vocabulary = Vocabulary.build(
-        (event.sentence for video in training for event in video.events), text_rules
+        (s for video in training for event in video.events for s in (event.sentence, *event.others)),
+        text_rules,
     )
     if TRAIN in annotated and len(vocabulary) == len(MARKERS):
         raise DvcError("split train has no caption with a word in it; give an unlabelled split another name")

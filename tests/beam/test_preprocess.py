@@ -97,6 +97,46 @@ def test_model_labels_are_marked(command, tmp_path):
     assert Records("out").manifest.splits["train"].labels == "model-labelled"
 
 
+def test_a_folder_of_drafts_is_counted_by_event(command, tmp_path):
+    (tmp_path / "drafts").mkdir()
+    for video, marks in {"val0": {}, "val1": {"labelled_by": "person", "checked": True}}.items():
+        results = {video: [{"timestamp": [0, 1], "sentence": "x"} | marks]}
+        extra = {"durations": {video: 3}, "labels": "model-labelled"}
+        (tmp_path / f"drafts/{video}.json").write_text(json.dumps({"results": results, "dvc_tf": extra}))
+    printed = command("--split train=train.json,drafts --hold-out 0")[1]
+    assert "12 events, 1 model-labelled, 1 labelled by a person, 1 checked" in printed
+    assert Records("out").manifest.splits["train"].labels is None
+
+
+def test_repeated_rows_and_further_files_give_an_event_more_sentences(command, tmp_path):
+    (tmp_path / "a.csv").write_text(
+        HEADER + "train0,0,4,one\ntrain0,50,60,outside\ntrain0,4,6,two\ntrain0,0,4,three\n"
+    )
+    (tmp_path / "b.csv").write_text(HEADER + "train0.mp4,0:00,0:04,four\ntrain0.mp4,1,2,apart\n")
+    assert "2 events, 4 sentences" in command("--split train=a.csv,b.csv --hold-out 0 --row-rate 0.2")[1]
+    records = Records("out")
+    video = records.split("train")[0]
+    assert (video.sentences, video.references(1)) == (("one", "two"), ("two",))
+    assert [*map(records.vocabulary.decode, video.reference_tokens(0))] == ["one", "three", "four"]
+    assert [len(file["train0"]) for file in records.split("train").references()] == [4, 2]
+
+
+def test_label_options_chapters_and_joined_features(command, tmp_path):
+    (tmp_path / "more").mkdir()
+    for video in ("val0", "val1"):
+        np.save(tmp_path / f"more/{video}_clip.npy", np.ones((9, 2)))
+    (tmp_path / "features/val1.meta.json").write_text('{"duration": 7.5}')
+    (tmp_path / "val1.txt").write_text("0:00 Intro\n0:05 Outro\n")
+    (tmp_path / "val0.csv").write_text("First,Last,Note\n25,100,x\n")
+    options = (
+        "--columns start=First,end=Last,sentence=Note --fps 25 --features more --join-features --row-rate 1"
+    )
+    assert command(f"--split val=val0.csv,val1.txt {options}")[0] == 0
+    split = Records("out").split("val")
+    assert [video.segments.tolist() for video in split] == [[[1, 4]], [[0, 5], [5, 7.5]]]
+    assert split[0].features.shape == (9, 6)
+
+
 def test_proposals_are_stored(command, tmp_path):
     (tmp_path / "p.json").write_text('{"v_val0": [[1, 12, 0.5], [11, 12, 0.75], [3, 2, 0.25]]}')
     _, printed, messages = command("--split val=val.json --proposals p.json")

@@ -205,7 +205,8 @@ def test_bad_group_files(write, name, content, message):
     [
         ("", "empty"),
         ('{"results": {', "not valid JSON"),
-        ([RIGHT], 'expected {"results"'),
+        ([RIGHT], "no known layout"),
+        (["a"], 'expected {"results"'),
         ({"results": {}}, "hold no videos"),
         ({"results": {"a": None}}, "video a: expected a list"),
         (
@@ -251,6 +252,9 @@ def test_any_json_is_read_or_refused_by_name(write, value):
         ({"unicode": True, "scorers": "pycocoevalcap"}, "only with the built-in"),
         ({"split_at": [1]}, "needs --groups"),
         ({"bootstrap": 5}, "at least 100"),
+        ({"bootstrap": 10**9}, "limit of 100,000"),
+        ({"fps": 0}, "--fps must be above 0"),
+        ({"columns": {"begin": "x"}}, "'begin' is none of"),
     ],
 )
 def test_bad_options(truth, options, message):

@@ -11,7 +11,7 @@ from dvc_tf.metrics.average_recall import average_recall
 from dvc_tf.metrics.batch import Batch, offsets_of
 from dvc_tf.metrics.bootstrap import intervals, paired_comparison
 from dvc_tf.metrics.dense import dense_scores
-from dvc_tf.metrics.detection import detection_scores, tiou
+from dvc_tf.metrics.detection import detection_scores, overlaps
 from dvc_tf.metrics.diversity import diversity
 from dvc_tf.metrics.java import JavaScorers
 from dvc_tf.metrics.memo import Memo
@@ -83,16 +83,18 @@ def test_scores_do_not_depend_on_chunking(videos):
 
 
 def test_an_overlap_of_exactly_one_half_misses_that_threshold():
-    overlaps = tiou([Event(0, 5), Event(8, 2), Event(3, 3)], [Event(0, 10)])[:, 0]
-    assert 0.4999 < overlaps[0] < 0.5
-    assert overlaps[1:].tolist() == [0, 0]
+    found = overlaps([Event(0, 5), Event(8, 2), Event(3, 3)], [Event(0, 10)], "a")
+    assert found.predicted.tolist() == [0] and 0.5 - 1e-8 < found.tiou()[0] < 0.5
     assert detection_scores({"v": [Event(0, 5)]}, [{"v": TRUE}]) == pytest.approx(
         {"Recall": 0.125, "Precision": 0.25, "F1": 1 / 6}
     )
 
 
 def test_soda_keeps_the_order_of_the_story():
-    assert soda(np.array([[0.1, 0.0, 0.9], [0.8, 0.3, 0.0]])) == pytest.approx((0.9 / 3, 0.9 / 2, 0.9 / 2.5))
+    weights = np.array([[0.1, 0.0, 0.9], [0.8, 0.3, 0.0]])
+    assert soda(*weights.nonzero(), weights[weights > 0], 2, 3) == pytest.approx(
+        (0.9 / 3, 0.9 / 2, 0.9 / 2.5)
+    )
 
 
 def test_average_recall_ranks_by_score():

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,6 @@ from dvc_tf.errors import DvcError
 from dvc_tf.readers import files
 from dvc_tf.readers.annotations import read_annotation_file, read_annotations
 from dvc_tf.readers.proposals import read_proposals
-from dvc_tf.readers.tables import parse_table
 from dvc_tf.timeline import Annotation, Event
 
 EVENTS = (Event(0.5, 12.25, "Señor, the café"), Event(75, 3723, "A dog runs"))
@@ -75,12 +75,14 @@ BAD = [
     ("a.csv", HEADER + "a,,2,x\n", "the start is empty"),
     ("a.csv", HEADER + "a,nan,2,x\n", "'nan' is not a number"),
     ("a.csv", HEADER + "a,0:75,2,x\n", "not a time"),
-    ("a.csv", HEADER + "a,00:00:01:12,2,x\n", "not a time"),
+    ("a.csv", HEADER + "a,00:00:01:12,2,x\n", "frame rate with --fps"),
     ("a.csv", HEADER + "a,1,2,x\nExported by me\n", "line 3: .* not a row"),
-    ("a.csv", "video,start_frame,end,sentence\na,1,2,x\n", "lacks start"),
+    ("a.csv", "video,start_frame,end,sentence\na,1,2,x\n", "frame rate with --fps"),
+    ("a.csv", "video,first,end,sentence\na,1,2,x\n", "lacks start. .*--columns"),
     ("a.csv", "video,start,end,text,text\na,1,2,x,y\n", "two columns"),
     ("a.csv", HEADER, "names no video"),
-    ("a.xlsx", "PK", "save its sheet as CSV"),
+    ("a.xlsx", "PK", "cannot read the workbook"),
+    ("a.ods", "PK", "save its sheet as"),
     ("a.json", '{"a": {', "not valid JSON"),
     ("a.json", "", "empty"),
     ("a.json", '{"a": {}, "a": {}}', "'a' appears twice"),
@@ -143,7 +145,8 @@ def test_a_folder_of_subtitles(write, tmp_path):
 def test_a_models_submission_keeps_its_durations_and_mark(write):
     extra = {"durations": {"clip": 4000}, "labels": "model-labelled"}
     found = read_annotation_file(write("a.json", json.dumps({"results": {"clip": ITEMS}, "dvc_tf": extra})))
-    assert (found.videos, found.labels) == ({"clip": Annotation(4000, EVENTS)}, "model-labelled")
+    events = tuple(replace(event, labelled_by="model") for event in EVENTS)
+    assert found.videos == {"clip": Annotation(4000, events)}
 
 
 def test_subsets(write):
@@ -188,11 +191,13 @@ def test_real_proposals(real_data):
     ),
     st.sampled_from(",;\t"),
 )
-def test_what_the_csv_module_writes_reads_back(rows, delimiter):
+def test_what_the_csv_module_writes_reads_back(write, rows, delimiter):
     stream = io.StringIO()
     table = [["start", "end", "sentence", "video"], *([*row, "a"] for row in rows)]
     csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerows(table)
-    assert parse_table(stream.getvalue(), "a.csv")["a"].events == tuple(Event(*row) for row in rows)
+    assert read_annotations(write("a.csv", stream.getvalue()))["a"].events == tuple(
+        Event(*row) for row in rows
+    )
 
 
 @settings(max_examples=400)

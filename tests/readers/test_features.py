@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.feature_formats import FEATURE_FORMATS
 from dvc_tf.readers.features import open_features, read_feature_file
 
 ROWS = np.arange(24, dtype=np.float32).reshape(6, 4) / 4 - 1
@@ -50,6 +51,15 @@ LAYOUTS = {
     "TSN": {"training/a_resnet.npy": npy(ROWS[:, :3]), "training/a_bn.npy": npy(ROWS[:, 3:])},
     "I3D": {"v_a_rgb.npy": npy(ROWS[:, :2]), "v_a_flow.npy": npy(ROWS[:, 2:])},
     "one stream": {"v_a_rgb.npy": npy(ROWS), "v_b_rgb.npy": npy(ROWS + 1)},
+    "MDVC": {"f.h5": hdf5({"v_a/i3d_features/rgb": ROWS[:, :2], "v_a/i3d_features/flow": ROWS[:, 2:]})},
+    "a level deeper": {"f.h5": hdf5({"v_a/tsn/rgb": ROWS, "v_b/tsn/rgb": ROWS + 1})},
+    "video_features": {"v_a_clip.npy": npy(ROWS), "v_a_fps.npy": npy(25), "v_a_timestamps_ms.npy": npy([0])},
+    "video_features, one file": {"v_a_vggish.npy": npy(ROWS)},
+    "video_features, I3D": {
+        "a_rgb.npy": npy(ROWS[:, :2]),
+        "a_flow.npy": npy(ROWS[:, 2:]),
+        "a_fps.npy": npy(25),
+    },
     "npz a video": {"a.npz": encoded(np.savez_compressed, features=ROWS, fps=np.array(2))},
     "npz of streams": {"a.npz": encoded(np.savez, flow=ROWS[:, 2:], rgb=ROWS[:, :2])},
     "npz of videos": {"all.npz": encoded(np.savez, a=ROWS, x=ROWS + 1, b=ROWS + 2)},
@@ -83,6 +93,32 @@ def test_extracted_videos_keep_names_that_all_end_like_a_stream(write, tmp_path)
     for name in ("a_rgb", "b_rgb"):
         write(f"{name}.npy", npy(ROWS)), write(f"{name}.meta.json", '{"duration": 2.5}')
     assert open_features(tmp_path).ids() == ["a_rgb", "b_rgb"]
+
+
+def test_a_kind_that_ends_every_name_may_be_kept_or_left_out(write, tmp_path):
+    write("a_clip.npy", npy(ROWS)), write("b_clip.npy", npy(ROWS + 1))
+    source = open_features(tmp_path)
+    assert (source.ids(), source.read("b_clip")[0, 0]) == (["a", "b"], 0)
+
+
+def test_folders_are_joined_only_when_asked(write, tmp_path):
+    write("x/a.npy", npy(ROWS[:, :1])), write("y/v_a.npy", npy(ROWS[:2, 1:]))
+    write("x/b.npy", npy(ROWS)), write("z/a.npy", npy(ROWS))
+    with pytest.raises(DvcError, match="--join-features"):
+        open_features([tmp_path / "x", tmp_path / "z"]).read("a")
+    source = open_features([tmp_path / "x", tmp_path / "y"], join=True)
+    np.testing.assert_array_equal(source.read("a"), np.hstack([ROWS[:, :1], ROWS[[0, 0, 0, 1, 1, 1], 1:]]))
+    with pytest.raises(DvcError, match="y: video b: no features"):
+        source.read("b")
+
+
+@pytest.mark.parametrize(
+    "suffix", [suffix for entry in FEATURE_FORMATS.values() for suffix in entry.suffixes]
+)
+@pytest.mark.parametrize("content", [b"", b"not features"])
+def test_every_format_names_a_file_that_is_not_its_own(write, suffix, content):
+    with pytest.raises(DvcError, match=f"a{suffix}"):
+        read_feature_file(write(f"a{suffix}", content))
 
 
 def test_extracts_duration_and_origin(write, tmp_path):

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,6 +49,32 @@ def test_a_record_decodes_to_itself(video_id, rows, sentences, proposals):
     np.testing.assert_equal(vars(schema.decode_labels(head)), labels)
 
 
+@given(st.lists(st.lists(st.sampled_from(["", *INTACT]), min_size=1, max_size=3), max_size=3))
+def test_every_reference_of_an_event_comes_back(events):
+    others = tuple(tuple(sentences[1:]) for sentences in events)
+    original = replace(
+        record("v", sentences=[sentences[0] for sentences in events]),
+        other_sentences=others,
+        other_tokens=tuple(tuple(np.array(VOCABULARY.encode(s), np.int32) for s in own) for own in others),
+    )
+    head, tail = schema.encode(original)
+    for decoded in (schema.decode(head + tail), schema.decode_labels(head)):
+        for event, sentences in enumerate(events):
+            assert list(decoded.references(event)) == sentences
+            assert [ids.tolist() for ids in decoded.reference_tokens(event)] == [
+                *map(VOCABULARY.encode, sentences)
+            ]
+
+
+def test_a_manifest_without_the_later_counts_opens(folder):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    for key in ("other_sentences", "by_model", "by_person", "checked"):
+        del manifest["splits"]["train"][key]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    split = Records(folder).split("train")
+    assert (split.info.other_sentences, split[0].references(1)) == (0, (INTACT[1],))
+
+
 def test_tensorflow_reads_the_shards(folder):
     import tensorflow as tf
 
@@ -56,7 +83,9 @@ def test_tensorflow_reads_the_shards(folder):
     split = Records(folder).split("train")
     dataset = tf.data.TFRecordDataset([str(folder / name) for name in split.info.shards])
     for data, ours in zip(dataset, split, strict=True):
-        assert set(tf.train.Example.FromString(data.numpy()).features.feature) == set(schema.FIELDS)
+        assert set(tf.train.Example.FromString(data.numpy()).features.feature) == {
+            name for name in schema.FIELDS if not name.startswith("other_")
+        }
         parsed = tf.io.parse_single_example(data, spec)
         rows = tf.reshape(tf.io.decode_raw(parsed["features"][0], tf.float32), [parsed["num_rows"][0], -1])
         np.testing.assert_array_equal(rows, ours.features)

@@ -1,0 +1,33 @@
+"""QVHighlights: a JSON object a line, whose query is the sentence of each of its windows."""
+
+import json
+
+from dvc_tf.readers import files, values
+from dvc_tf.readers.label_file import LabelFile
+from dvc_tf.timeline import Annotation, Event
+
+SUMMARY = "QVHighlights' JSON lines"
+
+
+def fits(file: LabelFile) -> bool:
+    try:
+        first = json.loads(file.text[:20_000].lstrip().partition("\n")[0])
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(first, dict) and isinstance(first.get("vid"), str) and "query" in first
+
+
+def read(file: LabelFile) -> dict[str, Annotation]:
+    events: dict[str, list[Event]] = {}
+    durations = {}
+    for number, line in file.lines():
+        with values.at(f"line {number}"):
+            item = files.parse_json(line, f"{file.path}: line {number}")
+            if not isinstance(item, dict):
+                raise ValueError('expected an object with "vid", "query" and "relevant_windows"')
+            video, sentence = values.text(item.get("vid"), "vid"), values.text(item.get("query"))
+            spans = map(values.span, values.listed(item, "relevant_windows"))
+            events.setdefault(video, []).extend(Event(*span, sentence) for span in spans)
+            if "duration" in item:
+                durations[video] = values.seconds(item["duration"])
+    return {video: Annotation(durations.get(video), tuple(found)) for video, found in events.items()}
