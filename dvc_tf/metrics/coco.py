@@ -40,7 +40,7 @@ def _nearest(ordered: Sequence[float], value: float) -> float:
 
 def coco_items(predictions: Videos, references: Sequence[Videos]) -> list[Item]:
     """For each true span of the predicted videos: its caption, then its sentences from all files."""
-    items = []
+    items: list[Item] = []
     for video in filter(predictions.get, scored_videos(predictions, references)):
         said: dict[float, dict[float, str]] = defaultdict(dict)
         for event in predictions[video]:

@@ -99,7 +99,8 @@ def seconds(
         whole = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + int(clock[3])
         time = float(f"{whole}.{clock[4] or 0}")
     else:
-        time = number(value, marks) / per_second
+        # In milliseconds or frames, 1.250 is no likelier than 1250, so it needs other cells' evidence.
+        time = number(value, marks if per_second == 1 else marks or {""}) / per_second
     if abs(time) > MAX_SECONDS:
         raise ValueError(f"{reprlib.repr(value)} is beyond the limit of {MAX_SECONDS:,.0f} seconds")
     return time

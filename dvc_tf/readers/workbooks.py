@@ -54,4 +54,4 @@ def as_csv(path: str) -> str:
                     csv.writer(text, lineterminator="\n").writerows(map(_shown, row) for row in sheet.rows)
         except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
             raise DvcError(f"{path}: cannot read the workbook: {error}") from error
-    return text.getvalue()
+    return text.getvalue().replace("\r\n", "\n").replace("\r", "\n")

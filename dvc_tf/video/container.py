@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -113,11 +114,11 @@ class Clock(NamedTuple):
 def clock_of(path: PathLike, container: Any) -> Clock:
     if container.format.name not in BROADCASTS:
         return Clock(start_time(container))
-    return _broadcast_clock(path, container.size, container.start_time, container.duration)
+    return _broadcast_clock(os.fspath(path), container.size, container.start_time, container.duration)
 
 
 @functools.lru_cache(maxsize=16)
-def _broadcast_clock(path: PathLike, *_version: object) -> Clock:
+def _broadcast_clock(path: str, *_version: object) -> Clock:
     """Cached, since it takes a pass over the file, and every seek needs it."""
     with open_video(path) as (container, stream):
         return _scan(path, container, stream).clock

@@ -69,6 +69,7 @@ def test_legacy_encodings_are_read_with_a_warning(write, log, encoding, sentence
 BAD = [
     ("a.csv", HEADER + 'a,1,"1,250",x\n', "line 2: video a: '1,250' could be 1.250 or 1250"),
     ("a.csv", "video;start;end;text\na;0,5;1.250;x\n", "could be"),
+    ("a.csv", "video;start_ms;end_ms;text\na;1.250;8.500;x\n", "could be 1.250 or 1250"),
     ("a.csv", HEADER + "a,1,2,one, two\n", "line 2: more cells"),
     ("a.csv", HEADER + 'a,1,2,"open\na,3,4,x\n', "line 2: a quote"),
     ("a.csv", HEADER + "a,1,2,x\n,3,4,y\n", "line 3: the video is empty"),

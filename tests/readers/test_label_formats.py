@@ -46,6 +46,10 @@ SAMPLES = {
         json.dumps({"vid": "yard", "query": e.sentence, "relevant_windows": [[e.start, e.end]]})
         for e in EVENTS
     ),
+    "qv.json": json.dumps(
+        [{"vid": "yard", "query": e.sentence, "relevant_windows": [[e.start, e.end]]} for e in EVENTS],
+        indent=1,
+    ),
     "studio.json": json.dumps(
         [{"data": {"video": "/data/upload/3/0123abcd-yard.mp4"}, "annotations": [{"result": STUDIO}]}]
     ),

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from dvc_tf.readers import values
 from dvc_tf.readers.delimited import guess_delimiter, split_line
+from dvc_tf.readers.headers import find_header
 from dvc_tf.readers.ids import without_extension
 from dvc_tf.readers.label_file import LabelFile
 from dvc_tf.readers.labels import table
 from dvc_tf.timeline import Annotation, Event
 
 SUMMARY = "ELAN's tab-delimited export"
-_BEGIN = re.compile(r"Begin Time - ", re.IGNORECASE)
-_NO_TIER = re.compile(r"(Begin Time|End Time|Duration) - .*|File( Path)?|Tier|Participant|", re.IGNORECASE)
+_BEGIN = re.compile(r"begin[ _]?time[ _-]+(?=hh|ss|msec|pal|ntsc)", re.IGNORECASE)
+_NO_TIER = re.compile(r"((Begin|End)[ _]?Time|Duration)[ _-].*|File( Path)?|Tier|Participant|", re.IGNORECASE)
 # Tier, no participant, the begin, end and perhaps duration in each chosen form, text, perhaps the file.
 _BARE_ROW = re.compile(r"[^\t]+\t\t((?:[\d:.]+\t){2,})([^\t]*)(?:\t([^\t]*\.eaf)(?:\t.*)?)?")
 _RATES = {"pal": 25, "ntsc": 30000 / 1001, "pal-50fps": 50}
@@ -45,13 +46,15 @@ def _tiers(file: LabelFile, line: str) -> list[tuple[str, Event]]:
     form = _BEGIN.sub("", start)
     file = replace(file, fps=_RATES.get(form.lower(), file.fps))
     tiers = [cell for cell in cells if not _NO_TIER.fullmatch(cell)]
-    if "sentence" in (file.columns or ()):
-        tiers = tiers[:1]  # The user's choice takes its place.
-    if len(tiers) > 1:
-        logger.warning("%s: reading the tiers %s; --columns sentence=TIER picks one", file.path, tiers)
+    usual = find_header(file, file.columns or {}, ("start", "sentence"))
+    read = [usual.cells[usual.columns["sentence"]]] if "sentence" in usual.columns else tiers
+    if len(tiers) > 1 and "sentence" not in (file.columns or ()):
+        logger.warning(
+            "%s: of the tiers %s, reading %s; --columns sentence=TIER picks one", file.path, tiers, read
+        )
     return [
         (video, event)
-        for tier in tiers
+        for tier in read
         for video, found in table.read(file, start=start, end=f"End Time - {form}", sentence=tier).items()
         for event in found.events
         if event.sentence

@@ -9,20 +9,29 @@ from dvc_tf.timeline import Annotation, Event
 SUMMARY = "QVHighlights' JSON lines"
 
 
+def _is_query(item: object) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("vid"), str) and "query" in item
+
+
+def _is_array(file: LabelFile) -> bool:
+    return file.is_json and file.text.lstrip().startswith("[")
+
+
 def fits(file: LabelFile) -> bool:
+    if _is_array(file):
+        return any(map(_is_query, file.json))
     try:
-        first = json.loads(file.text[:20_000].lstrip().partition("\n")[0])
+        return _is_query(json.loads(file.text[:20_000].lstrip().partition("\n")[0]))
     except (ValueError, RecursionError):
         return False
-    return isinstance(first, dict) and isinstance(first.get("vid"), str) and "query" in first
 
 
 def read(file: LabelFile) -> dict[str, Annotation]:
     events: dict[str, list[Event]] = {}
     durations = {}
-    for number, line in file.lines():
-        with values.at(f"line {number}"):
-            item = files.parse_json(line, f"{file.path}: line {number}")
+    lines = (files.parse_json(line, f"{file.path}: line {number}") for number, line in file.lines())
+    for number, item in enumerate(file.json if _is_array(file) else lines, 1):
+        with values.at(f"query {number}"):
             if not isinstance(item, dict):
                 raise ValueError('expected an object with "vid", "query" and "relevant_windows"')
             video, sentence = values.text(item.get("vid"), "vid"), values.text(item.get("query"))
