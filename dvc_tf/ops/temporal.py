@@ -73,7 +73,7 @@ def sort_by_time(events: Events) -> Events:
     return events.take(time_order(events), events.count)
 
 
-def nms(events: Events, threshold: float, limit: int) -> Events:
+def nms(events: Events, threshold: float | tf.Tensor, limit: int) -> Events:
     """The best `limit` events, best first, without any whose tIoU with a better one exceeds `threshold`."""
     positions = tf.range(tf.shape(events.scores)[1])
 

@@ -1,9 +1,8 @@
 """What every proposer and selector offers.
 
 A part's constructor takes its recipe options as typed keyword arguments with defaults, and nothing else.
-Weights are created at the first call, and live in sub-layers held as attributes (or lists of them): a run
-stores each weight under its attribute path. Inference uses only stock TensorFlow ops and draws no random
-numbers. Training draws them from `dvc_tf.ops.randomness`.
+Weights are created at the first call, and a run stores each under its attribute path. Inference uses only
+stock TensorFlow ops and draws no random numbers. Training draws them from `dvc_tf.ops.randomness`.
 """
 
 from collections.abc import Sequence
@@ -20,6 +19,9 @@ class Part(keras.layers.Layer):
 
     def adapt(self, timings: Sequence[Timing]) -> None:
         """Fit non-trainable weights, such as anchors, to the training events, before training starts."""
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Called before each epoch of the part's own stage, counting from 0, and again on resuming."""
 
     def repeats(self, timing: Timing) -> int:
         """How many times an epoch this part wants to see a training video."""
@@ -38,8 +40,8 @@ class Proposer(Part):
         raise NotImplementedError
 
     def loss_terms(self, video: Video, truth: Events, training: bool) -> Losses:
-        """The training loss, each term already weighted."""
-        raise NotImplementedError
+        """The training loss, each term already weighted; empty if there is nothing to learn."""
+        return {}
 
 
 class Selector(Part):

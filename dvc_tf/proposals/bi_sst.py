@@ -11,7 +11,7 @@ from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine
 from dvc_tf.proposals.context import BidirectionalContext
 from dvc_tf.proposals.inputs import best_first, largest, real_segments
-from dvc_tf.recipes.options import Count, Rate
+from dvc_tf.recipes.options import Count, Rate, Share
 from dvc_tf.timeline import Timing
 
 
@@ -41,6 +41,7 @@ class BiSST(Proposer):
         dropout: The share dropped from the LSTMs' inputs and outputs.
         positive_tiou: An anchor is a positive if its tIoU with a true event exceeds this.
         max_proposals: How many of the best proposals are returned.
+        balance: Positives weigh (negatives / positives) to this power. At 0, scores are probabilities.
     """
 
     def __init__(
@@ -50,9 +51,10 @@ class BiSST(Proposer):
         dropout: Rate = 0.3,
         positive_tiou: Rate = 0.5,
         max_proposals: Count = 1000,
+        balance: Share = 1.0,
     ) -> None:
         super().__init__()
-        self.positive_tiou = positive_tiou
+        self.positive_tiou, self.balance = positive_tiou, balance
         self.max_proposals = max_proposals
         self.context = BidirectionalContext(units, dropout)
         self.anchors = Anchors(anchors)
@@ -81,7 +83,7 @@ class BiSST(Proposer):
 
     def loss_terms(self, video: Video, truth: Events, training: bool) -> Losses:
         labels, logits = tf.stack(self.labels(video, truth)), tf.stack(self.logits(video, training))
-        weights = tf.convert_to_tensor(self.anchors.positive_weights)
+        weights = tf.convert_to_tensor(self.anchors.positive_weights) ** self.balance
         losses = weights * labels * tf.nn.softplus(-logits) + (1 - labels) * tf.nn.softplus(logits)
         real = tf.cast(video.mask, tf.float32)
         return {"anchors": (tf.reduce_sum(tf.reduce_mean(losses, [0, 3]) * real), tf.reduce_sum(real))}

@@ -73,12 +73,13 @@ class Recurrence(keras.layers.Layer):
         if start is None:
             start = tf.zeros([tf.shape(values)[0], self.units])
         kernel = tf.convert_to_tensor(self.kernel)
-        states = tf.scan(
-            lambda state, given: self.advance(given, tf.matmul(state[0], kernel), state),
-            self.project(tf.transpose(values, [1, 0, 2])),
-            (tf.ensure_shape(start, [None, self.units]),) * self.state_parts,
-        )
-        return tf.transpose(states[0], [1, 0, 2])
+
+        def step(given: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+            state = self.advance(given, tf.matmul(state[0], kernel), state)
+            return state[0], state
+
+        first = (tf.ensure_shape(start, [None, self.units]),) * self.state_parts
+        return recurrence.scan(step, self.project(values), first)[0]
 
 
 class LSTM(Recurrence):

@@ -5,7 +5,7 @@ from typing import Annotated
 import tensorflow as tf
 from pydantic import Field
 
-from dvc_tf.ops.structures import Events, Losses, Video
+from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.inputs import best_first
 from dvc_tf.recipes.options import Share, Weight
@@ -42,9 +42,6 @@ class ChangePoints(Proposer):
         self.noise_penalty = noise_penalty
         self.min_seconds = min_seconds
         self.max_events = max_events
-
-    def loss_terms(self, video: Video, truth: Events, training: bool) -> Losses:
-        return {}
 
     def propose(self, video: Video) -> Events:
         limit = self.max_events

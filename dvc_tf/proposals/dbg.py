@@ -71,6 +71,8 @@ class DBG(Proposer):
         dropout: The share dropped in the heads.
         l2: Scales the paper's weight penalty; 0 turns it off.
         max_proposals: How many proposals soft-NMS returns.
+        span_features: Completeness also sees a span's features and length. From actionness alone, it cannot
+            tell one event from several that follow each other without a gap.
     """
 
     def __init__(
@@ -80,11 +82,12 @@ class DBG(Proposer):
         dropout: Rate = 0.3,
         l2: Weight = 1.0,
         max_proposals: Count = 100,
+        span_features: bool = False,
     ) -> None:
         super().__init__()
         self.bins = bins
         self.dropout = dropout
-        self.l2 = l2
+        self.l2, self.span_features = l2, span_features
         self.max_proposals = min(max_proposals, bins * (bins + 1) // 2)
         self.spatial = [TimeConvolution(units), TimeConvolution(units // 2)]
         self.motion = [TimeConvolution(units), TimeConvolution(units // 2)]
@@ -127,8 +130,13 @@ class DBG(Proposer):
 
         places = dbg_sampling.sample_places(self.bins)
         samples = dbg_sampling.sample(tf.reduce_mean(tf.sigmoid(action), 0), places)
+        cells = self.cells(streams[2], places)
+        if self.span_features:
+            length = tf.math.log(self._spans() @ [[-1.0], [1.0]]) + tf.zeros_like(samples[..., :1])
+            seconds = length + tf.math.log(video.duration / (60 * self.bins))[:, None, None]
+            samples = tf.concat([samples, cells, length, seconds], -1)
         completeness = tf.sigmoid(self._head(self.completeness, samples, training)[..., 0])
-        boundaries = self._head(self.boundaries, self.cells(streams[2], places), training)
+        boundaries = self._head(self.boundaries, cells, training)
         return action, completeness, tf.transpose(boundaries, [2, 0, 1])
 
     def labels(self, video: Video, truth: Events) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

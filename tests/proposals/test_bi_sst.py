@@ -47,12 +47,14 @@ def test_context_is_in_time_order_and_zero_on_padding(model):
         assert not states[:, len(one.features) :].any()
 
 
-def test_loss_equals_a_loop_with_weights_from_the_label_counts(model):
+@pytest.mark.parametrize("balance", [1, 0.5])
+def test_loss_equals_a_loop_with_weights_from_the_label_counts(model, balance, monkeypatch):
+    monkeypatch.setattr(model, "balance", balance)
     labels = np.concatenate([plain_labels(model, one) for one in SAMPLES], 1)
     chances = np.concatenate([plain_chances(model, one) for one in SAMPLES], 1)
     assert labels.any((1, 2)).all()
     weights = ((1 - labels[0]).sum(0) + 1) / (labels[0].sum(0) + 1)
-    wanted = -(weights * labels * np.log(chances) + (1 - labels) * np.log(1 - chances)).mean()
+    wanted = -(weights**balance * labels * np.log(chances) + (1 - labels) * np.log(1 - chances)).mean()
 
     video, _, truth = batch(SAMPLES)
     total, count = model.loss_terms(video, truth, False)["anchors"]

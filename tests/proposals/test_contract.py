@@ -11,27 +11,40 @@ import tensorflow as tf
 from dvc_tf.errors import DvcError
 from dvc_tf.ops import randomness
 from dvc_tf.ops.structures import Events, Video
-from dvc_tf.proposals.base import Proposer
-from dvc_tf.proposals.best_sequence import BestSequence
-from dvc_tf.proposals.bi_sst import BiSST
-from dvc_tf.proposals.dbg import DBG
-from dvc_tf.proposals.esgn import ESGN
-from dvc_tf.proposals.span_map import SpanMap
+from dvc_tf.proposals.base import Proposer, Selector
 from dvc_tf.proposals.top_k import TopK
 from dvc_tf.recipes.config import Recipe
 from dvc_tf.system import catalog
 from tests.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, sample
 
-PARTS = {
-    "bi-sst": lambda: BiSST(units=16, anchors=6, dropout=0.1, max_proposals=20),
-    "dbg": lambda: DBG(units=16, bins=10, dropout=0.1, max_proposals=12),
-    "esgn": lambda: ESGN(units=16, dropout=0.1, stride=2, max_candidates=8, max_events=5),
-    "top-k": lambda: TopK(count=3),
-    "span-map": lambda: SpanMap(units=8, bins=20, layers=2, max_proposals=50),
-    "best-sequence": lambda: BestSequence(max_events=4, max_candidates=8),
+ROLES = {name: role for role in ("proposer", "selector") for name in catalog.CATALOG[role]}
+SMALL = {
+    "bi_sst": {"units": 16, "anchors": 6, "dropout": 0.1, "max_proposals": 20},
+    "dbg": {"units": 16, "bins": 10, "dropout": 0.1, "max_proposals": 12, "span_features": True},
+    "esgn": {
+        "units": 16,
+        "dropout": 0.1,
+        "stride": 2,
+        "max_candidates": 8,
+        "max_events": 5,
+        "start": True,
+        "relative": True,
+        "scheduled_sampling": 0.25,
+        "nms": 0.9,
+    },
+    "top_k": {"count": 3},
+    "span_map": {"units": 8, "bins": 20, "layers": 2, "max_proposals": 50},
+    "best_sequence": {"max_events": 4, "max_candidates": 8},
 }
-every_part = pytest.mark.parametrize("name", PARTS)
-learning_parts = pytest.mark.parametrize("name", ["bi-sst", "dbg", "esgn", "span-map"])
+"""A part that is not here runs with its defaults."""
+
+
+def learns(name):
+    return catalog.find(ROLES[name], name).loss_terms not in (Proposer.loss_terms, Selector.loss_terms)
+
+
+every_part = pytest.mark.parametrize("name", ROLES)
+learning_parts = pytest.mark.parametrize("name", list(filter(learns, ROLES)))
 
 COUNTS = tf.TensorSpec([None], tf.int32)
 EVENTS = Events(tf.TensorSpec([None, None, 2]), tf.TensorSpec([None, None]), COUNTS)
@@ -41,7 +54,7 @@ VIDEO = (tf.TensorSpec([None, None, WIDTH]), COUNTS, tf.TensorSpec([None]))
 class Subject:
     def __init__(self, name):
         keras.utils.set_random_seed(0)
-        self.part = PARTS[name]()
+        self.part = catalog.find(ROLES[name], name)(**SMALL.get(name, {}))
         self.part.adapt([one.timing for one in SAMPLES])
         self.infer, self.learn = self.traced(self.eager_infer), self.traced(self.eager_learn)
         self.infer(*batch(SAMPLES))
@@ -184,11 +197,10 @@ def test_a_tiny_set_can_be_overfitted(name):
         assert all(max(overlap(true, event) for event in events) > 0.5 for true in one.truth)
 
 
-@pytest.mark.parametrize(
-    ("role", "name"), [(role, name) for role in ("proposer", "selector") for name in catalog.CATALOG[role]]
-)
-def test_options_out_of_range_are_refused_by_name(role, name):
-    options = inspect.signature(catalog.CATALOG[role][name].__init__).parameters.values()
+@every_part
+def test_options_out_of_range_are_refused_by_name(name):
+    role = ROLES[name]
+    options = inspect.signature(catalog.find(role, name).__init__).parameters.values()
     numbers = [x.name for x in options if type(x.default) in (int, float) and x.name != "min_score"]
     assert numbers
     for option in numbers:

@@ -1,4 +1,4 @@
-"""The selectors that have no weights."""
+"""The selectors that are not trained."""
 
 import itertools
 
@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dvc_tf.proposals.best_sequence import BestSequence
+from dvc_tf.proposals.fitted_top_k import FittedTopK
 from dvc_tf.proposals.top_k import TopK
+from dvc_tf.timeline import Timing
 from tests.proposals.batches import SAMPLES, batch, events_of, listed, overlap
 
 spans = st.tuples(st.integers(0, 12), st.integers(0, 4)).map(lambda pair: (pair[0], sum(pair)))
@@ -31,6 +33,16 @@ def test_top_k_keeps_the_best_that_do_not_overlap(options, starts):
 def test_top_k_keeps_the_best_even_below_the_minimum():
     (found,) = select(TopK(min_score=0.9), [[[0, 1], [2, 3]]], [[0.1, 0.2]])
     assert found[:, 0].tolist() == [2]
+
+
+@pytest.mark.parametrize(("length", "threshold"), [(10, 0.1), (20, 1 / 3)])
+def test_fitted_top_k_takes_its_count_and_threshold_from_the_training_events(length, threshold):
+    selector = FittedTopK(max_events=6)
+    selector.adapt([Timing(10.0 * n, n, np.arange(n)[:, None] * 10.0 + [0, length]) for n in (2, 5, 9)])
+    assert float(selector.threshold) == pytest.approx(threshold)
+    video = batch(SAMPLES)[0]._replace(duration=np.float32([1, 30, 41, 900]))
+    found = selector.select(video, events_of([np.arange(9)[:, None] / 9 + [0, 0.1]] * 4))
+    assert found.count.numpy().tolist() == [1, 3, 4, 6]
 
 
 @given(st.lists(candidates, min_size=1, max_size=3), st.sampled_from([0, 0.5, 1.5, 9]), st.integers(1, 5))
