@@ -19,6 +19,7 @@ from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import VIDEOS_PER_SHARD, write_shard
 
 RowCaptioner = Callable[[list[np.ndarray]], Sequence[np.ndarray]]
+Loader = Callable[[], RowCaptioner]
 ROWS_PER_CALL = 2048
 
 
@@ -31,32 +32,34 @@ class CaptionRows(beam.DoFn):
         fingerprint: str,
         split: str,
         out: str,
-        load_captioner: Callable[[], RowCaptioner],
+        loaders: Sequence[Loader],
         stride: int,
     ) -> None:
         self._stride = stride
         self._records, self._fingerprint, self._split_name = records, fingerprint, split
-        self._out, self._load_captioner = out, load_captioner
+        self._out, self._loaders = out, loaders
 
     def setup(self) -> None:
         records = Records(self._records)
         if records.manifest.fingerprint != self._fingerprint:
             raise DvcError(f"{self._records}: the records were replaced while they were being divided")
         self._split = records.split(self._split_name)
-        self._caption = self._load_captioner()
+        self._captioners = [load() for load in self._loaders]
 
-    def _batches(self, start: int, stop: int) -> Iterator[list[VideoRecord]]:
-        batch, rows = [], 0
-        for position in range(start, stop):
-            batch.append(self._split[position])
-            rows += len(batch[-1].features)
-            if rows >= ROWS_PER_CALL or position == stop - 1:
-                yield batch
-                batch, rows = [], 0
+    def _batches(self, start: int, stop: int) -> Iterator[tuple[RowCaptioner, list[VideoRecord]]]:
+        for fold, caption in enumerate(self._captioners):
+            own = [position for position in range(start, stop) if position % len(self._captioners) == fold]
+            batch, rows = [], 0
+            for position in own:
+                batch.append(self._split[position])
+                rows += len(batch[-1].features)
+                if rows >= ROWS_PER_CALL or position == own[-1]:
+                    yield caption, batch
+                    batch, rows = [], 0
 
     def _captioned(self, start: int, stop: int) -> Iterator[tuple[str, bytes, bytes]]:
-        for batch in self._batches(start, stop):
-            for record, tokens in zip(batch, self._caption([r.features for r in batch]), strict=True):
+        for caption, batch in self._batches(start, stop):
+            for record, tokens in zip(batch, caption([r.features for r in batch]), strict=True):
                 tokens, rows = np.asarray(tokens), -(-len(record.features) // self._stride)
                 if tokens.ndim != 2 or len(tokens) != rows:
                     raise ValueError(
@@ -75,14 +78,15 @@ def divide(
     records_folder: storage.PathLike,
     split: str,
     out_folder: storage.PathLike,
-    load_captioner: Callable[[], RowCaptioner],
+    load_captioner: Loader | Sequence[Loader],
     beam_args: Sequence[str] = (),
     stride: int = 1,
 ) -> None:
     """Write the folder that `records.division.Division` reads.
 
     Each worker calls the picklable `load_captioner` once. It returns a function from a list of
-    float32 [T, D] arrays to a list of int32 [ceil(T / stride), L] arrays.
+    float32 [T, D] arrays to a list of int32 [ceil(T / stride), L] arrays. Given K of them, one for each fold,
+    number i mod K captions video i.
     """
     options = pipeline_options(beam_args)
     records = Records(records_folder)
@@ -90,6 +94,7 @@ def divide(
     source = records.folder if storage.is_remote(records.folder) else os.path.abspath(records.folder)
     ranges = [(start, min(start + VIDEOS_PER_SHARD, count)) for start in range(0, count, VIDEOS_PER_SHARD)]
     with folders.writing(out_folder, division.KIND) as out:
-        worker = CaptionRows(source, fingerprint, split, out, load_captioner, stride)
+        loaders = [load_captioner] if callable(load_captioner) else load_captioner
+        worker = CaptionRows(source, fingerprint, split, out, loaders, stride)
         shards = run_tasks("Divide", worker, ranges, [stop - start for start, stop in ranges], out, options)
         division.finish(out, shards, fingerprint, split)

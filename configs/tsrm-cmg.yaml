@@ -2,7 +2,7 @@
 # The report trains on one video a step. Batches of 16 take fewer steps, at four times its learning rates.
 text: {min_count: 5, max_words: 30}
 proposer: {name: dbg}
-selector: {name: esgn}
+selector: {name: esgn, start: true, scheduled_sampling: 0.25}
 captioner: {name: tsrm_cmg}
 stages:
   proposer: {job: proposer, epochs: 12, batch_size: 16, learning_rate: 1.0e-3, decay: 0.1, decay_every: 8}

@@ -35,9 +35,11 @@ class TSRMCMG(WordDecoder):
     Args:
         units: The width of every layer.
         heads: TSRM's attention heads.
-        tsrm: False describes an event by its mean row alone.
+        tsrm: False leaves out the relations between events.
         sentence_rnn: False writes each sentence without regard to the earlier ones.
         gate: False feeds the sentence RNN without the cross-modal gate.
+        exact_switches: `tsrm` and `gate` remove their own layer alone. Otherwise, as in the released system,
+            `tsrm` also removes the event's encoding, and `gate` changes the word LSTM's first state.
         max_rows: The word RNN attends to at most this many rows of an event, evenly spread.
         project_above: Rows wider than this first pass through a ReLU layer of `units`.
         dropout: The share dropped in the encoder, at the gate and before the output layer.
@@ -53,6 +55,7 @@ class TSRMCMG(WordDecoder):
         tsrm: bool = True,
         sentence_rnn: bool = True,
         gate: bool = True,
+        exact_switches: bool = False,
         max_rows: Count = 256,
         project_above: int = 1024,
         dropout: Rate = 0.5,
@@ -61,6 +64,7 @@ class TSRMCMG(WordDecoder):
         super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
         self.has_carry, self.sees_all_events = sentence_rnn, sentence_rnn or tsrm
         self.max_rows, self.project_above = max_rows, project_above
+        self.encodes_events, self.projects_start = tsrm or exact_switches, gate or exact_switches
         self.from_row = Linear(units)
         self.from_mean = Linear(units)
         self.relation = TSRM(units, heads) if tsrm else None
@@ -74,12 +78,12 @@ class TSRMCMG(WordDecoder):
 
     def _describe_events(self, rows: tf.Tensor, video: Video, events: Events, training: bool) -> tf.Tensor:
         mean = temporal.mean_rows(rows, events.segments, video)
-        if self.relation is None:
+        if not self.encodes_events:
             return events.pack(mean)
         own = self.drop(tf.nn.relu(self.from_mean(mean)), training)
-        related = tf.nn.relu(self.relation(own, events.segments, events.mask))
+        related = [tf.nn.relu(self.relation(own, events.segments, events.mask))] if self.relation else []
         position = temporal.position_vector(events.segments, video.duration)
-        return events.pack(tf.concat([self.drop(tf.concat([related, own], 2), training), position], 2))
+        return events.pack(tf.concat([self.drop(tf.concat([*related, own], 2), training), position], 2))
 
     def encode(self, video: Video, events: Events, training: bool = False) -> Memory:
         rows = video.features
@@ -89,7 +93,7 @@ class TSRMCMG(WordDecoder):
         keys = gather_rows(self.attention.key(rows), events, indices)
         event = self._describe_events(rows, video, events, training)
         if not self.has_carry:
-            event = event[:, :1] if self.relation is None else self.event_gates(event)
+            event = self.event_gates(event) if self.encodes_events else event[:, :1]
         return Memory(self.attention.prepare(gather_rows(rows, events, indices), real, keys), event)
 
     def initial_carry(self, batch: tf.Tensor) -> Carry | tuple[()]:
@@ -103,12 +107,12 @@ class TSRMCMG(WordDecoder):
         if not self.has_carry:
             return State(self.word_lstm.zero_state(tf.shape(memory.event)[0]), ())
         if self.gate is None:
-            sentence = self.sentence_lstm.step(
-                tf.concat([carry.last_sentence, memory.event], 1), carry.sentence
-            )
-            return State(sentence, sentence)
-        fused = self.gate(memory.event, carry.last_sentence, carry.sentence.hidden, training=training)
+            fused = tf.concat([carry.last_sentence, memory.event], 1)
+        else:
+            fused = self.gate(memory.event, carry.last_sentence, carry.sentence.hidden, training=training)
         sentence = self.sentence_lstm.step(fused, carry.sentence)
+        if not self.projects_start:
+            return State(sentence, sentence)
         start = self.to_word_state(sentence.cell)
         return State(LSTMState(start, start), sentence)
 
@@ -116,7 +120,7 @@ class TSRMCMG(WordDecoder):
         return self.word_gates(self.embedding(tokens))
 
     def step(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
-        if self.relation is not None and not self.has_carry:
+        if self.encodes_events and not self.has_carry:
             word += memory.event
         attended, _ = self.attention.attend(memory.rows, state.word.hidden)
         lstm = self.word_lstm.step(attended, state.word, word)

@@ -6,7 +6,7 @@ example:
 
 import argparse
 
-from dvc_tf.cli.train import add_overrides
+from dvc_tf.cli.train import add_allow_code, add_overrides
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,10 +14,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", required=True, metavar="MODEL_BASE", help="the folder that holds the versions"
     )
+    add_allow_code(parser)
     add_overrides(parser, "selector.count=6")
 
 
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.export import export
 
-    print(export(args.runs, args.out, overrides=args.set))
+    print(export(args.runs, args.out, overrides=args.set, allow_code=args.allow_code))

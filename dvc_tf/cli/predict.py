@@ -6,7 +6,7 @@ example:
 
 import argparse
 
-from dvc_tf.cli.train import add_overrides
+from dvc_tf.cli.train import add_allow_code, add_overrides
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the events that the run finds (default), the true ones, or its choice of the stored proposals",
     )
     parser.add_argument("--out", required=True, metavar="FILE", help="the JSON file to write")
+    add_allow_code(parser)
     add_overrides(parser, "decoding.search=beam")
     parser.add_argument(
         "--shuffle-features",
@@ -40,5 +41,6 @@ def run(args: argparse.Namespace) -> None:
         events=args.events,
         overrides=args.set,
         shuffle_features=args.shuffle_features,
+        allow_code=args.allow_code,
     )
     print(args.out)

@@ -8,7 +8,7 @@ example:
 
 import argparse
 
-from dvc_tf.cli.train import add_overrides
+from dvc_tf.cli.train import add_allow_code, add_overrides
 
 COLUMNS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "METEOR", "CIDEr", "SODA_c", "F1")
 
@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", default="val", metavar="NAME", help="the split to score (default: val)")
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="report the mean of N seeds")
     parser.add_argument("--protocol", choices=["2018", "2021"], default="2018", help="default: 2018")
+    add_allow_code(parser)
     add_overrides(parser, "units=128")
     parser.add_argument("--max-steps", type=int, metavar="N", help="cap each stage's updates, for a trial")
 
@@ -29,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.reproduce import reproduce
 
-    options = {name: getattr(args, name) for name in ("split", "seeds", "protocol", "max_steps")}
+    options = {
+        name: getattr(args, name) for name in ("split", "seeds", "protocol", "max_steps", "allow_code")
+    }
     rows = reproduce(args.recipes, args.records, args.out, overrides=args.set, **options)
     print(f"| Recipe ({rows[0]['protocol']} protocol) | Events | {' | '.join(COLUMNS)} |")
     print("|---" * (len(COLUMNS) + 2) + "|")

@@ -6,12 +6,22 @@ example:
 
 import argparse
 
+from dvc_tf.system.catalog import CATALOG
+
 PASSES_FLAGS = True
 
 
 def add_overrides(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help=f"change a setting, such as {example}"
+    )
+
+
+def add_allow_code(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-code",
+        action="store_true",
+        help="import the Python code that a stored run names, if you trust it",
     )
 
 
@@ -26,7 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-steps", type=int, metavar="N", help="cap each stage's updates and validation videos"
     )
     parser.add_argument("--init", metavar="RUN", help="fine-tune: start from this run's weights and words")
-    parser.epilog = "Other flags go to Beam, for the division job."
+    add_allow_code(parser)
+    parts = "".join(f"  {role}.name: {', '.join(names)}\n" for role, names in CATALOG.items())
+    parser.epilog = f"a recipe's parts, besides my_module:MyClass:\n{parts}\n"
+    parser.epilog += "Other flags go to Beam, for the division job."
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,5 +53,6 @@ def run(args: argparse.Namespace) -> None:
         max_steps=args.max_steps,
         init=args.init,
         beam_args=args.beam_args,
+        allow_code=args.allow_code,
     )
     print(args.out)

@@ -32,6 +32,13 @@ class Captioner(keras.layers.Layer):
         super().__init__(**kwargs)
         self.vocabulary_size, self.max_words = vocabulary_size, max_words
 
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Captioner":
+        """Spares a subclass the arguments that Keras adds to every layer's."""
+        return cls(
+            **{key: value for key, value in config.items() if key not in ("name", "dtype", "trainable")}
+        )
+
     def connect(self, proposer: keras.layers.Layer | None, segment_captioner: "Captioner | None") -> None:
         """Meet the system's other parts, before any weight exists."""
 

@@ -128,13 +128,17 @@ def _check_members(runs: Sequence[Run]) -> None:
 
 
 class RunModel(LiveModel):
-    """One stored run, or several as an ensemble."""
+    """One stored run, or several as an ensemble. The arguments are `Run`'s."""
 
-    def __init__(self, folders: Sequence[storage.PathLike], overrides: recipes.Overrides = ()) -> None:
+    def __init__(
+        self, folders: Sequence[storage.PathLike], overrides: recipes.Overrides = (), allow_code: bool = False
+    ) -> None:
         if not folders:
             raise DvcError("no run was given")
         changes = dict(recipes.pairs(overrides))
-        self.runs = [Run(folder, changes if i == 0 else ()) for i, folder in enumerate(folders)]
+        self.runs = [
+            Run(folder, changes if i == 0 else (), allow_code=allow_code) for i, folder in enumerate(folders)
+        ]
         _check_members(self.runs)
         self.trained_on = tuple(sorted({video for run in self.runs for video in run.info.enlarged_with}))
         info = self.runs[0].info

@@ -7,13 +7,21 @@ import tensorflow as tf
 
 from dvc_tf.captioners.division import caption_rows, words_only
 from dvc_tf.system.run import Run
+from dvc_tf.system.weights import load_arrays, restore
 
 BATCH_ROWS = 512
 
 
-def load_row_captioner(run_folder: str) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
-    """A function from videos' features [T, D] to the words [T', L] of each row that the models see."""
-    system = Run(run_folder, unfinished=True).system
+def load_row_captioner(
+    run_folder: str, allow_code: bool, weights_file: str | None
+) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
+    """A function from videos' features [T, D] to the words [T', L] of each row that the models see.
+
+    A `weights_file` holds a fold's segment captioner, which then stands in for the run's.
+    """
+    system = Run(run_folder, unfinished=True, allow_code=allow_code).system
+    if weights_file:
+        restore(system.variables, load_arrays(weights_file), weights_file)
     captioner = system.segment_captioner
     assert captioner is not None
 

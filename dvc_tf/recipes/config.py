@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from dvc_tf.errors import DvcError
 from dvc_tf.recipes.options import Count, Positive, Rate, Share, Weight
 
 PARTS = ("proposer", "selector", "segment_captioner", "captioner")
@@ -15,7 +16,7 @@ class Settings(BaseModel):
 
 
 class Part(BaseModel):
-    """A model's name in the catalog, and its constructor's options."""
+    """A model's name in the catalog or as "module:Class", and its constructor's options."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
     name: str
@@ -92,6 +93,8 @@ class Stage(Settings):
     jitter: Share = 0.0
     events: Literal["truth", "candidates"] = "truth"
 
+    folds: Count = 1
+
     label_smoothing: Rate = 0.0
     min_tiou: Share = 0.8
     proposer_weight: Weight = 0.0
@@ -138,6 +141,19 @@ class Recipe(Settings):
     decoding: Decoding = Decoding()
     ranking: Ranking = Ranking()
     stages: dict[str, Stage] = {}
+
+    @property
+    def outside_code(self) -> list[str]:
+        """The parts that are named as "module:Class"."""
+        return [part.name for role in PARTS if (part := getattr(self, role)) and ":" in part.name]
+
+    def check_code(self, source: object, allow_code: bool) -> None:
+        """For the recipe of a stored run, which may be someone else's: opening it must not run their code."""
+        if self.outside_code and not allow_code:
+            raise DvcError(
+                f"{source}: this run names Python code ({', '.join(map(repr, self.outside_code))}); "
+                "if you trust it, give --allow-code (in Python, allow_code=True)"
+            )
 
     @model_validator(mode="after")
     def _stages_have_parts(self) -> Self:

@@ -20,6 +20,7 @@ Overrides = Mapping[str, Any] | Iterable[str]
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 20
+RUN_FILE, RECIPE_FILE = "run.json", "recipe.yaml"
 _WHOLE_VALUES = ("reward", "monitor")
 
 
@@ -72,7 +73,7 @@ def _merge(base: Any, change: Any) -> Any:
     return {**base, **merged}
 
 
-def _read(name: str, chain: tuple[str, ...] = ()) -> dict[str, Any]:
+def _read(name: str, allow_code: bool, chain: tuple[str, ...] = ()) -> dict[str, Any]:
     path = _find(name, chain[-1] if chain else None)
     if len(chain) > MAX_DEPTH:
         raise DvcError(f"{chain[0]}: its bases form a loop")
@@ -84,7 +85,11 @@ def _read(name: str, chain: tuple[str, ...] = ()) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise DvcError(f"{path}: a recipe is a mapping of settings")
     base = settings.pop("base", None)
-    return settings if base is None else _merge(_read(str(base), (*chain, path)), settings)
+    if base is not None:
+        settings = _merge(_read(str(base), allow_code, (*chain, path)), settings)
+    if os.path.basename(path) == RECIPE_FILE and storage.exists(path.removesuffix(RECIPE_FILE) + RUN_FILE):
+        resolve(settings, (), path).check_code(path, allow_code)
+    return settings
 
 
 def pairs(overrides: Overrides) -> list[tuple[str, Any]]:
@@ -138,6 +143,6 @@ def resolve(settings: dict[str, Any], overrides: Overrides, source: str) -> Reci
         raise DvcError(f"{source}: {explain(error)}") from error
 
 
-def load_recipe(recipe: storage.PathLike, overrides: Overrides = ()) -> Recipe:
-    """Read a YAML file, or the shipped recipe of that name."""
-    return resolve(_read(os.fspath(recipe)), overrides, os.fspath(recipe))
+def load_recipe(recipe: storage.PathLike, overrides: Overrides = (), allow_code: bool = False) -> Recipe:
+    """Read a YAML file, or the shipped recipe of that name. A run's own needs `allow_code` to name code."""
+    return resolve(_read(os.fspath(recipe), allow_code), overrides, os.fspath(recipe))

@@ -9,13 +9,14 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.recipes import recipes
 from dvc_tf.recipes.config import Recipe, Settings
+from dvc_tf.recipes.recipes import RUN_FILE
 from dvc_tf.system.system import System
 from dvc_tf.system.weights import load_arrays, restore
 from dvc_tf.text.vocabulary import Vocabulary
 from dvc_tf.video.features import same_features
 
 FORMAT_VERSION = 1
-RUN_FILE, VOCABULARY_FILE = "run.json", "vocabulary.json"
+VOCABULARY_FILE = "vocabulary.json"
 _INFERENCE_SETTINGS = ("decoding", "ranking", "selector", "proposer")
 
 
@@ -86,13 +87,19 @@ class Run:
         folder: What `train` wrote.
         overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
         unfinished: Accept a run that has stages left.
+        allow_code: Import the parts that the run names as "module:Class".
     """
 
     def __init__(
-        self, folder: storage.PathLike, overrides: recipes.Overrides = (), unfinished: bool = False
+        self,
+        folder: storage.PathLike,
+        overrides: recipes.Overrides = (),
+        unfinished: bool = False,
+        allow_code: bool = False,
     ) -> None:
         self.folder = os.fspath(folder)
         self.info = RunInfo.load(folder)
+        self.info.recipe.check_code(folder, allow_code)
         if self.info.unfinished_stages and not unfinished:
             raise DvcError(
                 f"{folder}: training stopped at stage {self.info.unfinished_stages[0]}; "

@@ -20,6 +20,7 @@ def _walk(path: str, value: Any) -> Iterator[tuple[str, keras.Variable]]:
         for name, inner in vars(value).items():
             if not name.startswith("_"):
                 yield from _walk(f"{path}/{name}", inner)
+        yield from _walk(path, value.weights)  # By number, those that it keeps elsewhere, as Dense does.
     elif isinstance(value, list | tuple):
         for position, inner in enumerate(value):
             yield from _walk(f"{path}/{position}", inner)
@@ -31,8 +32,6 @@ def named_variables(parts: Mapping[str, keras.layers.Layer | None]) -> dict[str,
     for role, part in parts.items():
         for path, variable in _walk(role, part):
             found.setdefault(id(variable), (path, variable))
-        if lost := [weight.path for weight in (part.weights if part else ()) if id(weight) not in found]:
-            raise ValueError(f"{role} holds weights outside its public attributes: {lost}")
     return dict(found.values())
 
 

@@ -2,9 +2,21 @@
 
 from dvc_tf.captioners.base import sample_features
 from dvc_tf.decoding.captioner import Captioner
+from dvc_tf.ops.structures import Events
+from dvc_tf.proposals.base import Proposer, Selector
 from dvc_tf.records.reader import Records
 from dvc_tf.training.batches import Batches
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.trainer import Trainer
 
-__all__ = ["Batches", "Captioner", "CrossEntropy", "Records", "Trainer", "sample_features"]
+__all__ = [
+    "Batches",
+    "Captioner",
+    "CrossEntropy",
+    "Events",
+    "Proposer",
+    "Records",
+    "Selector",
+    "Trainer",
+    "sample_features",
+]

@@ -39,6 +39,7 @@ class Batches:
         bucket: This many batches are sorted by cost together, so that each needs little padding.
         repeats: How often an epoch a video is seen.
         seed: Of the order.
+        shuffle: False keeps the split's order.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Batches:
         bucket: int = 8,
         repeats: Callable[[VideoLabels], int] = lambda labels: 1,
         seed: int = 0,
+        shuffle: bool = True,
     ) -> None:
         if isinstance(split, str):
             whole = records.split(split)
@@ -60,6 +62,7 @@ class Batches:
         self.sources = list(split)
         self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
         self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
+        self.shuffle = shuffle
         ids = {word: i for i, word in enumerate((vocabulary or records.vocabulary).words)}
         self._model_ids = np.array([ids.get(word, UNKNOWN) for word in records.vocabulary.words], np.int32)
         self.cut_captions = 0
@@ -88,6 +91,8 @@ class Batches:
         return -(-len(self._examples) // self.batch_size)
 
     def _plan(self, epoch: int) -> list[np.ndarray]:
+        if not self.shuffle:
+            return np.split(self._examples, range(self.batch_size, len(self._examples), self.batch_size))
         random = np.random.default_rng([self.seed, epoch])
         examples = random.permutation(self._examples)
         pool = np.arange(len(examples)) // (self.bucket * self.batch_size)

@@ -29,6 +29,11 @@ class Objective(keras.layers.Layer):
         return self.trainable_weights
 
 
+def unchanged(batch: Batch) -> Batch:
+    return batch
+
+
+@keras.saving.register_keras_serializable("dvc_tf")
 class CrossEntropy(Objective):
     """The mean negative log-probability of a true token, plus the captioner's own losses.
 
@@ -42,11 +47,19 @@ class CrossEntropy(Objective):
         self,
         captioner: Captioner,
         label_smoothing: float = 0.0,
-        prepare: Callable[[Batch], Batch] = lambda batch: batch,
+        prepare: Callable[[Batch], Batch] = unchanged,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.captioner, self.label_smoothing, self.prepare = captioner, label_smoothing, prepare
+
+    def get_config(self) -> dict[str, Any]:
+        own = {} if self.prepare is unchanged else {"prepare": self.prepare}
+        return {"captioner": self.captioner, "label_smoothing": self.label_smoothing, **own}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "CrossEntropy":
+        return cls(**keras.saving.deserialize_keras_object(config))
 
     def terms(self, batch: Batch, training: bool) -> Losses:
         batch = self.prepare(batch)

@@ -14,7 +14,7 @@ from dvc_tf.layers.linear import take
 from dvc_tf.ops.structures import Losses
 from dvc_tf.text.vocabulary import Vocabulary
 from dvc_tf.training.batch import Batch
-from dvc_tf.training.objectives import Objective
+from dvc_tf.training.objectives import Objective, unchanged
 
 _REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threads.
 
@@ -45,7 +45,7 @@ class SelfCritical(Objective):
         baseline: Literal["greedy", "leave_one_out"] = "greedy",
         samples: int = 1,
         temperature: float = 1.0,
-        prepare: Callable[[Batch], Batch] = lambda batch: batch,
+        prepare: Callable[[Batch], Batch] = unchanged,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

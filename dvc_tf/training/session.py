@@ -1,8 +1,10 @@
 """Runs a recipe's stages in order, and goes on where an earlier command stopped."""
 
 import contextlib
+import functools
 import hashlib
 import logging
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,10 +14,11 @@ import yaml
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.recipes.config import Recipe
+from dvc_tf.recipes.recipes import RECIPE_FILE, RUN_FILE
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
 from dvc_tf.system import catalog
-from dvc_tf.system.run import RUN_FILE, VOCABULARY_FILE, RunInfo
+from dvc_tf.system.run import VOCABULARY_FILE, RunInfo
 from dvc_tf.system.system import System
 from dvc_tf.system.weights import load_arrays, restore, save_arrays, snapshot
 from dvc_tf.text.vocabulary import Vocabulary
@@ -27,12 +30,12 @@ from dvc_tf.training.stage import CHECKPOINT_PREFIX, all_labels, train_stage
 from dvc_tf.training.validation import Scores, Validation
 
 logger = logging.getLogger(__name__)
-RECIPE_FILE, WEIGHTS_PREFIX, DIVISION_FOLDER = "recipe.yaml", "weights-", "division"
+WEIGHTS_PREFIX, DIVISION_FOLDER = "weights-", "division"
 FIRST_WEIGHTS = f"{WEIGHTS_PREFIX}0.npz"
 WORTH_PREPARING = 4
 """Features that pooling and PCA shrink this many times are prepared once, not in every step."""
-Divide = Callable[[str, str], None]
-"""Runs the division job for a split into a folder, with the run's segment captioner."""
+Divide = Callable[[str, str, Sequence[str]], None]
+"""Runs the division job for a split into a folder, with these folds' weights or else with the run's own."""
 
 
 def _first_difference(old: Any, new: Any, key: str) -> str:
@@ -54,7 +57,11 @@ class Session:
         max_steps: int | None,
         init: str | None,
         divide: Divide,
+        allow_code: bool = False,
     ) -> None:
+        for stored in (init, folder):
+            if stored and storage.exists(storage.join(stored, RUN_FILE)):
+                RunInfo.load(stored).recipe.check_code(stored, allow_code)
         self.cluster = find_cluster()
         self.recipe, self.records, self.folder = catalog.with_defaults(recipe), records, folder
         self.max_steps, self.init, self.divide = max_steps, init, divide
@@ -85,7 +92,7 @@ class Session:
                 raise DvcError(
                     f"{self.init}: its training stopped at stage {info.unfinished_stages[0]}; finish it first"
                 )
-            origin = hashlib.sha256(info.model_dump_json().encode()).hexdigest()[:16]
+            origin = hashlib.sha256(info.model_dump_json(exclude_unset=True).encode()).hexdigest()[:16]
         return {
             "recipe": self.recipe.model_dump(),
             "max_steps": self.max_steps,
@@ -158,7 +165,40 @@ class Session:
         if not info.unfinished_stages:
             storage.remove(self._path(DIVISION_FOLDER))
 
-    def _divided(self, name: str) -> list[Source]:
+    def _fold_files(self, name: str) -> list[str]:
+        """Where the weights of the segment captioner's folds go, if a division will use them."""
+        stages = list(self.recipe.stages.values())[list(self.recipe.stages).index(name) :]
+        folds, split = stages[0].folds, self.sources[0].split
+        if folds == 1 or not self._division_pays() or all(stage.job != "division" for stage in stages):
+            return []
+        if len({i % folds for i in self.sources[0].positions if split.labels(i).tokens}) < 2:
+            logger.warning("%s: too few videos have captions to hold any out of the division", name)
+            return []
+        return [self._path(DIVISION_FOLDER, name, str(fold), "weights.npz") for fold in range(folds)]
+
+    def _train_folds(
+        self,
+        name: str,
+        files: Sequence[str],
+        system: System,
+        train: Callable[..., Scores],
+        sources: Sequence[Source],
+    ) -> None:
+        """For each fold, a segment captioner that has not seen it. `system` is left as it was."""
+        first = snapshot(system.variables)
+        for fold, file in enumerate(files):
+            if not storage.exists(file):
+                logger.info("%s: training without fold %d of %d", name, fold + 1, len(files))
+                rest = [
+                    s._replace(positions=[i for i in s.positions if i % len(files) != fold]) for s in sources
+                ]
+                train(rest, os.path.dirname(file))
+                if self.cluster.is_chief:
+                    save_arrays(file, snapshot(system.variables))
+                restore(system.variables, first, file)
+            self.cluster.wait_for_all()
+
+    def _divided(self, name: str, fold_files: Sequence[str]) -> list[Source]:
         """The training videos with the sentences of the division stage `name`, run if need be."""
         sources = []
         for source in self.sources:
@@ -167,7 +207,7 @@ class Session:
                 logger.info(
                     "%s: writing a sentence for each feature row of split %s", name, source.split.name
                 )
-                self.divide(source.split.name, folder)
+                self.divide(source.split.name, folder, fold_files)
             self.cluster.wait_for_all()
             sources.append(source._replace(division=Division(folder)))
         return sources
@@ -192,22 +232,27 @@ class Session:
             ]
             source = self.held_out._replace(positions=sorted(labelled[: self.max_steps]))
             validation = Validation(system, source) if labelled else None
-        division = None
+        division, fold_files = None, []
         for name, stage in self.recipe.stages.items():
             if stage.job in ("division", "segment_captioner"):
                 wanted = stage.job == "division" and system.captioner.needs_division and self._division_pays()
                 division = name if wanted else None
+            if stage.job == "segment_captioner" and system.captioner.needs_division:
+                fold_files = self._fold_files(name)
             if name in info.finished_stages:
                 continue
             sources: Sequence[Source] = self.sources
             if division and stage.job in ("division", "cross_entropy", "scst"):
-                sources = self._divided(division)
+                sources = self._divided(division, fold_files)
             scores: Scores = {}
             if stage.job != "division":
                 sources = sources if stage.enlarged else sources[:1]
-                scores = train_stage(
-                    name, system, self.records, sources, validation, self.folder, self.cluster, self.max_steps
+                train = functools.partial(
+                    train_stage, name, system, self.records, validation, self.cluster, self.max_steps
                 )
+                if stage.job == "segment_captioner":
+                    self._train_folds(name, fold_files, system, train, sources)
+                scores = train(sources, self.folder)
             info = self._finish_stage(system, info, name, scores)
         return info
 
@@ -217,7 +262,8 @@ class Session:
         changed = [
             n for n in info.unfinished_stages if n in new and old[n] != new[n] and old[n].job == new[n].job
         ]
-        recipe = info.recipe.model_copy(update={"stages": old | {name: new[name] for name in changed}})
+        recipe = catalog.with_defaults(info.recipe)  # A later release may have more options.
+        recipe = recipe.model_copy(update={"stages": old | {name: new[name] for name in changed}})
         info = info.model_copy(update={"recipe": recipe})
         stored = info.model_dump(include=set(request))
         if stored != request or list(old) != list(new):
@@ -230,6 +276,8 @@ class Session:
             logger.info("new settings for stage %s, which starts from its beginning", ", ".join(changed))
             for name in changed:
                 storage.remove(self._path(f"{CHECKPOINT_PREFIX}{name}.npz"))
+                if new[name].job == "segment_captioner":
+                    storage.remove(self._path(DIVISION_FOLDER, name))
             self._save_info(info)
         return info
 

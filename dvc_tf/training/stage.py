@@ -125,11 +125,11 @@ def train_stage(
     name: str,
     system: System,
     records: Records,
-    sources: Sequence[Source],
     validation: Validation | None,
-    folder: str,
     cluster: Cluster,
     max_steps: int | None,
+    sources: Sequence[Source],
+    folder: str,
 ) -> Scores:
     """Train from the stage's checkpoint, if any, and leave the weights to keep in `system`."""
     recipe, stage = system.recipe, system.recipe.stages[name]
@@ -169,7 +169,11 @@ def train_stage(
         )
         bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=None, leave=False)
         with bar, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if not bar.disable else []):
-            _fit(trainer, batches, progress, [progress, _Monitor(bar, writer)])
+            callbacks = [progress, _Monitor(bar, writer)]
+            if stage.job in ("proposer", "selector"):
+                begin = getattr(system, stage.part).begin_epoch
+                callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: begin(epoch)))
+            _fit(trainer, batches, progress, callbacks)
         writer.close()
     except tf.errors.OpError as error:
         if batches.failure:

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from dvc_tf.decoding.drivers import generate
+from dvc_tf.decoding.search import Greedy
 from dvc_tf.layers import recurrence
 from dvc_tf.ops import randomness
 from dvc_tf.ops.structures import Losses
-from dvc_tf.training.batch import Batch
+from dvc_tf.training.batch import Batch, batch_signature
 from dvc_tf.training.objectives import Objective
 
 Tensors = Mapping[str, tf.Tensor]
@@ -32,6 +35,7 @@ def _sum_over_replicas(values: Any) -> Any:
     return values if context.num_replicas_in_sync == 1 else context.all_reduce("SUM", values)
 
 
+@keras.saving.register_keras_serializable("dvc_tf")
 class Trainer(keras.Model):
     """A Keras model whose `fit` minimises an `Objective`, with the same update on any number of replicas.
 
@@ -49,18 +53,46 @@ class Trainer(keras.Model):
         self, objective: Objective, seed: int = 0, precision: str = "float32", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
+        if objective.compute_dtype != "float32":
+            raise ValueError(
+                'Trainer needs the float32 dtype policy; for mixed precision, give precision="bfloat16"'
+            )
         self.objective, self.seed, self.precision = objective, seed, precision
         self.reset_metrics()
 
     def build(self, input_shape: Any = None) -> None:
         """Declare that the objective's weights exist, which spares `fit` a trial run."""
 
+    def _create_weights(self, data: Tensors) -> None:
+        with self.distribute_strategy.scope(), recurrence.plain():
+            self.objective.terms(Batch.from_tensors(data), training=False)
+        self.build((None, None, data["features"].shape[-1]))
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        self._create_weights(
+            {
+                name: tf.fill(
+                    [size or 1 for size in spec.shape],
+                    "" if spec.dtype == tf.string else tf.ones([], spec.dtype),
+                )
+                for name, spec in batch_signature(config["input_shape"][-1], divided=True).items()
+            }
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return {"objective": self.objective, "seed": self.seed, "precision": self.precision}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Trainer":
+        return cls(**keras.saving.deserialize_keras_object(config))
+
     def compile(self, optimizer: Any = "adam", **kwargs: Any) -> None:
         super().compile(optimizer, **{"jit_compile": False, **kwargs})
-        optimizer = self.optimizer
-        if not hasattr(optimizer, "_deferred_clipping"):  # It would clip each replica's part of the gradient.
-            optimizer._deferred_clipping = optimizer.clipvalue, optimizer.clipnorm, optimizer.global_clipnorm
-            optimizer.clipvalue = optimizer.clipnorm = optimizer.global_clipnorm = None
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras's own does nothing for a model that overrides `compile`."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.objective.weights_to_train())
 
     def _terms(self, data: Tensors, training: bool) -> tuple[tf.Tensor, Losses]:
         """This replica's part of the loss, and every term's sum and count over all replicas."""
@@ -77,8 +109,13 @@ class Trainer(keras.Model):
         return loss, {name: (overall[i, 0], overall[i, 1]) for i, name in enumerate(terms)}
 
     def _clipped(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
-        value, norm, global_norm = self.optimizer._deferred_clipping
-        if not (value or norm or global_norm):
+        """The optimizer clips each replica's part. A share of the clipped sum passes that unchanged."""
+        value, norm, global_norm = (
+            self.optimizer.clipvalue,
+            self.optimizer.clipnorm,
+            self.optimizer.global_clipnorm,
+        )
+        if self.distribute_strategy.num_replicas_in_sync == 1 or not (value or norm or global_norm):
             return gradients
         gradients = _sum_over_replicas(gradients)
         if value:
@@ -107,6 +144,21 @@ class Trainer(keras.Model):
     def test_step(self, data: Tensors) -> Losses:
         with randomness.seeded((self.seed, 0)), recurrence.plain():
             return self._terms(data, training=False)[1]
+
+    def predict_step(self, data: Tensors) -> tf.Tensor:
+        batch, captioner = self.objective.prepare(Batch.from_tensors(data)), self.objective.captioner
+        with recurrence.plain():
+            memory = captioner.encode(batch.video, batch.truth)
+            return generate(captioner, memory, batch.truth.count, Greedy())[0].tokens
+
+    def predict(
+        self, x: tf.data.Dataset, batch_size: None = None, verbose: Any = 0, steps: int | None = None
+    ) -> np.ndarray:
+        """A greedy caption for each event of `steps` batches, as token ids [N, L] for `Vocabulary.decode`."""
+        if steps is None and x.cardinality() == tf.data.INFINITE_CARDINALITY:
+            raise ValueError("the dataset has no end; give predict steps=len(batches)")
+        write = tf.function(self.predict_step, [x.element_spec], autograph=False)
+        return np.concatenate([write(batch) for batch in x.take(-1 if steps is None else steps)])
 
     def reset_metrics(self) -> None:
         # Not an attribute that Keras may track, copy or save.
@@ -157,10 +209,7 @@ class Trainer(keras.Model):
         if not isinstance(dataset, tf.data.Dataset):
             return dataset
         if not self.built:
-            first = {name: x[:1] for name, x in next(iter(dataset)).items()}
-            with self.distribute_strategy.scope(), recurrence.plain():
-                self.objective.terms(Batch.from_tensors(first), training=False)
-            self.build()
+            self._create_weights({name: x[:1] for name, x in next(iter(dataset)).items()})
 
         def shares(context: tf.distribute.InputContext) -> tf.data.Dataset:
             replicas = context.num_replicas_in_sync
@@ -172,8 +221,6 @@ class Trainer(keras.Model):
             )
             return dataset.flat_map(lambda batch: own.map(lambda replica: _share(batch, replica, replicas)))
 
-        if self._distribute_strategy is None:
-            return dataset
         return self.distribute_strategy.distribute_datasets_from_function(shares)
 
     def fit(self, x: Any = None, *args: Any, validation_data: Any = None, **kwargs: Any) -> Any:

@@ -30,13 +30,16 @@ def _upload(source: str, target: str) -> None:
             shutil.copyfileobj(local, remote)
 
 
-def export(runs: storage.Paths, out: storage.PathLike, *, overrides: Overrides = ()) -> str:
+def export(
+    runs: storage.Paths, out: storage.PathLike, *, overrides: Overrides = (), allow_code: bool = False
+) -> str:
     """Write the whole pipeline as the next version under `out`, and return that version's folder.
 
     Args:
         runs: One run, or several as an ensemble.
         out: TF Serving's model base folder.
         overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
+        allow_code: Import the parts that a stored run names as "module:Class".
     """
     runtime.load_tensorflow()
     import tensorflow as tf
@@ -45,7 +48,7 @@ def export(runs: storage.Paths, out: storage.PathLike, *, overrides: Overrides =
     from dvc_tf.inference.saved_model import write_saved_model
 
     with tf.device("CPU"):
-        model = RunModel(storage.as_paths(runs), overrides)
+        model = RunModel(storage.as_paths(runs), overrides, allow_code)
     with storage.locked(out):
         version = storage.join(out, str(_next_version(out)))
         remote = storage.is_remote(out)

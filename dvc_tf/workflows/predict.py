@@ -62,6 +62,7 @@ def predict(
     events: Source = "learnt",
     overrides: Overrides = (),
     shuffle_features: int | None = None,
+    allow_code: bool = False,
 ) -> dict[str, Any]:
     """Caption a split, and return the submission that is also written to `out`.
 
@@ -73,6 +74,7 @@ def predict(
         events: Caption the events that the run finds, the true ones, or its choice of the stored proposals.
         overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
         shuffle_features: A seed. Each video gets another's features: a control for how much the model looks.
+        allow_code: Import the parts that a stored run names as "module:Class".
     """
     if events not in ("learnt", "truth", "stored"):
         raise DvcError(f"events must be learnt, truth or stored, not {events!r}")
@@ -83,7 +85,7 @@ def predict(
     runtime.load_tensorflow()
     from dvc_tf.inference.backend import RunModel, chunks
 
-    model = RunModel(storage.as_paths(runs), overrides)
+    model = RunModel(storage.as_paths(runs), overrides, allow_code)
     _check(model, data, videos, events)
 
     results: dict[str, list[Event]] = {}

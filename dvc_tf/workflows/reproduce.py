@@ -67,6 +67,7 @@ def reproduce(
     protocol: str = "2018",
     overrides: Overrides = (),
     max_steps: int | None = None,
+    allow_code: bool = False,
 ) -> list[dict[str, Any]]:
     """Train, predict and score each recipe. The same call again goes on where it stopped.
 
@@ -79,13 +80,14 @@ def reproduce(
         protocol: "2018" or "2021".
         overrides: Changes to every recipe.
         max_steps: As for `train`.
+        allow_code: As for `train`.
 
     Returns:
         A row with `recipe`, `events`, `protocol` and `scores` for the true events and, where the recipe has a
         proposer, another for the learnt ones.
     """
     changes, rows = dict(pairs(overrides)), _rows(recipes)
-    settings = {member: load_recipe(member, changes) for members in rows for member in members}
+    settings = {member: load_recipe(member, changes, allow_code) for members in rows for member in members}
     references = Records(records).split(split).references()
     if not references:
         raise DvcError(f"{records}: split {split} has no captions to score against")
@@ -103,12 +105,13 @@ def reproduce(
                 seed = settings[member].seed + repeat * len(members)
                 runs.append(storage.join(out, _file_name(member, seed)))
                 logger.info("%s, seed %d", member, seed)
-                train(member, records, runs[-1], overrides={**changes, "seed": seed}, max_steps=max_steps)
+                seeded = {**changes, "seed": seed}
+                train(member, records, runs[-1], overrides=seeded, max_steps=max_steps, allow_code=allow_code)
             for events in ("truth", "learnt") if settings[members[0]].proposer else ("truth",):
                 name = _file_name(label, settings[members[0]].seed + repeat * len(members))
-                document = predict(
-                    runs, records, split, storage.join(out, f"{name}-{events}.json"), events=events
-                )
+                path = storage.join(out, f"{name}-{events}.json")
+                # `train` has just found that these runs hold the user's own recipes.
+                document = predict(runs, records, split, path, events=events, allow_code=True)
                 scores.setdefault(events, []).append(_score(document, references, protocol))
         for events, own in scores.items():
             table.append({"recipe": label, "events": events, "protocol": scored_by, "scores": _mean(own)})

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,12 @@ from dvc_tf.recipes.recipes import Overrides, load_recipe
 from dvc_tf.records.reader import Records
 
 
-def _load_row_captioner(run_folder: str) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
+def _load_row_captioner(*arguments: Any) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
     """Runs in Beam's workers."""
     runtime.load_tensorflow()
     from dvc_tf.inference.rows import load_row_captioner
 
-    return load_row_captioner(run_folder)
+    return load_row_captioner(*arguments)
 
 
 def train(
@@ -29,6 +30,7 @@ def train(
     max_steps: int | None = None,
     init: storage.PathLike | None = None,
     beam_args: Sequence[str] = (),
+    allow_code: bool = False,
 ) -> dict[str, dict[str, float]]:
     """Train a recipe's stages in order. The same call again goes on where it stopped.
 
@@ -40,11 +42,13 @@ def train(
         max_steps: The most updates, and the most validation videos, of each stage.
         init: A run to take weights and words from.
         beam_args: Beam's own flags, for the division job.
+        allow_code: Import the parts that a stored run names as "module:Class": to go on with it,
+            to start from it, or to train its recipe.yaml.
 
     Returns:
         Each stage's number of steps, and the validation scores of the weights that it kept.
     """
-    settings, data = load_recipe(recipe, overrides), Records(records)
+    settings, data = load_recipe(recipe, overrides, allow_code), Records(records)
     if max_steps is not None and max_steps < 1:
         raise DvcError(f"--max-steps {max_steps}: it must be at least 1")
     if beam_args:
@@ -56,15 +60,14 @@ def train(
 
     folder = os.fspath(out)
 
-    def divide(split: str, target: str) -> None:
+    def divide(split: str, target: str, fold_files: Sequence[str]) -> None:
         from beam_jobs.divide import divide
 
-        whole_path = folder if storage.is_remote(folder) else os.path.abspath(folder)
-        load = functools.partial(_load_row_captioner, whole_path)
-        divide(records, split, target, load, beam_args, settings.features.stride)
+        whole = str if storage.is_remote(folder) else os.path.abspath
+        # By now the folder holds this very recipe, whose code the user has named or allowed.
+        load = functools.partial(_load_row_captioner, whole(folder), bool(settings.outside_code))
+        loaders = [functools.partial(load, file) for file in [*map(whole, fold_files)] or [None]]
+        divide(records, split, target, loaders, beam_args, settings.features.stride)
 
-    return (
-        Session(settings, data, folder, max_steps, os.fspath(init) if init else None, divide)
-        .run()
-        .finished_stages
-    )
+    origin = os.fspath(init) if init else None
+    return Session(settings, data, folder, max_steps, origin, divide, allow_code).run().finished_stages

@@ -172,17 +172,20 @@ class Equations:
             e = [self.drop(self.relu(self.fc("m/from_mean", mean))) for mean in z]
             cells = np.minimum(np.floor(99 * segments / duration), 99)
             position = [np.float32([a <= cell <= b for cell in range(100)]) for a, b in cells]
-            parts = zip(self.tsrm("m/relation", e, segments, heads), e, position, strict=True)
-            z = [self.cat(self.drop(self.cat(self.relu(r), x)), p) for r, x, p in parts]
+            if "m/relation/key/kernel" in self.w:
+                relations = self.tsrm("m/relation", e, segments, heads)
+                e = [self.cat(self.relu(r), x) for r, x in zip(relations, e, strict=True)]
+            z = [self.cat(self.drop(x), p) for x, p in zip(e, position, strict=True)]
         sentence, found = self.zeros("m/word_lstm"), []
         s = sentence[0]
         for event, z_i, tokens in zip(own, z, captions, strict=True):
             state = self.zeros("m/word_lstm")
             if gated:
                 sentence = self.lstm("m/sentence_lstm", [self.gate("m/gate", z_i, s, sentence[0])], sentence)
-                state = (self.fc("m/to_word_state", sentence[1]),) * 2
             elif hierarchical:
                 state = sentence = self.lstm("m/sentence_lstm", [s, z_i], sentence)
+            if "m/to_word_state/kernel" in self.w:
+                state = (self.fc("m/to_word_state", sentence[1]),) * 2
             names, extra = ("m/event_gates", [z_i]) if related and not hierarchical else ("", [])
             for previous, token in zip([START, *tokens], tokens, strict=False):
                 inputs = [*extra, self.embed(previous), self.att("m/attention", event, state[0])]

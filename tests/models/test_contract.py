@@ -123,9 +123,8 @@ def test_every_weight_gets_a_gradient(variant, batch):
 def test_a_sentence_changes_the_next_only_through_a_carry(variant):
     model, batch = toys.captioner(variant), toys.batch_of(toys.examples(events=[2]))
     first, second = (toys.scored(model, batch, tf.constant([[w, 5, END], [6, 7, END]]))[1] for w in (4, 8))
-    assert (
-        (np.abs(first - second).max() > 1e-5) == model.has_carry == (variant in ("tsrm_cmg", "tsrm-no-gate"))
-    )
+    assert (np.abs(first - second).max() > 1e-5) == model.has_carry
+    assert model.has_carry or variant not in ("tsrm_cmg", "tsrm-no-gate")
 
 
 @pytest.mark.parametrize("variant", ["das", "das-sa"])

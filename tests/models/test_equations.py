@@ -7,6 +7,7 @@ import tensorflow as tf
 from dvc_tf.layers import recurrence
 from dvc_tf.ops import randomness
 from dvc_tf.system import catalog
+from dvc_tf.system.weights import named_variables
 from dvc_tf.training.objectives import CrossEntropy
 from tests.models import toys
 
@@ -23,7 +24,9 @@ def assert_same(model, actual, expected, tolerance=1e-5):
         np.testing.assert_allclose(own, other, atol=tolerance, err_msg=weight.path)
 
 
-@pytest.mark.parametrize("variant", toys.VARIANTS)
+@pytest.mark.parametrize(
+    "variant", [v for v, (name, _) in toys.VARIANTS.items() if name in toys.WITH_EQUATIONS]
+)
 def test_log_probabilities_equal_numpy(variant):
     model, videos = toys.captioner(variant), toys.examples()
     batch = toys.batch_of(videos, padding=7.0)
@@ -31,7 +34,7 @@ def test_log_probabilities_equal_numpy(variant):
     np.testing.assert_allclose(actual, toys.by_equations(model, videos)[0], atol=1e-5)
 
 
-@pytest.mark.parametrize("variant", [*catalog.CAPTIONERS, "das-sa", "tsrm-only"])
+@pytest.mark.parametrize("variant", [*toys.WITH_EQUATIONS, "das-sa", "tsrm-only"])
 def test_gradients_with_dropout_and_padding_equal_the_plain_equations(variant, monkeypatch):
     monkeypatch.setattr(randomness, "dropout", toys.channel_dropout)
     monkeypatch.setattr(randomness, "uniform", lambda shape: tf.fill(shape, 0.5))
@@ -49,6 +52,13 @@ def test_fast_recurrence_equals_the_plain_loop_under_random_dropout(variant):
         assert_same(model, fast, loss_and_gradients(model, batch))
     with randomness.seeded((1, 3)):
         assert float(loss_and_gradients(model, batch)[0]) != float(fast[0])
+
+
+@pytest.mark.parametrize(("switch", "layer"), [("tsrm", "relation"), ("gate", "gate")])
+def test_an_exact_switch_removes_its_own_layer_alone(switch, layer, monkeypatch):
+    monkeypatch.setitem(toys.VARIANTS, "off", ("tsrm_cmg", {switch: False, "exact_switches": True}))
+    whole, off = (named_variables({"m": toys.captioner(name)}).keys() for name in ("tsrm_cmg", "off"))
+    assert off == {path for path in whole if not path.startswith(f"m/{layer}/")} != whole
 
 
 def test_the_form_for_large_matrices_gives_the_same(monkeypatch):

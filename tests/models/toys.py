@@ -18,6 +18,8 @@ from tests.models.equations import Equations, row_at
 
 WIDTH, SEGMENTS, HEADS = 5, 3, 2
 OPTIONS = {"ta": {"segments": SEGMENTS}, "das": {"segments": SEGMENTS}, "tsrm_cmg": {"heads": HEADS}}
+WITH_EQUATIONS = ("show_and_tell", "ta", "das", "tsrm_cmg", "bi_afcg")
+"""The captioners that `by_equations` knows. Every other check runs over the catalog."""
 VARIANTS = {name: (name, {}) for name in catalog.CAPTIONERS} | {
     "das-sa": ("das", {"attention": "simple"}),
     "das-no-vf-e": ("das", {"attention": "simple", "encoder_visual": False}),
@@ -26,6 +28,8 @@ VARIANTS = {name: (name, {}) for name in catalog.CAPTIONERS} | {
     "tsrm-projected": ("tsrm_cmg", {"project_above": 4}),
     "tsrm-no-gate": ("tsrm_cmg", {"tsrm": False, "gate": False}),
     "tsrm-gate": ("tsrm_cmg", {"tsrm": False}),
+    "tsrm-exact": ("tsrm_cmg", {"tsrm": False, "gate": False, "exact_switches": True}),
+    "tsrm-exact-nothing": ("tsrm_cmg", {"tsrm": False, "sentence_rnn": False, "exact_switches": True}),
     "tsrm-only": ("tsrm_cmg", {"sentence_rnn": False}),
     "tsrm-nothing": ("tsrm_cmg", {"tsrm": False, "sentence_rnn": False}),
 }
@@ -77,7 +81,7 @@ def captioner(variant, size=9, max_words=4, seed=0, units=8, dropout=0.0, spread
     """A built captioner. Its weights are large enough, biases too, for every term to matter."""
     keras.utils.set_random_seed(seed)
     name, options = VARIANTS[variant]
-    model = catalog.CAPTIONERS[name](
+    model = catalog.find("captioner", name)(
         size, max_words, units=units, dropout=dropout, **OPTIONS.get(name, {}), **options
     )
     model.connect(None, captioner("show_and_tell", size, 3) if model.needs_division else None)
@@ -108,7 +112,7 @@ def by_equations(model, videos, xp=np, drop=lambda x: x):
     """Every true token's log-probability, and each event's discriminative loss."""
     convert = np.array if xp is np else tf.convert_to_tensor
     equations = Equations({path: convert(x) for path, x in named_variables({"m": model}).items()}, xp, drop)
-    name = next(name for name, kind in catalog.CAPTIONERS.items() if isinstance(model, kind))
+    name = next(name for name in catalog.CAPTIONERS if type(model) is catalog.find("captioner", name))
     log_probs, penalties = [], []
     for video in videos:
         rows, duration, segments = video["features"], video["duration"], video["segments"]

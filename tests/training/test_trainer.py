@@ -1,3 +1,5 @@
+import functools
+import inspect
 import json
 import re
 import subprocess
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import dvc_tf
 from dvc_tf.recipes.config import Stage
 from dvc_tf.system import catalog
 from dvc_tf.training.batch import batch_signature
@@ -16,6 +19,7 @@ from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.optimizer import FusedAdam, Schedule
 from dvc_tf.training.trainer import Trainer
 from tests.models import toys
+from tests.training import tiny
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,21 +49,53 @@ def test_two_replicas_give_the_right_update():
     assert result.returncode == 0, result.stderr[-3000:]
     errors = json.loads(result.stdout)
     assert errors.pop("mask_sums") == [0, 1, 2], "the replicas must draw different dropout masks"
-    assert len(errors) == len(catalog.CAPTIONERS) + 6
+    assert len(errors) == len(toys.WITH_EQUATIONS) + 6
     assert max(errors.values()) < 1e-5, errors
 
 
-def test_the_documented_script_trains(records, tmp_path, monkeypatch):
-    script = re.search(
-        r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text().split("## Your own model")[1], re.S
-    )
+def programs(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def test_the_documented_script_trains_predicts_and_saves(records, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("records").symlink_to(records)
-    names = {}
-    exec(script[1], names)
-    history = names["history"].history
+    names = {"__name__": "script"}
+    exec("".join(programs("docs/python.md")[1:]), names)
+    history, loaded, ordered = names["history"].history, names["loaded"], names["ordered"]
     assert history["loss"][-1] < history["loss"][0] and history["val_loss"][-1] < history["val_loss"][0]
     assert list(Path("logs").rglob("events.*"))
+    truth = [sentence for record in names["records"].split("val") for sentence in record.sentences]
+    assert [
+        sentence.decode() for sentence in next(ordered.arrays())["sentences"].ravel() if sentence
+    ] == truth
+    assert len(names["sentences"]) == len(truth) and all(names["sentences"])
+    np.testing.assert_array_equal(loaded.predict(ordered.dataset(), steps=len(ordered)), names["tokens"])
+    for kind in (lambda model: model.weights, lambda model: model.optimizer.variables):
+        np.testing.assert_equal(*([x.numpy() for x in kind(model)] for model in (loaded, names["model"])))
+    assert loaded.optimizer.global_clipnorm == 5
+    with pytest.raises(ValueError, match="steps=len"):
+        loaded.predict(ordered.dataset())
+
+
+def test_the_released_programs_run_unchanged(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tiny.files(tmp_path, train=9, val=5)
+    monkeypatch.setattr(dvc_tf, "train", functools.partial(dvc_tf.train, max_steps=2), raising=False)
+    names = {}
+    for program in programs("tests/endtoend/released/python-1.md"):
+        exec(program, names)
+    assert 0 <= float(capsys.readouterr().out.splitlines()[0]) <= 1
+    assert names["history"].history["loss"][-1] < names["history"].history["loss"][0]
+
+
+def test_keras_still_has_the_private_names_that_we_use():
+    """`Trainer` overrides the first, and `FusedAdam` reads the others."""
+    assert "self._maybe_symbolic_build(" in inspect.getsource(keras.Model.fit)
+    weights, optimizer = [keras.Variable([1.0]), keras.Variable([1.0, 2.0])], keras.optimizers.Adam()
+    optimizer.build(weights)
+    assert optimizer._get_variable_index(weights[1].value) == 1
+    assert optimizer._momentums[1].shape == optimizer._velocities[1].shape == (2,)
 
 
 def test_fused_adam_equals_keras_adam():

@@ -14,7 +14,6 @@ tf.config.set_logical_device_configuration(
 from dvc_tf.layers import recurrence  # noqa: E402
 from dvc_tf.ops import randomness  # noqa: E402
 from dvc_tf.recipes.recipes import load_recipe  # noqa: E402
-from dvc_tf.system import catalog  # noqa: E402
 from dvc_tf.system.system import System  # noqa: E402
 from dvc_tf.text.vocabulary import Vocabulary  # noqa: E402
 from dvc_tf.training.batch import batch_signature  # noqa: E402
@@ -72,7 +71,7 @@ def main():
     found["mask_sums"] = sorted(set(np.round(-masks).astype(int).tolist()))
 
     randomness.dropout, randomness.uniform = toys.channel_dropout, lambda shape: tf.fill(shape, 0.5)
-    for name in catalog.CAPTIONERS:
+    for name in toys.WITH_EQUATIONS:
         recurrence.LARGE_MATRIX = 128  # Both forms of the product take part.
         loss, gradients = toys.gradients_by_equations(toys.captioner(name, dropout=0.25), videos)
         gradient = np.concatenate([g.ravel() for g in gradients])

@@ -1,0 +1,30 @@
+# Every part of DaS, sized for about 6 CPU-minutes on CaptainCook4D. docs/papers.md explains the options.
+base: das
+units: 96
+text: {min_count: 1, max_words: 30}
+features: {stride: 4, pca: 96, proposer_stride: 2}
+proposer: {units: 64, anchors: 20, positive_tiou: 0.7, balance: 0.3, max_proposals: 400}
+selector: {name: fitted_top_k}
+segment_captioner: {dropout: 0.3}
+captioner: {segments: 6}
+decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
+stages:
+  proposer:
+    {epochs: 40, batch_size: 4, learning_rate: 1.0e-2, feature_dropout: 0.1, schedule: cosine, warmup: 0.05, clip_norm: 1, weight_decay: 0.05, validate_every: 30, keep: last}
+  segment_captioner:
+    {epochs: 30, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, validate_every: 30, keep: last}
+  summarizer:
+    {epochs: 30, learning_rate: 6.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, jitter: 0.5, feature_dropout: 0.2, validate_every: 30, keep: last}
+  scst:
+    reward: {METEOR: 1, CIDEr: 1}
+    baseline: leave_one_out
+    samples: 4
+    temperature: 0.5
+    jitter: 0.5
+    feature_dropout: 0.2
+    epochs: 2
+    learning_rate: 3.0e-4
+    schedule: cosine
+    clip_norm: 1
+    validate_every: 2
+    keep: last

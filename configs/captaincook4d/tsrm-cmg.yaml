@@ -1,0 +1,39 @@
+# Every part of TSRM+CMG, sized for about 6 CPU-minutes on CaptainCook4D. docs/papers.md explains the options.
+base: tsrm-cmg
+units: 96
+text: {min_count: 1, max_words: 30}
+features: {stride: 4, pca: 96, proposer_stride: 2}
+proposer: {units: 32, bins: 64, dropout: 0, l2: 0.1, span_features: true}
+selector: {units: 32, stride: 2, relative: true, nms: 0.6, rerank: true}
+captioner: {heads: 4, max_rows: 12, dropout: 0.3}
+decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
+stages:
+  proposer:
+    {epochs: 13, batch_size: 4, learning_rate: 5.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, feature_dropout: 0.2, validate_every: 13, keep: last}
+  selector:
+    {epochs: 15, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 15, keep: last}
+  captioner:
+    epochs: 30
+    batch_size: 4
+    bucket: 4
+    learning_rate: 6.0e-3
+    schedule: cosine
+    warmup: 0.05
+    clip_value: null
+    clip_norm: 5
+    jitter: 0.5
+    feature_dropout: 0.2
+    validate_every: 30
+    keep: last
+  scst:
+    reward: {METEOR: 1, CIDEr: 1}
+    sequences: 4
+    temperature: 0.5
+    epochs: 2
+    batch_size: 4
+    learning_rate: 2.0e-4
+    schedule: cosine
+    clip_value: null
+    clip_norm: 1
+    validate_every: 2
+    keep: last
