@@ -10,6 +10,7 @@ from dvc_tf.errors import DvcError
 
 if TYPE_CHECKING:
     from dvc_tf.workflows.caption import caption
+    from dvc_tf.workflows.convert import convert
     from dvc_tf.workflows.demo import demo
     from dvc_tf.workflows.evaluate import evaluate
     from dvc_tf.workflows.export import export
@@ -17,12 +18,14 @@ if TYPE_CHECKING:
     from dvc_tf.workflows.predict import predict
     from dvc_tf.workflows.preprocess import preprocess
     from dvc_tf.workflows.reproduce import reproduce
+    from dvc_tf.workflows.review import review
     from dvc_tf.workflows.serve import serve
     from dvc_tf.workflows.train import train
 
 __all__ = [
     "DvcError",
     "caption",
+    "convert",
     "demo",
     "evaluate",
     "export",
@@ -30,6 +33,7 @@ __all__ = [
     "predict",
     "preprocess",
     "reproduce",
+    "review",
     "serve",
     "train",
 ]

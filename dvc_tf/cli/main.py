@@ -16,6 +16,8 @@ from dvc_tf.errors import DvcError
 
 COMMANDS = {
     "caption": "caption videos or feature files",
+    "review": "correct captions in a browser",
+    "convert": "write captions in another format",
     "demo": "run every step on a small generated data set",
     "extract": "turn videos into features",
     "preprocess": "turn features and annotations into records",

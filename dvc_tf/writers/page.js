@@ -1,42 +1,10 @@
-"use strict";
-const video = document.querySelector("video");
-const notice = document.getElementById("notice");
-const timeline = document.getElementById("timeline");
-const span = Number(timeline.dataset.span);
-const marks = [...document.querySelectorAll("[data-event]")];
+// The saved page: its video is embedded, linked or chosen from the disk.
 const UNPLAYABLE =
   "This browser cannot play the video's format. Convert it with: ffmpeg -i VIDEO -pix_fmt yuv420p playable.mp4";
-let position = 0;
-
-function show(time) {
-  position = time;
-  document.getElementById("playhead").style.left = `${Math.min(100, (100 * time) / span)}%`;
-  for (const mark of marks) {
-    const { start, end } = mark.dataset;
-    mark.classList.toggle("active", Number(start) <= time + 0.001 && time + 0.001 < Number(end));
-  }
-  const sentences = [...document.querySelectorAll("#found .active .sentence")].map((s) => s.textContent);
-  const now = document.getElementById("now");
-  if (now.textContent !== sentences.join("\n")) now.textContent = sentences.join("\n");
-}
-
-function seek(time) {
-  if (video.readyState > 0) video.currentTime = time;
-  show(time);
-}
-
-function withoutVideo() {
-  const reason = notice.querySelector("span");
-  reason.textContent ||= UNPLAYABLE;
-  notice.hidden = false;
-  video.hidden = true;
-  video.pause();
-}
-
-function load(blob) {
-  notice.querySelector("span").textContent = "";
-  video.src = URL.createObjectURL(blob);
-}
+const LATE =
+  "This file's time stamps do not start at 0, so the browser may not seek to its end. " +
+  "Renumber them with: ffmpeg -i VIDEO -c copy mended.mp4";
+let chosen = null;
 
 // A blob seeks at once, where a long data: URL is slow or refused.
 function embeddedVideo(base64) {
@@ -51,36 +19,21 @@ function embeddedVideo(base64) {
   return new Blob(parts, { type: matroska ? "video/webm" : "video/mp4" });
 }
 
-function ready() {
-  if (video.videoWidth === 0) return withoutVideo(); // Only the sound can be played.
-  notice.hidden = true;
-  video.hidden = false;
-  if (position > 0) video.currentTime = position;
+function doubt() {
+  if (offset > 0.5) return LATE;
+  const differs = view.duration ? Math.abs(video.duration - view.duration) > 1 : video.duration < span - 1;
+  if (!(chosen || view.source) || !differs || !Number.isFinite(video.duration)) return "";
+  return `${chosen?.name ?? "The linked video"} lasts ${clock(video.duration)}, but these captions are for ${clock(span)}. Is it the right file?`;
 }
 
-function follow() {
-  show(video.currentTime);
-  if (!video.paused) requestAnimationFrame(follow);
-}
-
-document.addEventListener("click", (click) => {
-  const mark = click.target.closest("[data-event]");
-  if (mark) {
-    seek(Number(mark.dataset.start));
-    const item = document.querySelector(`.event[data-event="${mark.dataset.event}"]`);
-    if (matchMedia("(min-width: 900px)").matches) item.scrollIntoView({ block: "nearest" });
-  } else if (timeline.contains(click.target)) {
-    const box = timeline.getBoundingClientRect();
-    seek((span * (click.clientX - box.left)) / box.width);
-  }
+onLoad((plays) => (plays ? tell(doubt(), true) : tell((!chosen && view.missing) || UNPLAYABLE)));
+$("#file").addEventListener("change", ({ target }) => {
+  if (!target.files[0]) return;
+  URL.revokeObjectURL(video.src);
+  video.src = URL.createObjectURL((chosen = target.files[0]));
 });
-notice.querySelector("input").addEventListener("change", ({ target }) => target.files[0] && load(target.files[0]));
-video.addEventListener("error", withoutVideo);
-video.addEventListener("loadedmetadata", ready);
-video.addEventListener("play", follow);
-video.addEventListener("seeking", () => show(video.currentTime));
-
-const data = document.getElementById("video-data");
-if (data) load(embeddedVideo(data.textContent));
-else if (!video.getAttribute("src") || video.error) withoutVideo();
-show(0);
+if ($("#video-data")) video.src = URL.createObjectURL(embeddedVideo($("#video-data").textContent));
+else if (view.source) video.src = view.source;
+else tell(view.missing);
+draw();
+fitZoom();

@@ -1,14 +1,13 @@
 import logging
-import os
-import shutil
 
 import pytest
 
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Event, Evidence
 from dvc_tf.writers import page as pages
-from dvc_tf.writers.page import page
+from dvc_tf.writers.captions import CaptionedVideo, Captions
 from tests.video.films import film
+from tests.writers.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
 
 MARKUP = """</script><script>document.title="run"</script><img src=x onerror='document.title="run"'> &amp;"""
 EVENTS = [
@@ -18,36 +17,15 @@ EVENTS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not chromium or not shutil.which("chromedriver"):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-    flags += " disable-component-update disable-dev-shm-usage window-size=1200,900"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    for flag in flags.split():
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
+def page(name, events, duration, path=None, truth=(), speech=None):
+    video = CaptionedVideo(tuple(events), duration, path and str(path), tuple(truth), speech)
+    return pages.page(Captions({name: video}))
 
 
-def visit(browser, folder, html):
+def visit(browser, folder, html, size="desktop"):
+    resize(browser, size)
     (folder / "page.html").write_text(html, "utf-8")
     browser.get((folder / "page.html").as_uri())
-
-
-def find(browser, selector):
-    return browser.find_elements("css selector", selector)
-
-
-def wait_for(browser, condition):
-    from selenium.webdriver.support.wait import WebDriverWait
-
-    WebDriverWait(browser, 60, 0.1).until(lambda _: browser.execute_script(f"return {condition}"))
 
 
 def click_seeks(browser, element, seconds):
@@ -65,8 +43,8 @@ def test_clicks_seek_the_embedded_video(browser, tmp_path):
     bars = find(browser, ".bar")
     assert bars[0].rect["y"] == bars[2].rect["y"] < bars[1].rect["y"] < bars[3].rect["y"]
     click_seeks(browser, bars[2], 8)
-    assert find(browser, "#now")[0].text == "门关上了"
-    click_seeks(browser, find(browser, "#true .event")[0], 0.5)
+    assert find(browser, "#now")[0].text == "门关上了。"
+    click_seeks(browser, find(browser, "#truth .event")[0], 0.5)
     click_seeks(browser, find(browser, ".ruler")[0], 5)
     assert [item.text for item in find(browser, ".active .sentence")] == [MARKUP]
     assert not find(browser, "#notice")[0].is_displayed() and browser.get_log("browser") == []
@@ -75,7 +53,7 @@ def test_clicks_seek_the_embedded_video(browser, tmp_path):
 def test_markup_stays_text_and_evidence_is_shaded(browser, tmp_path):
     visit(browser, tmp_path, page(f"</title>{MARKUP}", EVENTS, 10, truth=EVENTS[1:]))
     assert browser.title == find(browser, "h1")[0].text == f"</title>{MARKUP}"
-    assert len(find(browser, "script")) == 1 and not find(browser, "img")
+    assert len(find(browser, "script")) == 2 and not find(browser, "img")
     assert find(browser, ".bar")[1].get_attribute("title").endswith(MARKUP)
     evidence = find(browser, ".evidence li")
     assert [item.text for item in evidence] == ["a door\n80%", f"{MARKUP}\n20%"]
@@ -103,19 +81,78 @@ def test_without_a_playable_video_the_timeline_works_and_one_can_be_chosen(brows
     wait_for(browser, "!notice.hidden")
     assert words in find(browser, "#notice")[0].text
     find(browser, ".bar")[2].click()
-    assert find(browser, "#now")[0].text == "门关上了"
+    assert find(browser, "#now")[0].text == "门关上了。"
     find(browser, "input")[0].send_keys(str(film(tmp_path / "playable.mp4", 100)))
     wait_for(browser, "notice.hidden && video.currentTime == 8")
 
 
 def test_markup_is_escaped_without_a_browser_too():
     html = page(MARKUP, EVENTS, 10, truth=EVENTS)
-    assert html.count("<script") == 1 and "<img" not in html and "http:" not in html and "https:" not in html
+    assert html.count("<script") == 2 and "<img" not in html and "http:" not in html and "https:" not in html
 
 
-@pytest.mark.parametrize("duration", [0, 0.04, 3600, 360000])
-def test_the_ruler_has_a_few_ticks_at_any_length(duration):
-    assert 1 <= page("clip", [], duration).count('<span style="left:') <= 8
+def test_the_ruler_has_a_few_ticks_at_any_length(browser, tmp_path):
+    for duration in (None, 0.04, 3600, 360000):
+        visit(browser, tmp_path, page("clip", [], duration))
+        assert 1 <= len(find(browser, ".ruler span")) <= 10
+
+
+@pytest.mark.parametrize("name", ["late.mp4", "late.mkv"])
+def test_a_video_whose_time_stamps_start_late_is_in_step_to_its_end(browser, tmp_path, name):
+    video = film(tmp_path / name, times=[5 + index / 10 for index in range(100)])
+    visit(browser, tmp_path, page("clip", EVENTS, 10, video))
+    click_seeks(browser, find(browser, ".bar")[2], 8)
+    assert frame_shown(browser) == 80
+    find(browser, "input")[0].send_keys(str(video))
+    wait_for(browser, "!notice.hidden")
+    if name == "late.mkv":  # Chromium does not tell where this one starts.
+        assert "lasts 0:15" in find(browser, "#notice")[0].text
+    else:
+        assert "do not start at 0" in find(browser, "#notice")[0].text
+        click_seeks(browser, find(browser, ".bar")[0], 6)
+        assert frame_shown(browser) == 10 and find(browser, "#clock")[0].text == "0:01.0"
+
+
+def test_a_file_of_another_length_is_doubted_and_can_be_changed(browser, tmp_path):
+    visit(browser, tmp_path, page("clip", EVENTS, 10, speech=(Event(2, 3, "hello there"),)))
+    assert find(browser, "#speech .sentence")[0].text == "hello there" and find(browser, ".bar.speech")
+    find(browser, "input")[0].send_keys(str(film(tmp_path / "short.mp4", 30)))
+    wait_for(browser, "notice.textContent.includes('short.mp4 lasts 0:03')")
+    find(browser, "input")[0].send_keys(str(film(tmp_path / "right.mp4", 100)))
+    wait_for(browser, "notice.hidden")
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_a_long_video_is_easy_to_move_through(browser, tmp_path, size):
+    events = [Event(3 * index, 3 * index + 3, f"event {index}") for index in range(200)]
+    events.append(Event(597.5, 600, "a long sentence " * 14))
+    visit(browser, tmp_path, page("clip", events, 600, film(tmp_path / "a.mp4", 600, 1)), size)
+    wait_for(browser, "video.readyState >= 2")
+    width = find(browser, ".bar")[0].rect["width"]
+    press(browser, "+")
+    assert width > 24 and find(browser, ".bar")[0].rect["width"] == pytest.approx(2 * width, abs=1)
+    assert len(find(browser, "#found [tabindex='0']")) == 1
+    press(browser, "DOWN", *["PAGE_DOWN"] * 4)
+    cards, [video] = find(browser, ".event"), find(browser, "video")
+    assert cards[40] == browser.switch_to.active_element and in_sight(browser, cards[40])
+    assert in_sight(browser, video) and in_sight(browser, find(browser, ".bar")[40])
+    browser.execute_script("video.currentTime = 299.8; video.play()")
+    wait_for(browser, "position > 300 && !video.pause()")
+    assert in_sight(browser, cards[100]) and in_sight(browser, video)
+    press(browser, "END")
+    [now] = find(browser, "#now[aria-live]")
+    assert now.text.count("\n") == 1 and now.get_property("scrollHeight") == now.get_property("clientHeight")
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= SIZES[size][0]
+
+
+def test_selecting_a_sentence_does_not_seek(browser, tmp_path):
+    from selenium.webdriver import ActionChains
+
+    visit(browser, tmp_path, page("clip", EVENTS, 10))
+    [sentence, *_] = find(browser, ".sentence")
+    drag = ActionChains(browser, 0).move_to_element_with_offset(sentence, 1 - sentence.rect["width"] // 2, 0)
+    drag.click_and_hold().move_by_offset(150, 0).release().perform()
+    assert browser.execute_script("return [String(getSelection()), position]") == ["A door opens.", 0]
 
 
 def test_a_missing_video_is_named(tmp_path):

@@ -1,0 +1,67 @@
+"""A caption file under review. Nothing is saved over a version that was not seen."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+import filelock
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.timeline import Event
+from dvc_tf.writers.captions import CaptionedVideo, Captions
+from dvc_tf.writers.submission import entry
+
+
+class Conflict(DvcError):
+    """The events were changed by someone else."""
+
+
+def revision(name: str, events: tuple[Event, ...]) -> str:
+    content = json.dumps([name, [entry(event) for event in events]])
+    return f'"{hashlib.sha256(content.encode()).hexdigest()[:32]}"'
+
+
+class Draft:
+    """The file at `path`, which need not exist before the first change. `write` returns what it wrote."""
+
+    def __init__(
+        self, path: str, read: Callable[[], Captions], write: Callable[[Captions], Captions]
+    ) -> None:
+        self.path, self._read, self._write = path, read, write
+        self._lock = threading.RLock()
+        self._stamp = self._stamp_on_disk()
+        self.captions = read()
+
+    def _stamp_on_disk(self) -> tuple[int, ...] | None:
+        if not os.path.exists(self.path):
+            return None
+        facts = os.stat(self.path)
+        return facts.st_ino, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
+
+    def video(self, name: str) -> CaptionedVideo:
+        """As it is on the disk now."""
+        with self._lock:
+            if (stamp := self._stamp_on_disk()) != self._stamp:
+                self.captions, self._stamp = self._read(), stamp
+            if name not in self.captions.videos:
+                raise Conflict(f"{self.path} no longer has the video {name}; start dvc-tf review again")
+            return self.captions.videos[name]
+
+    def save(self, name: str, events: tuple[Event, ...], built_on: str) -> None:
+        folder, file = os.path.split(os.path.realpath(self.path))
+        try:
+            with self._lock, filelock.FileLock(os.path.join(folder, f".{file}{storage.LOCK_NAME}")):
+                video = self.video(name)
+                if video.events == events:  # Also a request that is repeated because its answer was lost.
+                    return
+                if revision(name, video.events) != built_on:
+                    raise Conflict("another tab or program has changed this video's captions.")
+                videos = {**self.captions.videos, name: replace(video, events=events)}
+                self.captions = self._write(replace(self.captions, videos=videos))
+                self._stamp = self._stamp_on_disk()
+        except OSError as error:
+            raise storage.write_error(self.path, error) from error

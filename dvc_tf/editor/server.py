@@ -1,0 +1,174 @@
+"""The editor's routes. A video is addressed by its number, so no request can name a file."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+import pydantic
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+)
+from starlette.routing import Route
+
+from dvc_tf.editor.draft import Conflict, Draft, revision
+from dvc_tf.editor.playable import Playable
+from dvc_tf.errors import DvcError
+from dvc_tf.readers.values import MAX_CAPTION_CHARACTERS, MAX_SECONDS
+from dvc_tf.timeline import Event, Evidence
+from dvc_tf.writers.cues import one_line
+from dvc_tf.writers.page import entries, fill
+
+HOST = "127.0.0.1"
+MAX_BODY_BYTES = 32 << 20
+# No other site may frame the page or embed a video, and no stale page may come back from a cache.
+_HEADERS = {
+    "X-Frame-Options": "DENY",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+_Seconds = Annotated[float, pydantic.Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
+
+
+class _Entry(pydantic.BaseModel, allow_inf_nan=False):
+    timestamp: tuple[_Seconds, _Seconds]
+    sentence: str = pydantic.Field(max_length=MAX_CAPTION_CHARACTERS)
+    score: float = 1.0
+    evidence: tuple[Evidence, ...] = ()
+    labelled_by: Literal["model", "person"] | None = None
+    checked: bool = False
+
+    def event(self) -> Event:
+        return Event(
+            *self.timestamp, self.sentence, self.score, self.evidence, self.labelled_by, self.checked
+        )
+
+
+_ENTRIES = pydantic.TypeAdapter(list[_Entry])
+
+
+class Item(NamedTuple):
+    """A video under review: its name in the draft, and its file, if one was found."""
+
+    name: str
+    draft: Draft
+    path: str | None
+
+    def progress(self) -> dict[str, Any]:
+        video = self.draft.captions.videos.get(self.name)
+        events = video.events if video else ()
+        return {
+            "name": one_line(self.name),
+            "events": len(events),
+            "checked": sum(event.checked for event in events),
+            "lowest": min((event.score for event in events), default=0),
+        }
+
+
+class _Editor:
+    def __init__(self, items: Sequence[Item], least_sure_first: bool) -> None:
+        self.items, self.order = items, "score" if least_sure_first else "time"
+        self.copies: dict[tuple[int, bool], Playable] = {}
+
+    @contextlib.asynccontextmanager
+    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        with tempfile.TemporaryDirectory(prefix="dvc-tf-review-") as self.folder:
+            yield
+            for copy in self.copies.values():
+                copy.close()
+
+    def item(self, request: Request) -> tuple[int, Item]:
+        if (
+            request.method not in ("GET", "HEAD")
+            and request.headers.get("origin") != f"http://{request.url.netloc}"
+        ):
+            raise HTTPException(403, "only the editor's own page may do this")
+        if (index := request.path_params["index"]) >= len(self.items):
+            raise HTTPException(404)
+        return index, self.items[index]
+
+    def playable(self, request: Request) -> Playable:
+        index, item = self.item(request)
+        if item.path is None:
+            raise HTTPException(404, f"--videos has no file for {one_line(item.name)}.")
+        recode = request.query_params.get("recode") == "true"
+        spare = os.path.join(self.folder, f"{index}-{recode}.mp4")
+        return self.copies.setdefault((index, recode), Playable(item.path, spare, recode))
+
+    def home(self, _: Request) -> Response:
+        """Go on where work is left."""
+        facts = [item.progress() for item in self.items]
+        ranks = [(f["checked"] == f["events"], self.order == "score" and f["lowest"]) for f in facts]
+        return RedirectResponse(f"/videos/{ranks.index(min(ranks))}")
+
+    def page(self, request: Request) -> Response:
+        index, (name, draft, _) = self.item(request)
+        video = draft.video(name)
+        view = {
+            "name": one_line(name),
+            "index": index,
+            "revision": revision(name, video.events),
+            "duration": video.duration,
+            "found": entries(video.events),
+            "speech": entries(video.speech or ()),
+            "videos": [item.progress() for item in self.items],
+            "leastSure": request.query_params.get("order", self.order) == "score",
+        }
+        content = fill("editor/editor", view, file=one_line(draft.path), longest=MAX_CAPTION_CHARACTERS)
+        return HTMLResponse(content, headers=_HEADERS)
+
+    async def save(self, request: Request) -> Response:
+        _, (name, draft, _) = self.item(request)
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise HTTPException(413, f"one video's captions may take {MAX_BODY_BYTES >> 20} MiB")
+        try:
+            events = tuple(entry.event() for entry in _ENTRIES.validate_json(body))
+        except pydantic.ValidationError as error:
+            fault = error.errors()[0]
+            raise HTTPException(400, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+        await run_in_threadpool(draft.save, name, events, request.headers.get("if-match", ""))
+        return Response(status_code=204, headers={"ETag": revision(name, events)})
+
+    def prepare(self, request: Request) -> Response:
+        return JSONResponse(self.playable(request).advance())
+
+    def video(self, request: Request) -> Response:
+        if (path := self.playable(request).path) is None or not os.path.isfile(path):
+            raise HTTPException(404)
+        return FileResponse(path, headers=_HEADERS)
+
+
+def _refusal(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(one_line(str(error)), 412 if isinstance(error, Conflict) else 422)
+
+
+def application(items: Sequence[Item], least_sure_first: bool = False) -> Starlette:
+    editor = _Editor(items, least_sure_first)
+    return Starlette(
+        routes=[
+            Route("/", editor.home),
+            Route("/videos/{index:int}", editor.page),
+            Route("/videos/{index:int}/events", editor.save, methods=["PUT"]),
+            Route("/videos/{index:int}/prepare", editor.prepare, methods=["POST"]),
+            Route("/videos/{index:int}/video", editor.video),
+        ],
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])],
+        exception_handlers={DvcError: _refusal},
+        lifespan=editor.lifespan,
+    )

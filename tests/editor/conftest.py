@@ -1,0 +1,1 @@
+from tests.writers.browser import browser  # noqa: F401

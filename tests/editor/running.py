@@ -1,0 +1,46 @@
+"""A draft with its videos, and `dvc-tf review` as a process of its own."""
+
+import contextlib
+import os
+import subprocess
+import sys
+
+from dvc_tf.timeline import Event
+from dvc_tf.workflows.caption_files import read_captions
+from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
+from tests.video.films import film
+
+EVENTS = (
+    Event(0, 2, "a dog runs", 0.9),
+    Event(2, 4, "a cat sits", 0.2),
+    Event(5, 7, "noise", 0.5),
+    Event(7, 9, "the end", 0.7),
+)
+
+
+def project(folder):
+    """Video `a` plays in a browser as it is, and `b` does not."""
+    film(folder / "videos/a.mp4", 100)
+    film(folder / "videos/b.avi", 100, codec="mpeg4", sound=("mp2", 10))
+    videos = {
+        "a": CaptionedVideo(EVENTS, 10.0, speech=(Event(1, 2, "hello"),)),
+        "b": CaptionedVideo(EVENTS[:1], 10.0),
+    }
+    CaptionResult(videos).write(folder / "draft.json", "json")
+
+
+def saved(path, video="a"):
+    events = read_captions(path).videos[video].events
+    return [(e.start, e.end, e.sentence, e.labelled_by, e.checked) for e in events]
+
+
+@contextlib.contextmanager
+def reviewing(folder, captions="draft.json", port=0):
+    """Yields the address. The server is killed, with no chance to tidy up."""
+    command = [sys.executable, "-m", "dvc_tf", "review", captions, "--videos", "videos", "--port", str(port)]
+    environment = os.environ | {"TMPDIR": str(folder)}
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip().rstrip("/")
+        finally:
+            server.kill()

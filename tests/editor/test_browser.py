@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+
+import dvc_tf
+from dvc_tf.records.reader import Records
+from dvc_tf.workflows.caption_files import read_captions
+from tests.editor.running import project, reviewing, saved
+from tests.writers.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
+
+TYPED = "<b>a 猫 naps</b>"
+
+
+def settle(browser):
+    wait_for(browser, "$('#status').textContent == 'Saved' && video.readyState >= 2 && !video.seeking")
+
+
+def tap(browser, selector, index=0):
+    element = find(browser, selector)[index]
+    browser.execute_script("arguments[0].closest('.stage') || arguments[0].scrollIntoView(false)", element)
+    element.click()
+
+
+def drag(browser, handle, seconds, kind):
+    from selenium.webdriver.common.actions.action_builder import ActionBuilder
+    from selenium.webdriver.common.actions.pointer_input import PointerInput
+
+    pixels = round(seconds * find(browser, "#timeline")[0].rect["width"] / 10)
+    actions = ActionBuilder(browser, PointerInput(kind, kind), duration=20)
+    actions.pointer_action.move_to(handle).pointer_down().move_by(pixels, 0).pointer_up()
+    actions.perform()
+
+
+def by_keys(browser):
+    press(browser, "c", "ENTER", *["BACKSPACE"] * 10, TYPED, "ENTER", *["RIGHT"] * 3, "o")
+    press(browser, "DOWN", "DELETE", "DELETE", "z", "RIGHT", "RIGHT", "RIGHT", "s", "s", "UP", "m", "z", "y")
+    press(browser, "DOWN", "DELETE", "RIGHT", "RIGHT", "a", "credits", "ENTER", "HOME")
+    drag(browser, find(browser, ".selected .handle")[0], 1, "mouse")
+
+
+def by_touch(browser):
+    tap(browser, "[data-do=check]")
+    tap(browser, "textarea")
+    press(browser, "END", *["BACKSPACE"] * 10, TYPED)
+    tap(browser, "input[name='1']")
+    press(browser, "END", "BACKSPACE", "5", "ENTER")
+    tap(browser, ".bar", 2)
+    for action in ["remove", "remove", "undo", "split", "split", "undo", "undo", "redo"]:
+        tap(browser, f"[data-do={action}]")
+    tap(browser, ".bar", 2)
+    for action in ["merge", "undo", "split"]:
+        tap(browser, f"[data-do={action}]")
+    tap(browser, ".bar", 2)
+    tap(browser, "[data-do=merge]")
+    tap(browser, ".bar", 3)
+    tap(browser, "[data-do=remove]")
+    browser.execute_script("seek(9)")
+    tap(browser, "[data-do=add]")
+    press(browser, "credits", "ENTER")
+    tap(browser, ".bar", 0)
+    drag(browser, find(browser, ".selected .handle")[0], 1, "touch")
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_path, size):
+    project(tmp_path)
+    draft = tmp_path / "draft.json"
+    first = draft.read_bytes()
+    resize(browser, size)
+    with reviewing(tmp_path) as address:
+        browser.get(address)
+        settle(browser)
+        (by_touch if size == "phone" else by_keys)(browser)
+        settle(browser)
+        assert in_sight(browser, find(browser, "video")[0]) and browser.get_log("browser") == []
+        tap(browser, "[data-do=next]")
+        wait_for(browser, "view.name == 'b' && video.readyState >= 2")
+        browser.execute_script("seek(4.25)")
+        tap(browser, "[data-do=check]")
+        settle(browser)
+        assert frame_shown(browser) == 42
+    last_end = saved(draft)[2][1]
+    assert saved(draft) == [
+        (pytest.approx(1, abs=0.05), 2, "a dog runs", "model", True),
+        (2, 5, TYPED, "person", False),
+        (7, last_end, "the end", "model", False),
+        (9, 10, "credits", "person", False),
+    ]
+    assert 8 <= last_end <= 8.5 and saved(draft, "b") == [(0, 2, "a dog runs", "model", True)]
+    assert (tmp_path / "draft.json.orig").read_bytes() == first and read_captions(draft).videos["a"].speech
+    with reviewing(tmp_path) as address:
+        browser.get(address)
+        shown = [s.get_property("textContent") for s in find(browser, "#found .sentence")]
+        assert shown == [event[2] for event in saved(draft)] and len(find(browser, ".event.checked")) == 1
+        assert find(browser, "#found time")[1].text == "0:02.0 – 0:05.0"
+        browser.get("about:blank")
+
+    (tmp_path / "features").mkdir()
+    for name in "ab":
+        np.save(tmp_path / "features" / name, np.ones((10, 4), np.float32))
+    if size == "desktop":
+        dvc_tf.preprocess(tmp_path / "features", {"train": draft}, tmp_path / "records")
+        splits = Records(tmp_path / "records").manifest.splits.values()
+        assert sum(split.events for split in splits) == 5
+
+
+def test_a_second_tab_is_stopped_and_a_restart_loses_nothing(browser, tmp_path):
+    project(tmp_path)
+    resize(browser, "desktop")
+    with reviewing(tmp_path) as address:
+        browser.get(address)
+        first = browser.current_window_handle
+        browser.switch_to.new_window()
+        browser.get(address)
+        press(browser, "l", "ENTER", " down", "ENTER")
+        settle(browser)
+        assert [time.text[:6] for time in find(browser, "#found time")] == [
+            "0:02.0",
+            "0:05.0",
+            "0:07.0",
+            "0:00.0",
+        ]
+        browser.close()
+        browser.switch_to.window(first)
+        press(browser, "DELETE")
+        wait_for(browser, "$('#alert').textContent.includes('another tab')")
+        assert [event[2] for event in saved(tmp_path / "draft.json")][:2] == ["a dog runs", "a cat sits down"]
+        tap(browser, "[data-do=reload]")
+        wait_for(browser, "view.found.length == 4 && video.readyState >= 2")
+    press(browser, "c")
+    wait_for(browser, "$('#alert').textContent.includes('does not answer')")
+    with reviewing(tmp_path, port=address.rpartition(":")[2]):
+        wait_for(browser, "$('#status').textContent == 'Saved'")
+    assert saved(tmp_path / "draft.json")[0][4] and len(list(tmp_path.glob("*.orig*"))) == 1

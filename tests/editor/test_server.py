@@ -1,0 +1,88 @@
+import json
+import re
+import socket
+
+import av
+import pytest
+import urllib3
+
+import dvc_tf
+from dvc_tf.editor.playable import Playable
+from dvc_tf.video.decode import frames_at, probe
+from tests.editor.running import project, reviewing, saved
+from tests.video.films import film, number_of
+
+NEW = [{"timestamp": [1, 2], "sentence": "new", "labelled_by": "person"}]
+
+
+def revision(address, index=0):
+    page = urllib3.request("GET", f"{address}/videos/{index}").data.decode()
+    return json.loads(re.search(r'application/json">(.*)</script>', page)[1])["revision"]
+
+
+def put(address, events=NEW, index=0, **headers):
+    headers = {"Origin": address, "If-Match": revision(address, index)} | headers
+    return urllib3.request("PUT", f"{address}/videos/{index}/events", json=events, headers=headers).status
+
+
+def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
+    project(tmp_path)
+    draft = tmp_path / "draft.json"
+    first = draft.read_bytes()
+    with reviewing(tmp_path) as address:
+        assert address.startswith("http://127.0.0.1:")
+        assert [put(address, Origin=origin) for origin in ("http://example.test", "null", "")] == [403] * 3
+        assert urllib3.request("GET", address, headers={"Host": "example.test"}).status == 400
+        for bad in ({}, [{"timestamp": [0, 1e30], "sentence": ""}], [NEW[0] | {"sentence": "a" * 10_001}]):
+            assert put(address, bad) == 400
+        assert draft.read_bytes() == first
+        seen = revision(address)
+        draft.write_bytes(first.replace(b"noise", b"by hand"))
+        assert put(address, **{"If-Match": seen}) == 412 and put(address, index=1) == 204
+        assert saved(draft)[2][2] == "by hand" and b"model-labelled" not in draft.read_bytes()
+
+        urllib3.request("POST", f"{address}/videos/0/prepare", headers={"Origin": address})
+        part = urllib3.request("GET", f"{address}/videos/0/video", headers={"Range": "bytes=10-19"})
+        assert (part.status, part.data) == (206, (tmp_path / "videos/a.mp4").read_bytes()[10:20])
+        for path in ("draft.json", "videos/a.mp4", "videos/2/video"):
+            assert urllib3.request("GET", f"{address}/{path}").status == 404
+
+
+def test_other_labels_stay_untouched_and_drafts_are_saved_each_in_its_file(tmp_path):
+    project(tmp_path)
+    [table] = dvc_tf.convert(tmp_path / "draft.json", tmp_path / "labels.csv")
+    with reviewing(tmp_path, "labels.csv") as address:
+        assert put(address) == 204
+    assert saved(table) == saved(tmp_path / "draft.json")
+    assert saved(tmp_path / "labels.reviewed.json") == [(1, 2, "new", "person", False)]
+
+    a, b = dvc_tf.convert(table, tmp_path / "drafts", format="json")
+    with reviewing(tmp_path, "drafts") as address:
+        assert put(address, index=1) == 204
+    assert saved(a) == saved(table) and saved(b, "b") == saved(tmp_path / "drafts", "b") != saved(table, "b")
+
+
+def test_a_taken_port_is_named(tmp_path):
+    project(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(dvc_tf.DvcError, match="--port"):
+        dvc_tf.review(tmp_path / "draft.json", tmp_path / "videos", port=taken.getsockname()[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("late.mp4", {"times": [5 + index / 10 for index in range(30)]}),
+        ("surround.mkv", {"sound": ("ac3", 3)}),
+        ("broadcast.ts", {"codec": "mpeg2video", "sound": ("mp2", 3)}),
+        ("old.flv", {"codec": "flv"}),
+    ],
+)
+def test_a_copy_for_the_browser_shows_the_same_frames_at_the_same_times(tmp_path, name, options):
+    playable = Playable(str(film(tmp_path / name, **options)), str(tmp_path / "copy.mp4"), recode=False)
+    while playable.advance() < 1:
+        pass
+    with av.open(playable.path) as copy:
+        assert [s.codec_context.name for s in copy.streams] == ["h264", *["aac"] * ("sound" in options)]
+        assert abs(copy.start_time) < 100_000
+    assert probe(playable.path).duration == pytest.approx(3, abs=0.15)
+    assert [number_of(frame) for _, frame in frames_at(playable.path, [0.06, 1.56, 2.96])] == [0, 15, 29]
