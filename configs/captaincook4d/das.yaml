@@ -14,7 +14,7 @@ stages:
   segment_captioner:
     {epochs: 30, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, validate_every: 30, keep: last}
   summarizer:
-    {epochs: 30, learning_rate: 6.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, jitter: 0.5, feature_dropout: 0.2, validate_every: 30, keep: last}
+    {epochs: 50, learning_rate: 6.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, jitter: 0.5, feature_dropout: 0.2, validate_every: 25, keep: last}
   scst:
     reward: {METEOR: 1, CIDEr: 1}
     baseline: leave_one_out

@@ -13,7 +13,7 @@ stages:
   selector:
     {epochs: 15, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 15, keep: last}
   captioner:
-    epochs: 30
+    epochs: 50
     batch_size: 4
     bucket: 4
     learning_rate: 6.0e-3
@@ -23,7 +23,7 @@ stages:
     clip_norm: 5
     jitter: 0.5
     feature_dropout: 0.2
-    validate_every: 30
+    validate_every: 25
     keep: last
   scst:
     reward: {METEOR: 1, CIDEr: 1}

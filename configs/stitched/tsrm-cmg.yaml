@@ -5,5 +5,5 @@ features: {stride: 1, pca: 128, proposer_stride: 1}
 proposer: {bins: 48}
 captioner: {max_rows: 8}
 stages:
-  captioner: {batch_size: 8}
+  captioner: {epochs: 75, batch_size: 8}
   scst: {batch_size: 8}

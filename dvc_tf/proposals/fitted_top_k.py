@@ -40,7 +40,7 @@ class FittedTopK(Selector):
         seconds, counts = np.array([(timing.duration, len(timing.segments)) for timing in timings]).T
         # The added square second keeps the line flat where all durations are alike.
         slope = max(np.mean((seconds - seconds.mean()) * counts) / (seconds.var() + 1), 0)
-        self.line.assign(np.float32([counts.mean() - slope * seconds.mean(), slope]))
+        self.line.assign(np.array([counts.mean() - slope * seconds.mean(), slope], np.float32))
         spans = (tf.constant(timing.segments, tf.float32) for timing in timings)
         nearest = [np.max(temporal.tiou(x, x) * (1 - tf.eye(len(x))), 1, initial=0) for x in spans]
         self.threshold.assign(max(np.quantile(np.concatenate(nearest), 0.9), LEAST_THRESHOLD))
