@@ -51,8 +51,9 @@ class VideoFiles(UserDict[str, Any]):
 def _document(path: str) -> dict[str, Any]:
     """The content of a submission, and nothing for any other file."""
     value = files.read_json(path) if files.suffix(path) == ".json" and storage.exists(path) else None
-    found = isinstance(value, dict) and isinstance(value.get("results"), dict)
-    return value if found and all(isinstance(events, list) for events in value["results"].values()) else {}
+    if not isinstance(value, dict) or not isinstance(value.get("results"), dict):
+        return {}
+    return value if all(isinstance(events, list) for events in value["results"].values()) else {}
 
 
 def _label_files(path: str) -> list[str]:

@@ -19,8 +19,6 @@ __all__ = ["CaptionResult", "CaptionedVideo", "check_format", "check_targets", "
 
 logger = logging.getLogger("dvc_tf.caption")
 
-ONE_VIDEO_FORMATS = tuple(name for name, entry in FORMATS.items() if entry.one_video)
-
 
 @dataclass(frozen=True)
 class CaptionResult:

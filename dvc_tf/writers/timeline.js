@@ -9,7 +9,7 @@ const COLOURS = 6;
 const MAX_WIDTH = 8e6; // Pixels. Browsers lay out nothing much wider.
 const marks = new Map(); // From an event to its bar and its card.
 const hooks = { order: byTime, decorate() {}, selected() {}, busy: () => false };
-let [position, span, zoom, offset, selected, scrolledAt] = [0, 1, 1, 0, null, -Infinity];
+let [position, span, zoom, offset, selected, scrolledAt] = [0, 1, 1, null, null, -Infinity];
 
 function make(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
@@ -159,7 +159,7 @@ function show(time, follow = true) {
 
 function seek(time) {
   time = clamp(time, 0, span);
-  if (video.readyState > 0) video.currentTime = time + offset;
+  if (offset !== null) video.currentTime = time + offset;
   scrolledAt = -Infinity;
   show(time);
 }
@@ -198,18 +198,27 @@ function tell(message, playing = false) {
   if (!playing) video.pause();
 }
 
-// Calls back with whether a picture can be shown.
+// Calls back with whether a picture can be shown. Chromium's times start at the file's first time stamp,
+// where captions count from 0; a seek to 0 tells the difference.
 function onLoad(loaded) {
   video.addEventListener("error", () => loaded(false));
-  video.addEventListener("loadedmetadata", () => {
-    offset = video.currentTime; // Chromium starts at the file's first time stamp, where captions count from 0.
+  video.addEventListener("emptied", () => (offset = null));
+  video.addEventListener("loadedmetadata", () => loaded(video.videoWidth > 0));
+  video.addEventListener("loadeddata", () => (video.currentTime = 0));
+  video.addEventListener("seeked", () => {
+    if (offset !== null || !video.videoWidth) return;
+    offset = video.currentTime;
     if (position > 0) video.currentTime = position + offset;
-    loaded(video.videoWidth > 0);
+    loaded(true);
   });
 }
 
+function showVideoTime() {
+  if (offset !== null) show(Math.max(0, video.currentTime - offset));
+}
+
 function followPlayback() {
-  show(Math.max(0, video.currentTime - offset));
+  showVideoTime();
   if (!video.paused) requestAnimationFrame(followPlayback);
 }
 
@@ -253,4 +262,4 @@ scroller.addEventListener("scroll", drawRuler);
 $("#zoom-in").addEventListener("click", keys["+"]);
 $("#zoom-out").addEventListener("click", keys["-"]);
 video.addEventListener("play", followPlayback);
-video.addEventListener("seeking", () => show(Math.max(0, video.currentTime - offset)));
+video.addEventListener("seeking", showVideoTime);

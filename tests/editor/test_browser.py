@@ -11,7 +11,7 @@ TYPED = "<b>a 猫 naps</b>"
 
 
 def settle(browser):
-    wait_for(browser, "$('#status').textContent == 'Saved' && video.readyState >= 2 && !video.seeking")
+    wait_for(browser, "$('#status').textContent == 'Saved' && offset !== null && !video.seeking")
 
 
 def tap(browser, selector, index=0):
@@ -73,7 +73,7 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
         settle(browser)
         assert in_sight(browser, find(browser, "video")[0]) and browser.get_log("browser") == []
         tap(browser, "[data-do=next]")
-        wait_for(browser, "view.name == 'b' && video.readyState >= 2")
+        wait_for(browser, "view.name == 'b' && offset !== null")
         browser.execute_script("seek(4.25)")
         tap(browser, "[data-do=check]")
         settle(browser)
@@ -125,7 +125,7 @@ def test_a_second_tab_is_stopped_and_a_restart_loses_nothing(browser, tmp_path):
         wait_for(browser, "$('#alert').textContent.includes('another tab')")
         assert [event[2] for event in saved(tmp_path / "draft.json")][:2] == ["a dog runs", "a cat sits down"]
         tap(browser, "[data-do=reload]")
-        wait_for(browser, "view.found.length == 4 && video.readyState >= 2")
+        wait_for(browser, "view.found.length == 4 && offset !== null")
     press(browser, "c")
     wait_for(browser, "$('#alert').textContent.includes('does not answer')")
     with reviewing(tmp_path, port=address.rpartition(":")[2]):

@@ -29,7 +29,7 @@ def visit(browser, folder, html, size="desktop"):
 
 
 def click_seeks(browser, element, seconds):
-    wait_for(browser, "video.readyState >= 2")
+    wait_for(browser, "offset !== null")
     element.click()
     wait_for(browser, "!video.seeking")
     assert browser.execute_script("return video.currentTime") == pytest.approx(seconds, abs=0.05)
@@ -104,13 +104,12 @@ def test_a_video_whose_time_stamps_start_late_is_in_step_to_its_end(browser, tmp
     click_seeks(browser, find(browser, ".bar")[2], 8)
     assert frame_shown(browser) == 80
     find(browser, "input")[0].send_keys(str(video))
-    wait_for(browser, "!notice.hidden")
-    if name == "late.mkv":  # Chromium does not tell where this one starts.
-        assert "lasts 0:15" in find(browser, "#notice")[0].text
-    else:
-        assert "do not start at 0" in find(browser, "#notice")[0].text
-        click_seeks(browser, find(browser, ".bar")[0], 6)
-        assert frame_shown(browser) == 10 and find(browser, "#clock")[0].text == "0:01.0"
+    if name == "late.mkv":  # Chromium does not tell where this one starts, only that it ends late.
+        wait_for(browser, "notice.textContent.includes('lasts 0:15')")
+        return
+    wait_for(browser, "notice.textContent.includes('do not start at 0')")
+    click_seeks(browser, find(browser, ".bar")[0], 6)
+    assert frame_shown(browser) == 10 and find(browser, "#clock")[0].text == "0:01.0"
 
 
 def test_a_file_of_another_length_is_doubted_and_can_be_changed(browser, tmp_path):
@@ -127,7 +126,7 @@ def test_a_long_video_is_easy_to_move_through(browser, tmp_path, size):
     events = [Event(3 * index, 3 * index + 3, f"event {index}") for index in range(200)]
     events.append(Event(597.5, 600, "a long sentence " * 14))
     visit(browser, tmp_path, page("clip", events, 600, film(tmp_path / "a.mp4", 600, 1)), size)
-    wait_for(browser, "video.readyState >= 2")
+    wait_for(browser, "offset !== null")
     width = find(browser, ".bar")[0].rect["width"]
     press(browser, "+")
     assert width > 24 and find(browser, ".bar")[0].rect["width"] == pytest.approx(2 * width, abs=1)
