@@ -1,10 +1,12 @@
 """Find the events in videos and write a sentence for each.
 
-With --model or --server a trained model does the work. With neither, a pretrained frame captioner does:
-it needs no training, is downloaded on first use, and can be wrong. An input that cannot be captioned is
-named at the end and does not stop the others.
+With --model or --server a trained model does the work. With neither, a pretrained model describes each
+event's frames: it needs no training, is downloaded on first use, and can be wrong. An input that cannot be
+captioned is named at the end and does not stop the others.
 
 examples: dvc-tf caption clip.mp4
+          dvc-tf caption door.mp4 --skip-idle --context "a shop's entrance"
+          dvc-tf caption clip.mp4 --endpoint http://127.0.0.1:8000/v1 --endpoint-model NAME
           dvc-tf caption videos/ --model runs/das --format srt --out subtitles/
           dvc-tf caption clip.npy --duration 95 --server http://127.0.0.1:8501
 """
@@ -12,7 +14,13 @@ examples: dvc-tf caption clip.mp4
 import argparse
 import sys
 
+from tqdm import tqdm
+
+from dvc_tf.cli.labels import add_label_options
+from dvc_tf.cli.train import add_allow_code
 from dvc_tf.errors import DvcError
+from dvc_tf.timeline import Event
+from dvc_tf.writers.formats import FORMATS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,37 +32,71 @@ def configure(parser: argparse.ArgumentParser) -> None:
     source(
         "--pretrained",
         metavar="ID_OR_FOLDER",
-        help="a SmolVLM frame captioner (default: HuggingFaceTB/SmolVLM2-256M-Video-Instruct)",
+        help="a SmolVLM (default: HuggingFaceTB/SmolVLM2-500M-Video-Instruct)",
     )
-    add("--name", default="dvc", help="the model's name on the server (default: dvc)")
-    add("--duration", type=float, metavar="SECONDS", help="how long the video of a feature file is")
+    source(
+        "--endpoint",
+        metavar="URL",
+        help="an OpenAI-compatible API that is sent the frames; its key, if any, is $OPENAI_API_KEY",
+    )
     add("--events", metavar="FILE", help="caption the spans of these annotations or proposals")
     add("--truth", metavar="FILE", help="annotations to show on the html page beside the captions")
-    add(
-        "--format",
-        choices=["text", "json", "srt", "vtt", "html"],
-        help="default: what --out ends in, else text",
-    )
+    add("--format", choices=FORMATS, help="default: what --out ends in, else text")
     add("--out", metavar="PATH", help="a file, or a folder with a file for each input (default: print)")
+
+    add = parser.add_argument_group("with no trained model").add_argument
+    add("--endpoint-model", metavar="NAME", help="the vision model's name at --endpoint")
+    add("--context", metavar="TEXT", help="what the footage is, and its words")
+    add("--prompt", metavar="TEXT", help="the question to ask of each event")
+    add("--language", metavar="NAME", help="the language to write in; the local model has only English")
+    add("--detail", choices=["coarse", "normal", "fine"], default="normal", help="how finely to cut events")
+    add("--skip-idle", action="store_true", help="leave out the events in which nothing moves")
+
+    add = parser.add_argument_group("with a trained model").add_argument
+    add("--name", default="dvc", help="the model's name on the server (default: dvc)")
+    add("--duration", type=float, metavar="SECONDS", help="how long the video of a feature file is")
+    add_allow_code(parser)
+    add_label_options(parser)
+
+
+class _Printer:
+    """Prints each event as it is found, under its video's name if there are `several`."""
+
+    def __init__(self, several: bool) -> None:
+        self._several = several
+        self.last: str | None = None
+
+    def __call__(self, name: str, event: Event, duration: float) -> None:
+        from dvc_tf.writers.cues import one_line
+        from dvc_tf.writers.text import lines
+
+        with tqdm.external_write_mode():
+            if self._several and name != self.last:
+                print("\n" * (self.last is not None) + one_line(name))
+            print(lines([event], duration), end="", flush=True)
+        self.last = name
 
 
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.caption import caption
     from dvc_tf.workflows.caption_inputs import find_inputs
-    from dvc_tf.workflows.caption_outputs import ONE_VIDEO_FORMATS
 
-    if args.out is None and args.format in ONE_VIDEO_FORMATS and len(find_inputs(args.inputs)[0]) > 1:
-        raise DvcError(f"{args.format} holds one video; for several, give --out a folder")
-    options = ("model", "server", "name", "pretrained", "duration", "events", "truth", "format", "out")
-    result = caption(args.inputs, **{option: getattr(args, option) for option in options})
+    format, printer = args.format or "text", None
     if args.out is None:
-        content = result.render(args.format or "text")
+        files, failures = find_inputs(args.inputs)
+        if FORMATS[format].one_video and len(files) > 1:
+            raise DvcError(f"{format} holds one video; for several, give --out a folder")
         if hasattr(
             sys.stdout, "reconfigure"
         ):  # Files are UTF-8 whatever the locale; text is for the terminal.
-            encoding = None if args.format in (None, "text") else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-        print(content, end="", flush=True)
+            sys.stdout.reconfigure(encoding=None if format == "text" else "utf-8", errors="backslashreplace")
+        printer = _Printer(len(files) + len(failures) > 1) if format == "text" else None
+    options = {
+        k: v for k, v in vars(args).items() if k not in ("command", "run", "passes_flags", "beam_args")
+    }
+    result = caption(**options, on_event=printer)
+    if args.out is None and (printer is None or printer.last is None):
+        print(result.render(format), end="", flush=True)
     if result.failures:
         count = f"{len(result.failures)} of {len(result.failures) + len(result.videos)} inputs failed:"
         raise DvcError("\n".join([count, *result.failures.values()]))

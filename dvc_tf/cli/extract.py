@@ -3,10 +3,12 @@
 Finished videos are skipped when the command is run again. A video that cannot be read is named at the
 end and does not stop the others. Any other flag goes to Beam.
 
-example: dvc-tf extract videos/ --out features --encoder dinov2
+example: dvc-tf extract videos/ --out features --encoder best
 """
 
 import argparse
+
+from dvc_tf.video.encoders import BEST, ENCODERS
 
 PASSES_FLAGS = True
 
@@ -19,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoder",
         metavar="NAME",
-        help="resnet18, resnet50, dinov2, siglip, pixels (no download), or the Hugging Face id or folder of "
+        help=f"best (now {BEST}), {', '.join(ENCODERS)}, or the Hugging Face id or folder of "
         "such a model (default: what FEATURES was begun with, else resnet18)",
     )
     parser.add_argument(

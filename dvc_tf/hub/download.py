@@ -4,10 +4,8 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
@@ -92,17 +90,3 @@ def fingerprint(folder: Path, files: Sequence[str]) -> str:
         with storage.open_read(folder / file) as stream:
             whole.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
     return whole.hexdigest()
-
-
-def read_weights(folder: Path, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, np.ndarray]:
-    """The tensors of `folder`/model.safetensors whose names `wanted` accepts, as float32."""
-    import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16.
-    import safetensors
-
-    path = folder / WEIGHTS
-    try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            names = filter(wanted, file.keys())
-            return {name: file.get_tensor(name).astype(np.float32, copy=False) for name in names}
-    except (safetensors.SafetensorError, OSError, TypeError) as error:
-        raise DvcError(f"{path}: not readable as safetensors ({error}); download it again") from error

@@ -1,57 +1,49 @@
-"""ResNet (He et al., 2016) for inference, from weights with timm's names."""
+"""ResNet (He et al., 2016), from weights with timm's names. A row is the last stage's average."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from PIL import Image
 
-Layer = Callable[[tf.Tensor], tf.Tensor]
-Weights = dict[str, np.ndarray]
+from dvc_tf.hub.graph import Graph, Value
+from dvc_tf.hub.view import View
+
+KINDS = {"resnet18": 512, "resnet34": 512, "resnet50": 2048, "resnet101": 2048, "resnet152": 2048}
+HAS_PREPROCESSOR = False
 
 
-def resnet(weights: Weights) -> Layer:
-    """Normalised images [N, H, W, 3] to the last stage's average [N, D]."""
-    stem = _convolution(weights, "conv1", "bn1", 2)
-    blocks = []
+def describe(config: dict[str, Any], preprocessor: dict[str, Any]) -> tuple[int, View]:
+    timm = config["pretrained_cfg"]
+    side, resample = timm["input_size"][-1], Image.Resampling[timm["interpolation"].upper()]
+    view = View(side, int(side / timm["crop_pct"]), resample, tuple(timm["mean"]), tuple(timm["std"]), True)
+    return KINDS[config["architecture"]], view
+
+
+def pictures(graph: Graph, config: dict[str, Any], view: View) -> Value:
+    x = graph.op("Transpose", view.images(graph), perm=[0, 3, 1, 2])
+    x = graph.op("Relu", _convolution(graph, x, "conv1", "bn1", 2))
+    x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage in range(1, 5):
-        depth = len({name.split(".")[1] for name in weights if name.startswith(f"layer{stage}.")})
-        for index in range(max(1, depth)):
-            blocks.append(_block(weights, f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1))
-
-    def network(images: tf.Tensor) -> tf.Tensor:
-        x = tf.pad(tf.nn.relu(stem(images)), [[0, 0], [1, 1], [1, 1], [0, 0]])
-        x = tf.nn.max_pool2d(x, 3, 2, "VALID")
-        for block in blocks:
-            x = block(x)
-        return tf.reduce_mean(x, [1, 2])
-
-    return network
+        for index, name in enumerate(graph.weights.layers(f"layer{stage}")):
+            x = _block(graph, x, name, 2 if stage > 1 and index == 0 else 1)
+    return graph.op("Flatten", graph.op("GlobalAveragePool", x))
 
 
-def _block(weights: Weights, name: str, stride: int) -> Layer:
-    strides = [1, stride, 1] if f"{name}.conv3.weight" in weights else [stride, 1]
-    *inner, last = (
-        _convolution(weights, f"{name}.conv{i}", f"{name}.bn{i}", step) for i, step in enumerate(strides, 1)
-    )
-    shortcut: Layer = tf.identity
-    if f"{name}.downsample.0.weight" in weights:
-        shortcut = _convolution(weights, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-
-    def block(x: tf.Tensor) -> tf.Tensor:
-        y = x
-        for convolution in inner:
-            y = tf.nn.relu(convolution(y))
-        return tf.nn.relu(last(y) + shortcut(x))
-
-    return block
+def _block(graph: Graph, x: Value, name: str, stride: int) -> Value:
+    y = x
+    for i, step in enumerate([1, stride, 1] if f"{name}.conv3.weight" in graph.weights else [stride, 1], 1):
+        y = _convolution(
+            graph, y if i == 1 else graph.op("Relu", y), f"{name}.conv{i}", f"{name}.bn{i}", step
+        )
+    if f"{name}.downsample.0.weight" in graph.weights:
+        x = _convolution(graph, x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
+    return graph.op("Relu", graph.op("Add", y, x))
 
 
-def _convolution(weights: Weights, name: str, norm: str, stride: int) -> Layer:
+def _convolution(graph: Graph, x: Value, name: str, norm: str, stride: int) -> Value:
     """A convolution with its batch normalisation folded in."""
+    weights = graph.weights
     scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
-    kernel = tf.constant(weights[f"{name}.weight"].transpose(2, 3, 1, 0) * scale)
-    bias = tf.constant(weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale)
-    margin = [kernel.shape[0] // 2] * 2
-    # With a stride, TensorFlow's "SAME" pads one side more than the other, which PyTorch does not.
-    padding = "SAME" if stride == 1 else [[0, 0], margin, margin, [0, 0]]
-    return lambda x: tf.nn.bias_add(tf.nn.conv2d(x, kernel, stride, padding), bias)
+    kernel = weights[f"{name}.weight"] * scale[:, None, None, None]
+    bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
+    return graph.op("Conv", x, kernel, bias, strides=[stride] * 2, pads=[kernel.shape[-1] // 2] * 4)

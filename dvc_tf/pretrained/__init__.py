@@ -1,1 +1,1 @@
-"""Captioning without training: change points, a pretrained frame captioner, and the frames' consensus."""
+"""Captioning without training: scan the frames, find the events, describe each, choose and merge."""

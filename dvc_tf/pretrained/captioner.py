@@ -1,120 +1,134 @@
-"""Divide and summarize a video with pretrained models, in memory that does not grow with its length."""
+"""Caption a video with pretrained models, in memory that hardly grows with its length."""
 
 import collections
+import concurrent.futures
 import dataclasses
+import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from PIL import Image
-from tqdm import tqdm
 
-from dvc_tf.pretrained import scenes, wording
-from dvc_tf.pretrained.consensus import FrameCaptioner, summarize
-from dvc_tf.pretrained.scenes import Frame, Scene
+from dvc_tf import progress
+from dvc_tf.pretrained import choice, scenes, wording
+from dvc_tf.pretrained.describer import MAX_CHARACTERS, Describer, Request
+from dvc_tf.pretrained.scan import scan
+from dvc_tf.pretrained.scenes import Scene
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
 from dvc_tf.video import decode
-from dvc_tf.video.encoders import Encode
+from dvc_tf.video.encoders import Encode, EncodeText
 
-FPS = 2.0
-SQUARE = 236  # Frames are squeezed to this, so that the encoder's centre crop loses almost nothing.
-ROWS_PER_GIVEN_SPAN = 24
-FRAMES_PER_BATCH = 24
-REMEMBERED_FRAMES = 32
-_SCAN_SHARE = 0.15  # Of the progress bar.
-_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+SHORT_SECONDS = 60.0
+"""A shorter video is scanned at two frames a second, and a longer one at one."""
+ROWS_PER_GIVEN_SPAN = 16
+REMEMBERED_EVENTS = 32
+LOOKS_ALIKE, SAME_PICTURE, SAME_MEANING = 0.75, 0.95, 0.93
+"""Cosines between two events' rows, twice, and between their sentences'."""
 
 
 class VideoCaptioner:
-    """`encode` gives the features that events are found in, and `model` captions frames."""
+    """`encode` and `encode_text` are the two sides of one encoder."""
 
-    def __init__(self, encode: Encode, model: FrameCaptioner) -> None:
-        self._encode, self._model = encode, model
+    def __init__(
+        self,
+        encode: Encode,
+        encode_text: EncodeText,
+        describer: Describer,
+        detail: str = "normal",
+        skip_idle: bool = False,
+    ) -> None:
+        self._encode, self._encode_text, self._describer = encode, encode_text, describer
+        self._detail, self._skip_idle = detail, skip_idle
 
-    def caption(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> list[Event]:
-        """Events that cover the video, or one for each of `spans` [E, 2]."""
-        seconds, pace = (
-            duration if spans is None else float(np.diff(spans).sum()),
-            scenes.seconds_per_frame(duration),
-        )
-        name = os.path.basename(path)
-        with tqdm(
-            desc=name, total=seconds, bar_format=_BAR, leave=False, smoothing=0, miniters=0, disable=None
-        ) as bar:
+    def find(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> Iterator[Scene]:
+        """The events that cover the video, or one for each of `spans` [E, 2]."""
+        if spans is not None:
+            for start, end in spans.tolist():
+                times = start + decode.row_times(end - start, min(4.0, ROWS_PER_GIVEN_SPAN / (end - start)))
+                yield scenes.make_scene(start, end, list(scan(decode.frames_at(path, times), self._encode)))
+            return
+        times = decode.row_times(duration, 2.0 if duration < SHORT_SECONDS else 1.0)
+        name = f"Scanning {os.path.basename(path)}"
+        with progress.bar(name, len(times), decode.frames_at(path, times), unit="frame", delay=1) as frames:
+            found = scenes.find_scenes(scan(frames, self._encode), len(times), duration, self._detail)
+            yield from (scene for scene in found if not (scene.idle and self._skip_idle))
 
-            def advance(done: float) -> None:
-                bar.update(min(done, seconds - bar.n))
-
-            if spans is not None:
-                given = (self._given_scene(path, start, end) for start, end in spans.tolist())
-                return list(self._describe(path, given, pace, advance))
-            times = decode.row_times(duration, FPS)
-            frames = self._scan(path, times, lambda: advance(_SCAN_SHARE * duration / len(times)))
-            found = scenes.find_scenes(frames, len(times), duration)
-            return merge(self._describe(path, found, pace, lambda done: advance((1 - _SCAN_SHARE) * done)))
-
-    def _scan(self, path: PathLike, times: np.ndarray, tick: Callable[[], None]) -> Iterator[Frame]:
-        squares = (
-            np.asarray(Image.fromarray(pixels).resize((SQUARE, SQUARE), Image.Resampling.BILINEAR))
-            for _, pixels in decode.frames_at(path, times)
-        )
-        for time, row in zip(times, self._encode(squares), strict=True):
-            tick()
-            yield Frame(float(time), row / max(float(np.linalg.norm(row)), 1e-12))
-
-    def _given_scene(self, path: PathLike, start: float, end: float) -> Scene:
-        times = start + decode.row_times(end - start, min(FPS, ROWS_PER_GIVEN_SPAN / (end - start)))
-        return Scene(start, end, scenes.choose_frames(list(self._scan(path, times, lambda: None))))
+    def caption(
+        self,
+        path: PathLike,
+        duration: float,
+        found: Iterable[Scene],
+        given: bool = False,
+        speech: Sequence[Event] = (),
+    ) -> Iterator[Event]:
+        """Each event as soon as it is known. Unless they were `given`, neighbours that mean the same are one."""
+        with progress.bar(os.path.basename(path), duration, bar_format=progress.SHARE) as bar:
+            described = self._describe(path, found, speech)
+            for _, event in described if given or self._detail == "fine" else self._merge(described):
+                bar.update(max(0.0, event.end - bar.n))
+                yield event
 
     def _describe(
-        self, path: PathLike, found: Iterable[Scene], pace: float, advance: Callable[[float], None]
-    ) -> Iterator[Event]:
-        """Caption scenes in batches.
+        self, path: PathLike, found: Iterable[Scene], speech: Sequence[Event]
+    ) -> Iterator[tuple[Scene, Event]]:
+        """In waves of requests, each of which knows the earlier waves. So a rerun gives the same sentences."""
+        past: collections.deque[tuple[Scene, Event]] = collections.deque(maxlen=REMEMBERED_EVENTS)
+        stream, describer = iter(found), self._describer
+        while wave := list(itertools.islice(stream, describer.at_once)):
+            plans: list[Event | Request] = [self._plan(path, scene, past, speech) for scene in wave]
+            requests = [plan for plan in plans if isinstance(plan, Request)]
+            if len(requests) > 1:
+                with concurrent.futures.ThreadPoolExecutor(len(requests)) as pool:
+                    answers = iter(list(pool.map(describer.describe, requests)))
+            else:
+                answers = map(describer.describe, requests)
+            for scene, plan in zip(wave, plans, strict=True):
+                if isinstance(plan, Request):
+                    chosen = choice.choose(
+                        next(answers), scene.row, self._encode_text, plan, describer.wishes
+                    )
+                    plan = Event(scene.start, scene.end, *chosen)
+                past.append((scene, dataclasses.replace(plan, start=scene.start, end=scene.end)))
+                yield past[-1]
 
-        A frame that repeats a recent one borrows its image tokens. A scene's best frame is always read, and
-        its others while no more than one new frame has been read for every `pace` seconds.
-        """
-        recent: collections.deque[tuple[Frame, Any]] = collections.deque(maxlen=REMEMBERED_FRAMES)
-        batch: list[tuple[Scene, list[Any]]] = []
-        allowance = 0.0
-        for scene in found:
-            allowance += (scene.end - scene.start) / pace
-            images: dict[float, Any] = {}
-            for frame in scene.frames:
-                if twins := [seen for seen in recent if frame.repeats(seen[0])]:
-                    images[frame.time] = max(twins, key=lambda seen: float(frame.row @ seen[0].row))[1]
-                elif not images or allowance >= 1:
-                    [(_, pixels)] = decode.frames_at(path, [frame.time])
-                    images[frame.time] = self._model.see(pixels)
-                    recent.append((frame, images[frame.time]))
-                    allowance -= 1
-                advance((scene.end - scene.start) / len(scene.frames))
-            batch.append((scene, [images[time] for time in sorted(images)]))
-            if sum(len(seen) for _, seen in batch) >= FRAMES_PER_BATCH:
-                yield from self._write(batch)
-                batch = []
-        if batch:
-            yield from self._write(batch)
+    def _plan(
+        self, path: PathLike, scene: Scene, past: Iterable[tuple[Scene, Event]], speech: Sequence[Event]
+    ) -> Event | Request:
+        """What to ask, or the earlier event of an idle picture that has been described before."""
+        heard = " ".join(e.sentence for e in speech if scene.start <= (e.start + e.end) / 2 < scene.end)
+        alike = [(float(scene.row @ other.row), event) for other, event in past if other.idle == scene.idle]
+        cosine, earlier = max(alike, key=lambda pair: pair[0], default=(0.0, Event(0, 0)))
+        if scene.idle and cosine >= SAME_PICTURE and not heard:
+            return earlier
+        return Request(
+            [frame for _, frame in decode.frames_at(path, scene.times)],
+            [time - scene.start for time in scene.times],
+            scene.end - scene.start,
+            scene.idle,
+            heard if len(heard) <= MAX_CHARACTERS else heard[:MAX_CHARACTERS] + " ...",
+            earlier.sentence if cosine >= LOOKS_ALIKE else "",
+        )
 
-    def _write(self, batch: list[tuple[Scene, list[Any]]]) -> Iterator[Event]:
-        distinct = {id(image): image for _, images in batch for image in images}
-        place = {key: index for index, key in enumerate(distinct)}
-        events = [[place[id(image)] for image in images] for _, images in batch]
-        for (scene, _), summary in zip(
-            batch, summarize(self._model, list(distinct.values()), events), strict=True
-        ):
-            yield Event(scene.start, scene.end, *summary)
+    def _merge(self, described: Iterable[tuple[Scene, Event]]) -> Iterator[tuple[Scene, Event]]:
+        """The longer one's words stand."""
+        held = None
+        for scene, event in described:
+            if held is not None and self._same(*held, scene, event):
+                longer = max(held, (scene, event), key=lambda pair: pair[1].end - pair[1].start)
+                scene, event = longer[0], dataclasses.replace(longer[1], start=held[1].start, end=event.end)
+            elif held is not None:
+                yield held
+            held = scene, event
+        if held is not None:
+            yield held
 
-
-def merge(events: Iterable[Event]) -> list[Event]:
-    """Join neighbours that say the same. The longer one's words stand."""
-    merged: list[Event] = []
-    for event in events:
-        while merged and wording.say_the_same(merged[-1].sentence, event.sentence):
-            earlier = merged.pop()
-            longer = max(earlier, event, key=lambda e: e.end - e.start)
-            event = dataclasses.replace(longer, start=earlier.start, end=event.end)
-        merged.append(event)
-    return merged
+    def _same(self, scene: Scene, event: Event, next_scene: Scene, next_event: Event) -> bool:
+        if event.end != next_event.start or scene.idle != next_scene.idle:
+            return False
+        sentences, cosine = (event.sentence, next_event.sentence), scene.row @ next_scene.row
+        if cosine >= LOOKS_ALIKE and self._describer.wishes.english:
+            first, second = (self._encode_text(sentence) for sentence in sentences)
+            if first @ second >= SAME_MEANING:
+                return True
+        return cosine >= LOOKS_ALIKE - 0.25 and wording.say_the_same(*sentences)

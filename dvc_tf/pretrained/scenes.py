@@ -1,99 +1,135 @@
-"""Cut a stream of feature rows into events, and choose the frames that stand for each."""
+"""Cut a stream of frames into events, and choose the frames that tell each."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
-from dvc_tf.ops.structures import Video
-from dvc_tf.proposals.change_points import ChangePoints
+from dvc_tf.pretrained.scan import Frame, change
 
-SECONDS_PER_FRAME = 3.0
-"""The shortest event, and how much video pays for reading one new frame. It bounds the work."""
-SHORT_VIDEO_FRAMES = 6
-"""A short video may have this many frames captioned all the same, at most one a second."""
-MAX_FRAMES = 3
-CONTEXT_FRAMES = 6
-LEAST_MERIT = 0.75
-"""A further frame must be this good, relative to the best."""
-BLOCK_SECONDS = 120.0
-DUPLICATE_COSINE = 0.98
-
-
-class Frame(NamedTuple):
-    time: float
-    row: np.ndarray
-    """Its features, of unit length."""
-
-    def repeats(self, other: "Frame") -> bool:
-        return float(self.row @ other.row) >= DUPLICATE_COSINE
+PRICES = {"coarse": 24.0, "normal": 9.0, "fine": 3.5}
+"""By `--detail`: a cut must explain this many times the scatter between two frames a second apart."""
+LEAST_SCATTER = 0.02
+"""Of unit rows. A picture that changes less is one event, however steady its rows are."""
+LEAST_DRIFT, DRIFT_PER_MINUTE = 0.1, 0.055
+"""Floors under that scatter, as shares of the whole. The second gives a long video longer events."""
+SHORTEST_SECONDS = 2.0
+BLOCK_SECONDS = 600.0
+VISIT_SHARE = 0.03
+"""Something has come into a fixed camera's view if this share of the picture differs from the empty scene."""
+FRAMES = 4
+_MOTION_RANGE = 0.001, 0.06
 
 
 class Scene(NamedTuple):
     start: float
     end: float
-    frames: list[Frame]
-    """Best first."""
+    times: tuple[float, ...]
+    """Of the frames that tell it, in order."""
+    row: np.ndarray
+    """The mean direction of its features."""
+    idle: bool = False
+    """Nothing moves in it."""
 
 
-def seconds_per_frame(duration: float) -> float:
-    return min(SECONDS_PER_FRAME, max(1.0, duration / SHORT_VIDEO_FRAMES))
+def make_scene(start: float, end: float, frames: Sequence[Frame], idle: bool = False) -> Scene:
+    """Frames are spread evenly over the motion, so an arrival and an exit are seen, and not only the wait."""
+    idle = idle or (len(frames) > 1 and not any(frame.motion for frame in frames[1:]))
+    # A frame counts by how far it is from both its neighbours: it shows the hand, and not what the hand left.
+    around = np.pad([frame.motion for frame in frames], (0, 1), "edge")
+    weights = np.minimum(around[:-1], around[1:]).clip(*_MOTION_RANGE)
+    count = 1 if idle else min(FRAMES, len(frames))
+    places = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count * weights.sum())
+    row = np.average([frame.row for frame in frames], 0, weights).astype(np.float32)
+    times = tuple(frames[place].time for place in sorted(set(places)))
+    return Scene(start, end, times, row / max(float(np.linalg.norm(row)), 1e-12), idle)
 
 
-def choose_frames(frames: Sequence[Frame], around: Sequence[Frame] = ()) -> list[Frame]:
-    """Up to MAX_FRAMES frames from different parts of an event, best first, without near-duplicates.
-
-    The best frame shows most purely what sets the event apart from the frames `around` it, such as the car
-    and not the road. With nothing around, it is the most typical one.
-    """
-    rows = np.stack([frame.row for frame in frames])
-    if around:
-        rows = rows - np.mean([frame.row for frame in around], 0)
-    merits = rows @ rows.mean(0) / np.maximum(np.linalg.norm(rows, axis=1), 1e-12)
-    parts = np.array_split(np.arange(len(frames)), min(MAX_FRAMES, len(frames)))
-    chosen: list[Frame] = []
-    for index in sorted((part[merits[part].argmax()] for part in parts), key=lambda i: -merits[i]):
-        telling = merits[index] >= LEAST_MERIT * merits.max()
-        if not chosen or (telling and not any(map(frames[index].repeats, chosen))):
-            chosen.append(frames[index])
-    return chosen
-
-
-_PROPOSER = ChangePoints(min_seconds=1.0)
-
-
-@tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([])], autograph=False)
-def _starts(rows: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-    """Where events start. Time is counted in shortest events, so that one graph serves every video."""
-    found = _PROPOSER.propose(Video(rows[None], tf.shape(rows)[:1], length[None]))
-    return found.segments[0, : found.count[0], 0]
-
-
-def find_scenes(frames: Iterable[Frame], count: int, duration: float) -> Iterator[Scene]:
+def find_scenes(frames: Iterable[Frame], count: int, duration: float, detail: str) -> Iterator[Scene]:
     """The events that cover `count` evenly spread frames, found a block at a time.
 
     The end of a block is segmented again with the next one, so the edge of a block is no cut.
     """
     step = duration / count
-    size = round(BLOCK_SECONDS / step)
-    shortest = max(1, round(seconds_per_frame(duration) / step))
-    stream, first = iter(frames), 0
+    size, stream, first = round(BLOCK_SECONDS / step), iter(frames), 0
     block: list[Frame] = []
-    before: list[Frame] = []
     while first < count:
         wanted = count - first if count - first <= size * 1.25 else size  # A short remainder comes along.
         block += itertools.islice(stream, wanted - len(block))
-        starts = _starts(np.stack([frame.row for frame in block]), tf.constant(len(block) / shortest))
-        cuts = [*sorted(round(start * shortest) for start in starts.numpy().tolist()), len(block)]
+        empty = _empty_stretches(block, max(2, round(SHORTEST_SECONDS / step)))
+        cuts = best_cuts(np.stack([frame.row for frame in block]), step, PRICES[detail], empty)
         if first + len(block) < count:
             cuts = [cut for cut in cuts if cut <= size * 7 // 8]
             if cuts[-1] < size // 4:  # An event that fills most of a block is split; merging mends that.
                 cuts.append(size * 3 // 4)
         for low, high in itertools.pairwise(cuts):
-            start, end = round((first + low) * step, 3), round((first + high) * step, 3)
-            chosen = choose_frames(block[low:high], before + block[high : high + CONTEXT_FRAMES])
-            yield Scene(start, duration if first + high == count else end, chosen)
-            before = block[low:high][-CONTEXT_FRAMES:]
+            end = duration if first + high == count else round((first + high) * step, 3)
+            yield make_scene(round((first + low) * step, 3), end, block[low:high], (low, high) in empty)
         block, first = block[cuts[-1] :], first + cuts[-1]
+
+
+def best_cuts(rows: np.ndarray, step: float, price: float, kept: Sequence[tuple[int, int]] = ()) -> list[int]:
+    """The edges of the partition with the least scatter inside its parts, at `price` for each.
+
+    This is kernel temporal segmentation (Potapov et al., 2014). The price follows how fast the rows drift,
+    so no length of event is assumed. Rows are `step` seconds apart, and the spans in `kept` stay as they are.
+    What lies between two of those is one visit, and twice as dear to cut.
+    """
+    rows = rows.astype(np.float64) - rows.mean(0)
+    lengths = np.square(rows).sum(1, keepdims=True)
+    rows /= np.sqrt(np.maximum(lengths, max(lengths.mean(), LEAST_SCATTER)))  # Outliers are pulled in.
+    lag = min(max(1, round(1 / step)), len(rows))
+    drift = np.square(rows[lag:] - rows[:-lag]).sum() / max(2 * (len(rows) - lag), 1)
+    price *= max(drift, LEAST_DRIFT, DRIFT_PER_MINUTE * len(rows) * step / 60) / step
+    sums = np.cumsum(np.pad(rows, [(1, 0), (0, 0)]), 0)
+    products = sums @ sums.T
+    squares, shortest = products.diagonal(), max(1, round(SHORTEST_SECONDS / step))
+
+    cuts = [0]
+    for low, high in itertools.pairwise(sorted({0, len(rows), *itertools.chain(*kept)})):
+        if (low, high) in kept or high - low < 2 * shortest:
+            cuts.append(high)
+            continue
+        best, previous = np.full(high + 1, -np.inf), np.zeros(high + 1, int)
+        best[low] = 0
+        is_visit = any(low == stop for _, stop in kept) and any(high == first for first, _ in kept)
+        for stop in range(low + shortest, high + 1):
+            starts = np.arange(low, stop - shortest + 1)
+            explained = (squares[stop] + squares[starts] - 2 * products[stop, starts]) / (stop - starts)
+            totals = best[starts] + explained - price * (2 if is_visit else 1)
+            best[stop], previous[stop] = totals.max(), starts[totals.argmax()]
+        edges = [high]
+        while previous[edges[-1]] > low:
+            edges.append(int(previous[edges[-1]]))
+        cuts += edges[::-1]
+    return cuts
+
+
+def _empty_stretches(frames: Sequence[Frame], shortest: int) -> list[tuple[int, int]]:
+    """Where a fixed camera shows its empty scene: a still picture that comes back after a visit.
+
+    An encoder may hardly notice a passing car, or a second visitor who looks like the first. Pixels do.
+    """
+    edges = [0, *(i for i, frame in enumerate(frames) if frame.motion and i), len(frames)]
+    rests = [(low, high) for low, high in itertools.pairwise(edges) if high - low >= shortest]
+    empty = set()
+    for index, rest in enumerate(rests):
+        picture, visited, seen = frames[rest[0]].thumbnail, False, rest[1]
+        for later in rests[index + 1 : index + 9]:
+            between = [change(picture, frame.thumbnail) for frame in frames[seen : later[0]] if frame.motion]
+            visited, seen = visited or max(between, default=0) >= VISIT_SHARE, later[0]
+            if visited and change(picture, frames[later[0]].thumbnail) < VISIT_SHARE / 4:
+                empty |= {rest, later}
+                break
+    # A flicker too short to be an event belongs to the stretch around it.
+    joined: list[tuple[int, int]] = []
+    for low, high in sorted(empty):
+        previous = joined[-1][1] if joined else 0
+        slight = all(
+            change(frames[low].thumbnail, frame.thumbnail) < VISIT_SHARE for frame in frames[previous:low]
+        )
+        if slight:
+            low = joined.pop()[0] if joined else 0
+        joined.append((low, high))
+    return joined

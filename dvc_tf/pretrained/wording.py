@@ -1,4 +1,4 @@
-"""Trim a frame captioner's English to a caption, and tell when two captions say the same."""
+"""Trim a describer's English to a caption, and read a few things off one."""
 
 import re
 
@@ -18,7 +18,40 @@ _GUESS = re.compile(
 )
 _FOCUS = re.compile(r",\s+(?:specifically\s+)?focusing\s+on\s+")
 _LINKS = "a an and are as at by for from in into is it its of on or that the their there to which while with"
-_LINK_WORDS = frozenset(_LINKS.split())
+LINK_WORDS = frozenset(_LINKS.split())
+_PEOPLE = {
+    "man": "man men guy gentleman",
+    "woman": "woman women lady ladies",
+    "boy": "boy boys",
+    "girl": "girl girls",
+    "child": "child children kid kids toddler baby",
+    "person": "person people",
+}
+_PERSON = {word: kind for kind, words in _PEOPLE.items() for word in words.split()}
+
+
+def plain(text: str) -> str:
+    """One line, without control characters or the quotes and stars that chat models put around an answer."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split()).strip('*"“” ')
+
+
+def is_finished(text: str) -> bool:
+    return re.search(r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<!\bvs)[.!?]\W*$", text) is not None
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+(?:['-]\w+)*", text.lower())
+
+
+def subject(text: str) -> str | None:
+    """The kind of the first person that the sentence speaks of."""
+    return next((_PERSON[word] for word in words(text) if word in _PERSON), None)
+
+
+def names(text: str) -> set[str]:
+    """The capitalised words after the first, and all that stands in quotes, in lower case."""
+    found = re.findall(r'(?<=\s)[A-Z][a-z]\w+|"[^"]+"?', text)
+    return set(words(" ".join(found)))
 
 
 def clean(text: str, finished: bool = True) -> str:
@@ -26,17 +59,17 @@ def clean(text: str, finished: bool = True) -> str:
 
     A sentence that was not `finished` is cut back to its last whole clause.
     """
-    text = " ".join(text.split())
+    text = plain(text)
     text = _FRAMING.sub("", text) or text
     text = _FOCUS.sub(", with ", text)
     if guess := _GUESS.search(text):
         text, finished = text[: guess.start()], True
     if not finished:
         text = whole_clauses(text) or text
-        words = text.split()
-        while len(words) > 1 and words[-1].lower() in _LINK_WORDS:
-            words.pop()
-        text = " ".join(words)
+        kept = text.split()
+        while len(kept) > 1 and kept[-1].lower() in LINK_WORDS:
+            kept.pop()
+        text = " ".join(kept)
     text = text.strip(" ,;:.")
     return text and text[0].upper() + text[1:] + ("" if text[-1] in "!?" else ".")
 
@@ -51,5 +84,5 @@ def whole_clauses(text: str) -> str:
 
 def say_the_same(first: str, second: str) -> bool:
     """Whether one only adds a little to the other. A changed word, such as a number, is news."""
-    few, many = sorted((set(re.findall(r"\w+", s.lower())) - _LINK_WORDS for s in (first, second)), key=len)
+    few, many = sorted((set(words(s)) - LINK_WORDS for s in (first, second)), key=len)
     return few <= many and 4 * len(few) >= 3 * len(many)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from dvc_tf import progress
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.storage import PathLike
-from dvc_tf.video import decode, encoders, pixels
+from dvc_tf.video import decode, encoders
 from dvc_tf.video.shots import ShotCounter
 
 FORMAT_VERSION = 1
@@ -32,18 +32,20 @@ class Extracted:
 def make_origin(encoder: PathLike = DEFAULT_ENCODER, fps: float = DEFAULT_FPS) -> dict[str, Any]:
     """Describe a way of extracting, fetching the encoder if need be.
 
-    `encoder` is "pixels", a short name (resnet18, resnet50, dinov2, siglip), a Hugging Face id or a folder.
+    `encoder` is "best", a name in the table of encoders, a Hugging Face id or a folder.
     """
     _check_fps(fps)
-    name = encoders.SHORT_NAMES.get(os.fspath(encoder), os.fspath(encoder))
-    origin = {"format_version": FORMAT_VERSION, "encoder": name, "fps": float(fps), "width": pixels.WIDTH}
-    if name == "pixels":
-        return origin
+    name = encoders.BEST if encoder == "best" else os.fspath(encoder)
+    origin = {"format_version": FORMAT_VERSION, "encoder": name, "fps": float(fps)}
+    if entry := encoders.ENCODERS.get(name):
+        if entry.source is None:
+            return origin | {"width": entry.load().WIDTH}
+        name = entry.source
     if os.path.isdir(os.path.expanduser(name)):
         name = os.path.abspath(os.path.expanduser(name))
     elif os.path.basename(name) == name:
-        known = ", ".join([*encoders.SHORT_NAMES, "pixels"])
-        raise DvcError(f"{name}: no such encoder; give one of {known}, a Hugging Face id or a folder")
+        known = ", ".join(encoders.ENCODERS)
+        raise DvcError(f"{name}: no such encoder; give best, one of {known}, a Hugging Face id or a folder")
     model = encoders.find(name)
     revision = download.revision_of(model.folder)
     return origin | {
@@ -96,8 +98,8 @@ def _rows(
         )
     rows = load_encoder(origin)(frame for _, frame in decode.frames_at(path, times, watch))
     name = os.path.basename(path)
-    with tqdm(rows, name, len(times), leave=False, unit="frame", delay=2, disable=None) as progress:
-        features = np.fromiter(progress, np.dtype((np.float32, (origin["width"],))))
+    with progress.bar(name, len(times), rows, unit="frame", delay=2) as shown:
+        features = np.fromiter(shown, np.dtype((np.float32, (origin["width"],))))
     if not np.isfinite(features).all():
         raise DvcError(f"{path}: the encoder {origin['encoder']} gave values that are not finite")
     return features, duration
@@ -105,16 +107,29 @@ def _rows(
 
 def load_encoder(origin: Mapping[str, Any]) -> encoders.Encode:
     """The origin's encoder, checked against its fingerprint. The latest one stays loaded."""
-    if origin["encoder"] == "pixels":
-        width, encode = pixels.WIDTH, pixels.encode
+    if (model := model_of(origin)) is None:
+        module = encoders.ENCODERS[origin["encoder"]].load()
+        width, encode = module.WIDTH, module.encode
     else:
-        model = _pinned(origin["encoder"], origin.get("revision"), origin.get("fingerprint"))
-        width, encode = model.width, encoders.load(model)  # type: ignore[assignment]
+        width, encode = model.width, _loaded(model, model.fingerprint)
     if width != origin["width"]:
         raise DvcError(
             f"{origin['encoder']}: it gives {width} channels, but the origin says {origin['width']}"
         )
     return encode
+
+
+def model_of(origin: Mapping[str, Any]) -> encoders.Model | None:
+    """The pretrained model that made these features, if one did."""
+    entry = encoders.ENCODERS.get(origin["encoder"])
+    if entry and entry.source is None:
+        return None
+    return _pinned(origin["encoder"], origin.get("revision"), origin.get("fingerprint"))
+
+
+@functools.lru_cache(maxsize=1)
+def _loaded(model: encoders.Model, fingerprint: str) -> encoders.Encode:
+    return encoders.load(model)
 
 
 @functools.lru_cache(maxsize=1)

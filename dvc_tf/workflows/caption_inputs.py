@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,19 @@ FEATURE_EXTENSIONS = (".npy", ".npz", *arrays.HDF5)
 # Not looked for in folders. Named outright, they go to the feature reader, which reads or explains them.
 _OTHER_FEATURE_EXTENSIONS = (*feature_tables.SUFFIXES, ".safetensors", *arrays.PICKLES)
 _END_SLACK = 0.05
+
+
+class Input(NamedTuple):
+    """A file to caption, with the spans that are `given` for it, and the `duration` that labels state."""
+
+    name: str
+    path: str
+    given: Annotation | None = None
+    duration: float | None = None
+    speech: Sequence[Event] = ()
+
+    def spans(self, duration: float) -> np.ndarray | None:
+        return None if self.given is None else spans_within(self.given.events, duration, self.path)
 
 
 def is_feature_file(path: str) -> bool:
@@ -59,6 +72,7 @@ def _files(given: str) -> list[str]:
     if "run.json" in names:
         raise DvcError(f"{given}: this is a run, not an input; put --model before each run")
     visible = [name for name in names if not any(part.startswith(".") for part in name.split("/"))]
+    visible = [name for name in visible if not name.endswith(("_fps.npy", "_timestamps_ms.npy"))]
     for extensions in (VIDEO_EXTENSIONS, FEATURE_EXTENSIONS):
         if found := [name for name in visible if name.lower().endswith(extensions)]:
             if others := sorted(name for name in {*visible} - {*found} if not name.endswith(".json")):
@@ -92,14 +106,17 @@ def _beside(path: str) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def read_labels(path: PathLike, names: Sequence[str]) -> dict[str, Annotation]:
+def read_labels(
+    path: PathLike, names: Sequence[str], columns: Mapping[str, str] | None, fps: float | None
+) -> dict[str, Annotation]:
     """What a file of annotations or proposals says of those `names` that it knows."""
     try:
-        labels = read_annotations(path)
+        labels = read_annotations(path, columns=columns, fps=fps)
     except DvcError as error:
         try:
             labels = {
-                video: Annotation(None, tuple(events)) for video, events in read_proposals(path).items()
+                video: Annotation(None, tuple(events))
+                for video, events in read_proposals(path, columns=columns, fps=fps).items()
             }
         except DvcError:
             raise error from None

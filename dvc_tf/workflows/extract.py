@@ -33,7 +33,8 @@ def extract(
     """Write the features of the videos in `inputs` (files or folders) into the folder `out`.
 
     `encoder` and `fps` default to those that `out` was begun with, and else to resnet18 at one frame a
-    second. Finished videos are skipped. If some videos cannot be read, all others are extracted, and then
+    second. `encoder="best"` is the recommended one. Finished videos are skipped.
+    If some videos cannot be read, all others are extracted, and then
     a DvcError names each with its cause.
     """
     from beam_jobs.extract import extract_videos
@@ -71,7 +72,9 @@ def _origin(stored: dict[str, Any] | None, encoder: PathLike | None, fps: float 
     from dvc_tf.video import features
 
     if stored is None:
-        encoder = features.DEFAULT_ENCODER if encoder is None else encoder
+        if encoder is None:
+            encoder = features.DEFAULT_ENCODER
+            logger.info("Using %s. With --encoder best, models write far better captions", encoder)
         return features.make_origin(encoder, features.DEFAULT_FPS if fps is None else fps)
     fps = stored["fps"] if fps is None else fps
     return {**stored, "fps": fps} if encoder is None else features.make_origin(encoder, fps)

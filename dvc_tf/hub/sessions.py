@@ -1,0 +1,119 @@
+"""Run a network in ONNX Runtime. A large one is converted once, and kept in the user's cache."""
+
+import functools
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import onnxruntime
+import platformdirs
+
+from dvc_tf import progress, storage
+from dvc_tf.errors import DvcError
+from dvc_tf.hub.download import CONFIG
+from dvc_tf.hub.files import Weights
+from dvc_tf.hub.graph import BYTE, DATA, FLOAT, Graph, Value
+
+logger = logging.getLogger("dvc_tf.hub")
+
+VERSION = 1
+"""Raise it with any change to a graph, so that cached conversions are made anew."""
+PRECISION_VARIABLE = "DVC_TF_PRECISION"
+CACHED_FROM_BYTES = 200_000_000  # A smaller checkpoint converts in less time than is worth the disk.
+_GPUS = ("CUDAExecutionProvider", "DmlExecutionProvider")
+_CPU = "CPUExecutionProvider"
+
+Build = Callable[[Graph], Sequence[Value]]
+
+
+def load(files: Sequence[Path], part: str, build: Build, int8: bool = False) -> Any:
+    """The session of the graph that `build` makes of the weights in `files`. `part` names it in the cache.
+
+    `int8` asks for integer products, which are for CPUs. $DVC_TF_PRECISION overrules it.
+    """
+    precision = os.environ.get(PRECISION_VARIABLE) or ("int8" if int8 and not gpus() else "float32")
+    if precision not in ("int8", "float32"):
+        raise DvcError(f"{PRECISION_VARIABLE} must be int8 or float32, not {precision}")
+    bits = exact_bits() if precision == "int8" else None
+    weights = Weights(files)
+    try:
+        if sum(file.stat().st_size for file in files) >= CACHED_FROM_BYTES:
+            try:
+                return _session(str(_converted(files, part, weights, build, bits)), gpus())
+            except OSError as error:
+                logger.warning(
+                    "%s: cannot write there (%s), so every run converts the model anew. "
+                    "Set XDG_CACHE_HOME to a writable folder.",
+                    *(cache_folder(), error.strerror),
+                )
+        graph = Graph(weights, bits)
+        return _session(graph.finish(build(graph)), gpus())
+    except DvcError:
+        raise
+    except Exception as error:  # The runtime's errors share no other base class.
+        raise DvcError(
+            f"{files[0].parent}: the weights do not fit a plain {part}: {repr(error)[:200]}"
+        ) from error
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("dvc-tf") / "models"
+
+
+def _converted(files: Sequence[Path], part: str, weights: Weights, build: Build, bits: int | None) -> Path:
+    sources = [file.resolve() for file in (*files, files[0].with_name(CONFIG))]
+    identity = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in sources]
+    digest = hashlib.sha256(repr((VERSION, identity)).encode()).hexdigest()[:16]
+    folder = cache_folder() / f"{part.replace(' ', '-')}-{f'int{bits}' if bits else 'float32'}-{digest}"
+    path = folder / "graph.onnx"
+    if path.exists():
+        return path
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / storage.LOCK_NAME):
+        if not path.exists():  # The graph appears last, so a conversion that was killed starts again.
+            logger.info("Converting the %s, once, into %s", part, folder)
+            with open(folder / DATA, "wb") as data, progress.bar("Converting", unit=" weights") as bar:
+                graph = Graph(weights, bits, data, bar.update)
+                content = graph.finish(build(graph))
+                data.flush()
+                os.fsync(data.fileno())
+            storage.write_bytes(path, content)
+    return path
+
+
+def _session(graph: str | bytes, devices: Sequence[str] = ()) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    # Several networks take turns, and the idle threads of each would spin on the others' cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(graph, options, [*devices, _CPU])
+
+
+@functools.cache
+def gpus() -> tuple[str, ...]:
+    """The runtime's GPU providers that really start on this machine."""
+    offered = [name for name in _GPUS if name in onnxruntime.get_available_providers()]
+    if not offered:
+        return ()
+    if _GPUS[0] in offered:
+        onnxruntime.preload_dlls()
+    graph = Graph(Weights([]))
+    trial = _session(graph.finish([graph.op("Neg", graph.input("x", FLOAT, [1]))]), offered)
+    return tuple(name for name in trial.get_providers() if name != _CPU)
+
+
+@functools.cache
+def exact_bits() -> int:
+    """8, or 7 on a CPU whose int8 products overflow: x86 without VNNI adds pairs of them in 16 bits."""
+    graph = Graph(Weights([]))
+    ones = np.ones((64, 64), np.int8)
+    product = graph.op("MatMulIntegerToFloat", graph.input("x", BYTE, [64, 64]), 127 * ones, 1.0, 1.0)
+    [result] = _session(graph.finish([product])).run(None, {"x": np.full((64, 64), 255, np.uint8)})
+    return 8 if (result == 64 * 255 * 127).all() else 7

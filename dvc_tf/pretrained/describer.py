@@ -1,0 +1,71 @@
+"""A describer turns an event's frames into sentences. Nothing else knows whether it is local or remote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dvc_tf.errors import DvcError
+
+MAX_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user says of the footage, asks in place of the usual question, and wants it written in."""
+
+    context: str | None = None
+    prompt: str | None = None
+    language: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, text in vars(self).items():
+            if text is not None and not 0 < len(text.strip()) <= MAX_CHARACTERS:
+                raise DvcError(
+                    f"--{name} must have 1 to {MAX_CHARACTERS:,} characters, not {len(text.strip()):,}"
+                )
+            if text is not None and text != text.encode(errors="ignore").decode():
+                raise DvcError(f"--{name} is not valid UTF-8")
+
+    @property
+    def english(self) -> bool:
+        return self.language is None or self.language.strip().lower().split("-")[0] in (
+            "english",
+            "en",
+            "eng",
+        )
+
+
+class Request(NamedTuple):
+    """RGB `frames` in order, their `times` from the event's start, and its length in `seconds`.
+
+    `speech` is what is said in it. `earlier` is the sentence of an earlier event that looks like it.
+    """
+
+    frames: Sequence[np.ndarray]
+    times: Sequence[float]
+    seconds: float
+    idle: bool = False
+    speech: str = ""
+    earlier: str = ""
+
+
+class Draft(NamedTuple):
+    """`likelihood` is the mean log-probability of its tokens, where the describer tells it."""
+
+    sentence: str
+    likelihood: float | None = None
+
+
+class Describer(Protocol):
+    wishes: Wishes
+    at_once: int
+    """How many requests may run side by side."""
+
+    def describe(self, request: Request) -> list[Draft]:
+        """One or more sentences for the event."""
+
+
+class Unavailable(DvcError):
+    """A fault of the model and not of an input, so that there is no use in going on."""

@@ -1,0 +1,134 @@
+"""A describer that asks any vision model behind an OpenAI-compatible API."""
+
+import base64
+import io
+import os
+import re
+import urllib.parse
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from dvc_tf.errors import DvcError
+from dvc_tf.pretrained import wording
+from dvc_tf.pretrained.describer import Draft, Request, Unavailable, Wishes
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+AT_ONCE = 4
+RETRIES = 4
+TIMEOUT_SECONDS = 600.0
+LONGEST_SIDE = 512
+MAX_TOKENS = 1024  # A model that reasons first needs the room.
+QUESTION = (
+    "What is happening? Answer in one short sentence that says who or what does what. "
+    "Say only what can be seen, and name nobody."
+)
+STILL_QUESTION = "Nothing moves in this part. What is in view? Answer in one short sentence."
+
+
+class EndpointDescriber:
+    def __init__(self, url: str, model: str, wishes: Wishes, at_once: int = AT_ONCE) -> None:
+        try:
+            import openai
+        except ImportError:
+            raise DvcError("--endpoint needs the endpoint extra: pip install '.[endpoint]'") from None
+        try:
+            parts = urllib.parse.urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise DvcError("--endpoint must be an API's address, such as http://127.0.0.1:8000/v1")
+        if parts.username or parts.password or parts.query:
+            raise DvcError(f"--endpoint takes no key or query in its address; put the key in {KEY_VARIABLE}")
+        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not re.fullmatch("[!-~]*", self._key):
+            raise DvcError(f"{KEY_VARIABLE} holds a space or a character that no key has")
+        self.url, self.model, self.wishes, self.at_once = url, model, wishes, at_once
+        timeout = openai.Timeout(TIMEOUT_SECONDS, connect=10.0)
+        self._client = openai.OpenAI(
+            base_url=url, api_key=self._key or "none", max_retries=RETRIES, timeout=timeout
+        )
+        self._settings: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_TOKENS}
+
+    def describe(self, request: Request) -> list[Draft]:
+        try:
+            [choice, *_] = self._ask([{"role": "user", "content": self._content(request)}]).choices
+            text, cut_short = choice.message.content or "", choice.finish_reason == "length"
+            text = re.sub(r"(?s)<think>.*?(</think>|$)", "", text)
+        except (AttributeError, TypeError, ValueError):
+            raise Unavailable(
+                f"{self.url}: its answer is not a chat completion; does it end in /v1?"
+            ) from None
+        usual = self.wishes.english and self.wishes.prompt is None
+        sentence = wording.clean(text, not cut_short) if usual else wording.plain(text)
+        if not sentence:
+            raise DvcError(f"{self.url}: {self.model} answered with no words")
+        return [Draft(self._hidden(sentence))]
+
+    def _ask(self, messages: Any) -> Any:
+        import openai
+
+        settings = self._settings
+        try:
+            return self._client.chat.completions.create(model=self.model, messages=messages, **settings)
+        except openai.APIStatusError as error:
+            if error.status_code == 400 and any(name in error.message for name in settings):
+                self._settings = {}  # Some hosted models take only their own settings.
+                return self._ask(messages)
+            raise self._explained(error.status_code, error.message) from None  # The cause may quote the key.
+        except openai.APIConnectionError as error:
+            cause = self._hidden(str(error.__cause__ or error))
+            raise Unavailable(f"{self.url}: no answer after {RETRIES + 1} tries: {cause}") from None
+
+    def _explained(self, status: int, message: str) -> DvcError:
+        said = wording.plain(self._hidden(message))[:300]
+        if status in (401, 403):
+            advice = (
+                f"it refused the key in {KEY_VARIABLE}"
+                if self._key
+                else f"it wants a key: set {KEY_VARIABLE}"
+            )
+            return Unavailable(f"{self.url}: {advice} (status {status})")
+        if re.search("image|vision|multi-?modal|mmproj", said, re.IGNORECASE) and "policy" not in said:
+            return Unavailable(
+                f"{self.url}: {self.model} takes no pictures, or not several at once; "
+                f"give --endpoint-model a vision model. It said: {said}"
+            )
+        if status in (404, 405):
+            return Unavailable(
+                f"{self.url}: no model {self.model} there, or the address lacks its /v1: {said}"
+            )
+        if status == 429:
+            return Unavailable(f"{self.url}: still over its limit after {RETRIES + 1} tries: {said}")
+        return DvcError(f"{self.url}: the request failed: {said}")
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if len(self._key) >= 6 else text
+
+    def _content(self, request: Request) -> list[dict[str, Any]]:
+        wishes, count = self.wishes, len(request.frames)
+        parts = [_text(f"These are {count} frames, in order, from {request.seconds:.0f} seconds of a video.")]
+        for time, frame in zip(request.times, request.frames, strict=True):
+            parts += [_text(f"At {time:.1f} s:"), {"type": "image_url", "image_url": {"url": _jpeg(frame)}}]
+        lines = [
+            wishes.context and f"About the footage: {wishes.context}",
+            request.speech and f'Heard in this part: "{request.speech}"',
+            request.earlier
+            and f'An earlier part: "{request.earlier}" Call the same people by the same words.',
+            wishes.prompt or (STILL_QUESTION if request.idle else QUESTION),
+            wishes.language and f"Answer in {wishes.language}.",
+        ]
+        return [*parts, _text("\n".join(filter(None, lines)))]
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _jpeg(frame: np.ndarray) -> str:
+    image, stream = Image.fromarray(frame), io.BytesIO()
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    image.save(stream, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,37 @@
+"""Progress with the time left: a bar on a terminal, and elsewhere a plain line now and then."""
+
+import logging
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+logger = logging.getLogger("dvc_tf.progress")
+
+LINE_SECONDS = 30.0
+SHARE = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+"""A `bar_format` for work whose units mean nothing to the user."""
+
+
+class _Lines(tqdm):
+    def display(self, *_: Any, **__: Any) -> None:
+        if self.n and not self.disable:
+            logger.info(
+                "%s", self.format_meter(**self.format_dict | {"ncols": None, "bar_format": self._words()})
+            )
+
+    def _words(self) -> str:
+        done = "{percentage:.0f}%, {remaining} left" if self.total else "{n_fmt}{unit}"
+        return "{desc}: " + done + "{postfix}"
+
+    def close(self) -> None:
+        self.disable = True
+
+
+def bar(name: str, total: float | None = None, iterable: Any = None, **options: Any) -> tqdm:
+    """A tqdm that leaves no trace when it ends."""
+    options = {"desc": name, "total": total, "leave": False, "smoothing": 0, "miniters": 0} | options
+    options.setdefault("unit_scale", total is None and iterable is None)
+    if sys.stderr is not None and sys.stderr.isatty():
+        return tqdm(iterable, **options)
+    return _Lines(iterable, **options | {"mininterval": LINE_SECONDS, "maxinterval": 1e9})

@@ -1,0 +1,104 @@
+"""`caption` with no trained model."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from dvc_tf.errors import DvcError
+from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
+from dvc_tf.pretrained import local, scenes
+from dvc_tf.pretrained.captioner import VideoCaptioner
+from dvc_tf.pretrained.describer import Describer, Unavailable, Wishes
+from dvc_tf.pretrained.endpoint import EndpointDescriber
+from dvc_tf.timeline import Event
+from dvc_tf.video import decode, encoders
+from dvc_tf.workflows.caption_inputs import Input, is_feature_file
+
+logger = logging.getLogger("dvc_tf.caption")
+
+OnEvent = Callable[[str, Event, float], None]
+"""Takes a video's name, one of its events, and its duration."""
+
+
+@dataclass
+class Untrained:
+    """The options are `caption`'s. Models are loaded when the first readable video needs them."""
+
+    pretrained: str | None = None
+    endpoint: str | None = None
+    endpoint_model: str | None = None
+    wishes: Wishes = field(default_factory=Wishes)
+    detail: str = "normal"
+    skip_idle: bool = False
+    on_event: OnEvent | None = None
+    trained_on = ()
+
+    def __post_init__(self) -> None:
+        if self.detail not in scenes.PRICES:
+            raise DvcError(f"--detail must be one of {', '.join(scenes.PRICES)}, not {self.detail}")
+        if (self.endpoint is None) != (self.endpoint_model is None):
+            raise DvcError("--endpoint and --endpoint-model go together")
+        self._remote: Describer | None = None
+        if self.endpoint is None or self.endpoint_model is None:
+            local.check_wishes(self.wishes)
+        else:
+            self._remote = EndpointDescriber(self.endpoint, self.endpoint_model, self.wishes)
+        self._found: dict[str, tuple[Iterable[scenes.Scene], float]] = {}
+
+    def announce(self, items: Iterable[Input]) -> None:
+        """With an endpoint, find all events first, and say what will be sent."""
+        if self._remote is None:
+            return
+        for item in items:
+            try:
+                found, seconds = self._find(item)
+                self._found[item.path] = list(found), seconds
+            except Unavailable:
+                raise
+            except DvcError:  # It is named when its turn comes.
+                continue
+        frames = [len(scene.times) for found, _ in self._found.values() for scene in found]
+        logger.info(
+            "Sending at most %d requests, with %d frames in all, to %s at %s",
+            *(len(frames), sum(frames), self.endpoint_model, self.endpoint),
+        )
+
+    def __call__(self, item: Input) -> tuple[Sequence[Event], float]:
+        """The input's events and its duration."""
+        found, seconds = self._found.pop(item.path, None) or self._find(item)
+        events = []
+        for event in self._captioner.caption(item.path, seconds, found, item.given is not None, item.speech):
+            events.append(event)
+            if self.on_event is not None:
+                self.on_event(item.name, event, seconds)
+        if not events:
+            logger.warning("%s: nothing moves in it, so --skip-idle leaves no event", item.path)
+        return events, seconds
+
+    def _find(self, item: Input) -> tuple[Iterable[scenes.Scene], float]:
+        if is_feature_file(item.path):
+            raise DvcError(f"{item.path}: a feature file needs a trained model; give --model or --server")
+        seconds = decode.probe(item.path).duration  # First, so that a bad file starts no download.
+        spans = item.spans(seconds)
+        return self._captioner.find(item.path, seconds, spans), seconds
+
+    @functools.cached_property
+    def _captioner(self) -> VideoCaptioner:
+        """One error names everything that must be downloaded."""
+        faults = []
+        try:
+            weights = [] if self._remote else find_checkpoint(self.pretrained or local.DEFAULT_MODEL)
+        except DvcError as error:
+            if self.pretrained:
+                raise Unavailable(str(error)) from error
+            faults.append(str(error))
+        try:
+            encoder = encoders.find(str(encoders.ENCODERS[encoders.BEST].source))
+            if not faults:
+                describer = self._remote or local.LocalDescriber(SmolVlm(weights), self.wishes)
+                sides = encoders.load(encoder), encoders.load_text(encoder)
+                return VideoCaptioner(*sides, describer, self.detail, self.skip_idle)
+        except DvcError as error:
+            faults.append(str(error))
+        raise Unavailable("\n".join(faults))
