@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dvc_tf.workflows.preprocess import preprocess
     from dvc_tf.workflows.reproduce import reproduce
     from dvc_tf.workflows.review import review
+    from dvc_tf.workflows.search import search
     from dvc_tf.workflows.serve import serve
     from dvc_tf.workflows.train import train
 
@@ -34,6 +35,7 @@ __all__ = [
     "preprocess",
     "reproduce",
     "review",
+    "search",
     "serve",
     "train",
 ]

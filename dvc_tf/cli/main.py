@@ -18,6 +18,7 @@ COMMANDS = {
     "caption": "caption videos or feature files",
     "review": "correct captions in a browser",
     "convert": "write captions in another format",
+    "search": "find moments in extracted videos by a description",
     "demo": "run every step on a small generated data set",
     "extract": "turn videos into features",
     "preprocess": "turn features and annotations into records",
