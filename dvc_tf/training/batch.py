@@ -7,6 +7,9 @@ import tensorflow as tf
 
 from dvc_tf.ops.structures import Events, Video
 
+SEPARATOR = "\x1e"
+"""Between the sentences of an event that has several."""
+
 
 def batch_signature(width: int, divided: bool) -> dict[str, tf.TensorSpec]:
     specs = {
@@ -29,9 +32,9 @@ class Batch(NamedTuple):
     truth: Events
     """In time order."""
     tokens: tf.Tensor
-    """[B, E, L]: each true caption's words, its end token, then padding."""
+    """[B, E, L]: the words of one of each event's sentences, its end token, then padding."""
     sentences: tf.Tensor
-    """[B, E]: each true caption as written."""
+    """[B, E]: all of each event's sentences as written, joined by SEPARATOR."""
     stored: Events
     """The proposals that the records hold."""
 

@@ -1,6 +1,7 @@
 """Shuffled training batches, each a function of the seed and the step alone."""
 
 import itertools
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.schema import VideoLabels, VideoRecord
 from dvc_tf.text.vocabulary import END, UNKNOWN, Vocabulary
-from dvc_tf.training.batch import batch_signature
+from dvc_tf.training.batch import SEPARATOR, batch_signature
 from dvc_tf.training.prepared import PreparedFeatures
 
 
@@ -28,6 +29,8 @@ class Source(NamedTuple):
 
 class Batches:
     """Reads records at random, so the shuffle is complete and only an index stays in memory.
+
+    An event with several sentences gives the next of them in each pass, starting from a random one.
 
     Args:
         records: What `preprocess` wrote.
@@ -79,7 +82,11 @@ class Batches:
         for number, source in enumerate(self.sources):
             for position in source.positions:
                 labels = source.split.labels(position)
-                self.cut_captions += sum(len(tokens) > self.max_words for tokens in labels.tokens)
+                self.cut_captions += sum(
+                    len(tokens) > self.max_words
+                    for event in range(len(labels.tokens))
+                    for tokens in labels.reference_tokens(event)
+                )
                 if per_event:
                     examples = list(enumerate(_division_words(labels, source.division)))
                 else:
@@ -101,7 +108,12 @@ class Batches:
             examples[i * self.batch_size : (i + 1) * self.batch_size] for i in random.permutation(len(self))
         ]
 
-    def _example(self, number: int, position: int, event: int) -> dict[str, np.ndarray]:
+    def _words(self, record: VideoRecord | VideoLabels, event: int, epoch: int) -> np.ndarray:
+        choices = record.reference_tokens(event)
+        first = zlib.crc32(f"{self.seed} {record.video_id} {event}".encode()) if self.shuffle else 0
+        return self._model_ids[choices[(first + epoch) % len(choices)][: self.max_words]]
+
+    def _example(self, number: int, position: int, event: int, epoch: int) -> dict[str, np.ndarray]:
         source = self.sources[number]
         record: VideoRecord | VideoLabels
         if source.prepared:
@@ -110,7 +122,8 @@ class Batches:
             record = source.split[position]
             features = record.features
         chosen = [event] if event >= 0 else np.lexsort(record.segments.T[::-1]).tolist()
-        words = [self._model_ids[record.tokens[i][: self.max_words]] for i in chosen]
+        words = [self._words(record, i, epoch) for i in chosen]
+        texts = [SEPARATOR.join(s.replace(SEPARATOR, " ") for s in record.references(i)) for i in chosen]
         example = {
             "features": features,
             "num_rows": np.array(len(features), np.int32),
@@ -118,7 +131,7 @@ class Batches:
             "segments": record.segments[chosen],
             "num_events": np.array(len(chosen), np.int32),
             "tokens": pad_stack([np.append(ids, np.int32(END)) for ids in words]),
-            "sentences": np.array([record.sentences[i].encode() for i in chosen], object),
+            "sentences": np.array([text.encode() for text in texts], object),
             "proposals": record.proposals,
             "proposal_scores": record.proposal_scores,
             "num_proposals": np.array(len(record.proposals), np.int32),
@@ -129,11 +142,11 @@ class Batches:
 
     def arrays(self, start: int = 0) -> Iterator[dict[str, np.ndarray]]:
         """Batches without end, from step `start`."""
-        epoch, skip = divmod(start, len(self))
-        plans = itertools.chain.from_iterable(map(self._plan, itertools.count(epoch)))
+        first, skip = divmod(start, len(self))
+        plans = ((epoch, plan) for epoch in itertools.count(first) for plan in self._plan(epoch))
         try:
-            for plan in itertools.islice(plans, skip, None):
-                examples = [self._example(*row[:3]) for row in plan.tolist()]
+            for epoch, plan in itertools.islice(plans, skip, None):
+                examples = [self._example(number, at, event, epoch) for number, at, event, _ in plan.tolist()]
                 yield {
                     name: pad_stack(
                         [example[name] for example in examples], b"" if name == "sentences" else 0

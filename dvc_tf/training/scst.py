@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from dvc_tf.decoding.search import Greedy, Sampling
 from dvc_tf.layers.linear import take
 from dvc_tf.ops.structures import Losses
 from dvc_tf.text.vocabulary import Vocabulary
-from dvc_tf.training.batch import Batch
+from dvc_tf.training.batch import SEPARATOR, Batch
 from dvc_tf.training.objectives import Objective, unchanged
 
 _REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threads.
@@ -23,7 +24,7 @@ class SelfCritical(Objective):
     """Minimises -(reward - baseline) x log-probability of sampled captions, averaged over their tokens.
 
     Dropout is off, and the log-probabilities are those of the distribution that was sampled, so the
-    gradient is that of each sentence's expected reward.
+    gradient is that of each sentence's expected reward. A reward is the mean over the references.
 
     Args:
         captioner: The model to train.
@@ -58,10 +59,12 @@ class SelfCritical(Objective):
     def reward_tokens(self, tokens: np.ndarray, references: np.ndarray, videos: np.ndarray) -> np.ndarray:
         """The part of a step that runs in Python."""
         hypotheses = [self.vocabulary.decode(row) for row in tokens.tolist()]
+        groups = [text.decode().split(SEPARATOR) for text in references]
+        sizes = np.array([len(group) for group in groups], int)
+        owners = np.repeat(np.arange(len(groups)), sizes)
         with _REWARD_LOCK:
-            return np.asarray(
-                self.reward(hypotheses, [text.decode() for text in references], videos), np.float32
-            )
+            rewards = self.reward([hypotheses[i] for i in owners], [*chain(*groups)], videos[owners])
+        return (np.bincount(owners, rewards, len(groups)) / sizes).astype(np.float32)
 
     def _rewards(self, tokens: tf.Tensor, references: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         videos = tf.repeat(tf.range(tf.size(count)), count)

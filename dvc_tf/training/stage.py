@@ -68,7 +68,7 @@ def create_trainer(
     system: System, stage: Stage, sources: Sequence[Source], seed: int, steps_per_epoch: int, steps: int
 ) -> Trainer:
     """A compiled trainer whose optimizer has its variables. Call it in the strategy's scope."""
-    corpus = (sentence for labels in all_labels(sources) for sentence in labels.sentences)
+    corpus = (" ".join(x.references(event)) for x in all_labels(sources) for event in range(len(x.tokens)))
     prepared = any(source.prepared for source in sources)
     trainer = Trainer(StageObjective(system, stage, corpus, prepared), seed, system.recipe.precision)
     trainer.build()

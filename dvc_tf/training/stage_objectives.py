@@ -51,7 +51,7 @@ class StageObjective(Objective):
     Args:
         system: The system.
         stage: Any stage but division.
-        corpus: The training sentences, from which a CIDEr reward takes its document frequencies.
+        corpus: Each training event's text, from which a CIDEr reward takes its document frequencies.
         prepared: Whether the batches' features have been through `System.prepare`.
     """
 

@@ -1,4 +1,4 @@
-"""Scores on the validation videos, by the 2018 protocol."""
+"""Scores on the validation videos: by the 2018 protocol, or by coco's if events have several sentences."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ import tensorflow as tf
 from dvc_tf.inference.backend import LiveModel, chunks, input_specs, pad_clips, to_clip
 from dvc_tf.inference.pipeline import Pipeline
 from dvc_tf.layers import recurrence
+from dvc_tf.metrics.coco import coco_scores
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.metrics.detection import detection_scores
 from dvc_tf.ops import temporal
@@ -37,6 +38,7 @@ class Validation:
         ids = {source.split.ids[position] for position in source.positions}
         references = [{k: v for k, v in file.items() if k in ids and v} for file in source.split.references()]
         self.references = [file for file in references if file]
+        self.labels = [x for x in map(source.split.labels, source.positions) if x.tokens]
         self._models: dict[str, LiveModel] = {}
         self._finders: dict[str, tf.types.experimental.PolymorphicFunction] = {}
 
@@ -50,13 +52,17 @@ class Validation:
     def _captions(self, part: str) -> Scores:
         if part not in self._models:
             decoding = Decoding(block_ngrams=self.system.recipe.decoding.block_ngrams)
-            sizes = (len(events) for file in self.references for events in file.values())
+            sizes = (len(labels.tokens) for labels in self.labels)
             self._models[part] = LiveModel(Pipeline([self.system], max(sizes), decoding, part))
         predictions: dict[str, list[Event]] = {}
         for records in self._records():
             results = self._models[part].caption([to_clip(record) for record in records])
             predictions.update(zip((record.video_id for record in records), results, strict=True))
-        scores = dense_scores(predictions, self.references, unicode=needs_unicode(self.references))
+        if any(labels.other_sentences for labels in self.labels):
+            events = ((x, *pair) for x in self.labels for pair in enumerate(predictions[x.video_id]))
+            scores = coco_scores([[event.sentence, *x.references(i)] for x, i, event in events])
+        else:
+            scores = dense_scores(predictions, self.references, unicode=needs_unicode(self.references))
         sentences = [event.sentence for events in predictions.values() for event in events]
         return {
             **{name: scores[name] for name in CAPTION_METRICS},
