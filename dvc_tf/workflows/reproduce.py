@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import pydantic
+
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
@@ -16,6 +18,28 @@ from dvc_tf.workflows.predict import predict
 from dvc_tf.workflows.train import train
 
 logger = logging.getLogger(__name__)
+
+
+class _Row(pydantic.BaseModel, extra="allow"):
+    """A row of table.json. One that names no split is taken to be of the default one."""
+
+    recipe: str
+    events: str
+    protocol: str
+    split: str = "val"
+    scores: dict[str, float]
+
+
+def _merged(path: str, new: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of the table at `path`. Each of `new` replaces its earlier figures, or comes last."""
+    stored = storage.read_json(path) if storage.exists(path) else []
+    try:
+        rows = pydantic.TypeAdapter(list[_Row]).validate_python(stored)
+    except pydantic.ValidationError as error:
+        raise DvcError(f"{path}: not a table that reproduce wrote; choose another --out") from error
+    rows += [_Row(**row) for row in new]
+    latest = {(row.recipe, row.events, row.protocol, row.split): row for row in rows}
+    return [row.model_dump(exclude_unset=True) for row in latest.values()]
 
 
 def _rows(recipes: Sequence[storage.PathLike]) -> list[list[str]]:
@@ -74,7 +98,7 @@ def reproduce(
     Args:
         recipes: Recipes, shipped folders of them such as "paper/das", or ensembles written "A+B".
         records: What `preprocess` wrote.
-        out: The folder for the runs, their predictions and table.json.
+        out: The folder for the runs, their predictions and table.json, which keeps earlier calls' rows.
         split: The split to score.
         seeds: Each row is the mean over this many seeds, counting up from the recipe's.
         protocol: "2018" or "2021".
@@ -83,8 +107,8 @@ def reproduce(
         allow_code: As for `train`.
 
     Returns:
-        A row with `recipe`, `events`, `protocol` and `scores` for the true events and, where the recipe has a
-        proposer, another for the learnt ones.
+        A row with `recipe`, `events`, `protocol`, `split` and `scores` for the true events and, where the
+        recipe has a proposer, another for the learnt ones.
     """
     changes, rows = dict(pairs(overrides)), _rows(recipes)
     settings = {member: load_recipe(member, changes, allow_code) for members in rows for member in members}
@@ -95,7 +119,9 @@ def reproduce(
         raise DvcError(f"--seeds {seeds}: it must be at least 1")
     if "seed" in changes and any(len(members) > 1 for members in rows):
         raise DvcError("--set seed would make an ensemble's members alike; give each its seed in its recipe")
-    table, scored_by = [], protocol + "+unicode" * needs_unicode(references)
+    table_file = storage.join(out, "table.json")
+    _merged(table_file, [])  # Someone else's file is refused before any training.
+    table, scoring = [], {"protocol": protocol + "+unicode" * needs_unicode(references), "split": split}
     for members in rows:
         label = "+".join(members)
         scores: dict[str, list[dict[str, float]]] = {"truth": []}
@@ -114,6 +140,6 @@ def reproduce(
                 document = predict(runs, records, split, path, events=events, allow_code=True)
                 scores.setdefault(events, []).append(_score(document, references, protocol))
         for events, own in scores.items():
-            table.append({"recipe": label, "events": events, "protocol": scored_by, "scores": _mean(own)})
-        storage.write_json(storage.join(out, "table.json"), table)
+            table.append({"recipe": label, "events": events, **scoring, "scores": _mean(own)})
+        storage.write_json(table_file, _merged(table_file, table))
     return table

@@ -1,0 +1,47 @@
+"""`reproduce` adds to the table that its folder holds."""
+
+import json
+
+import pytest
+
+import dvc_tf
+from dvc_tf.workflows import reproduce
+
+
+@pytest.fixture
+def without_training(monkeypatch):
+    """Every run gives each true event its own sentence."""
+
+    def predict(runs, records, split, path, **_):
+        [truth] = reproduce.Records(records).split(split).references()
+        results = {
+            video: [{"timestamp": [event.start, event.end], "sentence": event.sentence} for event in events]
+            for video, events in truth.items()
+        }
+        return {"results": results, "dvc_tf": {}}
+
+    monkeypatch.setattr(reproduce, "train", lambda *_, **__: None)
+    monkeypatch.setattr(reproduce, "predict", predict)
+
+
+def test_earlier_rows_stay_and_a_repeated_row_is_renewed(records, tmp_path, without_training):
+    path = tmp_path / "table.json"
+    [first] = dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path)
+    noted = {"recipe": "other", "events": "truth", "protocol": "2018", "scores": {"F1": 0.5}, "note": "mine"}
+    stale = {**noted, "recipe": first["recipe"], "protocol": first["protocol"]}
+    path.write_text(json.dumps([stale, noted]))
+
+    [second] = dvc_tf.reproduce(["uca/ablation/plain"], records, tmp_path)
+    assert json.loads(path.read_text()) == [stale, noted, second]
+    [on_train] = dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path, split="train")
+    dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path)
+    assert json.loads(path.read_text()) == [first, noted, second, on_train]
+
+
+@pytest.mark.parametrize("text", ['{"my": "table"}', "[1, 2]", "notes"])
+def test_another_table_is_refused_before_training(records, tmp_path, text):
+    path = tmp_path / "table.json"
+    path.write_text(text)
+    with pytest.raises(dvc_tf.DvcError, match=r"table\.json"):
+        dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path, max_steps=1)
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], text)
