@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from dvc_tf import runtime
+from tests.storage import s3_server
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 runtime.configure()
@@ -32,3 +33,19 @@ def real_data():
     if not folder:
         pytest.skip("needs real data: set DVC_TF_TEST_DATA")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def object_store():
+    with s3_server.running() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(object_store, monkeypatch):
+    """The URL of a new bucket on moto's server. This process and those that it starts are pointed there."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+        monkeypatch.delenv(name)
+    for name, value in object_store.environment.items():
+        monkeypatch.setenv(name, value)
+    return object_store.new_bucket()

@@ -73,7 +73,7 @@ def _parse_header(header: bytes, short: bool) -> tuple[tuple[int, ...], bool, np
     return read(io.BytesIO(header))
 
 
-def read_npy(stream: IO[bytes]) -> np.ndarray:
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     magic = stream.read(8)
     if len(magic) < 8 or not magic.startswith(b"\x93NUMPY"):
         raise ValueError("not a NumPy array file" if magic else "the file is empty")
@@ -81,6 +81,21 @@ def read_npy(stream: IO[bytes]) -> np.ndarray:
     header = length + stream.read(min(int.from_bytes(length, "little"), _MAX_HEADER_BYTES))
     shape, fortran_order, dtype = _parse_header(header, magic[6] == 1)
     _check_header(shape, dtype)
+    return shape, fortran_order, dtype
+
+
+def is_whole_npy(path: str) -> bool:
+    """Whether the file is as long as its header says. The rows are not read."""
+    start = io.BytesIO(storage.read_range(path, 0, _MAX_HEADER_BYTES))
+    try:
+        shape, _, dtype = _read_header(start)
+    except _FAULTS:
+        return False
+    return storage.size(path) >= start.tell() + math.prod(shape) * dtype.itemsize
+
+
+def read_npy(stream: IO[bytes]) -> np.ndarray:
+    shape, fortran_order, dtype = _read_header(stream)
     size = math.prod(shape) * dtype.itemsize
     if len(data := stream.read(size)) != size:
         raise ValueError(f"the file is cut short: {len(data):,} of {size:,} bytes")

@@ -95,7 +95,7 @@ class FeatureSource:
     """The videos in some folders or files of features. With `join`, each holds a part of every row."""
 
     def __init__(self, paths: Sequence[storage.PathLike], join: bool = False) -> None:
-        places = [os.fspath(p) if storage.is_remote(p) else os.path.abspath(p) for p in paths]
+        places = [storage.absolute(path) for path in paths]
         self.name = ", ".join(os.fspath(path) for path in paths)
         if join and len(paths) < 2:
             raise DvcError("--join-features needs --features twice or more")

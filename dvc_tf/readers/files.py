@@ -14,10 +14,7 @@ logger = logging.getLogger("dvc_tf.readers")
 
 
 def is_folder(path: storage.PathLike) -> bool:
-    try:
-        return bool(storage.list_files(path)) if storage.is_remote(path) else os.path.isdir(path)
-    except (OSError, ValueError) as error:  # Beam has no file system for the URL, or the store refuses.
-        raise DvcError(f"{path}: cannot read it: {error}") from error
+    return bool(storage.list_files(path)) if storage.is_remote(path) else os.path.isdir(path)
 
 
 def visible_files(folder: storage.PathLike) -> list[str]:

@@ -5,15 +5,16 @@ old manifest lists, a retried worker writes the same file again, and replacing t
 """
 
 import contextlib
+import functools
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.records import framing
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
@@ -45,10 +46,7 @@ def get_json(folder: storage.PathLike, name: str) -> Any:
 
 
 def _has_manifest(folder: storage.PathLike) -> bool:
-    try:
-        return storage.exists(storage.join(folder, MANIFEST))
-    except (OSError, ValueError) as error:  # Beam has no file system for the URL, or the store refuses.
-        raise DvcError(f"{folder}: cannot reach it: {error}") from error
+    return storage.exists(storage.join(folder, MANIFEST))
 
 
 def read_manifest(folder: storage.PathLike, kind: str) -> dict[str, Any]:
@@ -80,11 +78,20 @@ def _listed_files(folder: storage.PathLike, kind: str) -> set[str]:
         raise DvcError(f"{error}; write to another folder, or delete that file") from error
 
 
-def _sweep(folder: storage.PathLike, kind: str) -> None:
+def _is_intact(path: str) -> bool:
+    with storage.open_read(path) as stream:
+        if path.endswith(".json"):
+            return path.endswith(content_name("", stream.read(), "json"))
+        return framing.is_intact(stream)
+
+
+def _sweep(folder: str, kind: str, old: set[str]) -> None:
+    """A copied folder has lost its seals, but the `old` manifest and the checksums vouch for its files."""
     listed = _listed_files(folder, kind)
     for name in storage.list_files(folder):
         if name not in listed and _OUR_FILE.fullmatch(name):
-            storage.remove(storage.join(folder, name))
+            path = storage.join(folder, name)
+            storage.discard(path, functools.partial(_is_intact, path) if name in old else None)
     storage.remove_temporaries(folder)
 
 
@@ -94,11 +101,12 @@ def writing(folder: storage.PathLike, kind: str) -> Iterator[str]:
 
     However the block ends, the files of ours that the manifest does not list are then removed.
     """
-    path = os.fspath(folder) if storage.is_remote(folder) else os.path.abspath(folder)
+    path = storage.absolute(folder)
     with storage.locked(folder):
-        _sweep(path, kind)
+        old = _listed_files(path, kind)
+        _sweep(path, kind, old)
         try:
             yield path
         finally:
             with contextlib.suppress(OSError):
-                _sweep(path, kind)
+                _sweep(path, kind, old)

@@ -1,6 +1,5 @@
 """TFRecord files with an index, for reading any record with one seek."""
 
-import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +8,10 @@ import google_crc32c
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.records import folder as folders
+from dvc_tf.records import framing
+from dvc_tf.records.scratch import Scratch
 
 VIDEOS_PER_SHARD = 100
-_HEADER, _FOOTER = 12, 4
 
 
 class Entry(NamedTuple):
@@ -25,31 +25,21 @@ class Entry(NamedTuple):
     head_crc: int
 
 
-def _masked(crc: int) -> bytes:
-    return struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
 def write_shard(folder: str, stem: str, records: Iterable[tuple[str, bytes, bytes]]) -> dict[str, Any]:
     """Write (video id, head, tail) records, one at a time, and return the shard's part of the index."""
-    entries, offset = [], 0
-    staged = storage.temporary_name(storage.join(folder, f"{stem}.tfrecord"))
-    try:
-        with storage.open_write(staged) as stream:
-            for video_id, head, tail in records:
-                length, head_crc = len(head) + len(tail), google_crc32c.value(head)
-                crc, size = google_crc32c.extend(head_crc, tail), struct.pack("<Q", length)
-                stream.write(size + _masked(google_crc32c.value(size)) + head)
-                stream.write(tail)
-                stream.write(_masked(crc))
-                entries.append(Entry(video_id, offset + _HEADER, length, crc, len(head), head_crc))
-                offset += _HEADER + length + _FOOTER
-        name = folders.content_name(stem, ascii([tuple(entry) for entry in entries]).encode(), "tfrecord")
-        storage.rename(staged, storage.join(folder, name))
-    except OSError as error:
-        raise storage.write_error(folder, error) from error
-    except DvcError as error:
-        raise DvcError(str(error).replace(staged, folder)) from error
-    return {"file": name, "entries": entries}
+    entries: list[Entry] = []
+
+    def name() -> str:
+        return folders.content_name(stem, ascii([tuple(entry) for entry in entries]).encode(), "tfrecord")
+
+    with storage.open_write(storage.join(folder, f"{stem}.tfrecord"), name=name) as stream:
+        for video_id, head, tail in records:
+            length, head_crc = len(head) + len(tail), google_crc32c.value(head)
+            crc = google_crc32c.extend(head_crc, tail)
+            stream.write(framing.header(length))
+            entries.append(Entry(video_id, stream.tell(), length, crc, len(head), head_crc))
+            stream.writelines([head, tail, framing.footer(crc)])
+    return {"file": name(), "entries": entries}
 
 
 class Shards:
@@ -63,16 +53,22 @@ class Shards:
             for entry in shard["entries"]
         ]
         self.ids = [entry.video_id for _, entry in self._places]
+        self._scratch = Scratch() if storage.is_remote(folder) else None
 
     def read(self, position: int, head_only: bool = False) -> bytes:
+        if self._scratch is None:
+            return self._fetch(position, head_only)
+        if (data := self._scratch.get((position, head_only))) is None:
+            self._scratch.put((position, head_only), data := self._fetch(position, head_only))
+        return data
+
+    def _fetch(self, position: int, head_only: bool) -> bytes:
         path, entry = self._places[position]
         length, crc = (entry.head_length, entry.head_crc) if head_only else (entry.length, entry.crc)
         try:
-            with storage.open_read(path) as stream:
-                stream.seek(entry.offset)
-                data = stream.read(length)
-        except OSError as error:
-            raise DvcError(f"{path}: video {entry.video_id}: cannot read it: {error}") from error
+            data = storage.read_range(path, entry.offset, length)
+        except DvcError as error:
+            raise DvcError(f"{error} (video {entry.video_id})") from error
         if len(data) != length or google_crc32c.value(data) != crc:
             cause = "cut short" if len(data) != length else "corrupt (wrong checksum)"
             raise DvcError(

@@ -4,7 +4,7 @@ A video's meta file is written last and marks it as finished.
 """
 
 import hashlib
-import os
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
+from dvc_tf.readers.arrays import is_whole_npy
 from dvc_tf.video import features
 
 FORMAT_VERSION = 1
@@ -51,16 +52,22 @@ def write_origin(folder: str, origin: Mapping[str, Any]) -> None:
         storage.write_json(storage.join(folder, ORIGIN), origin)
 
 
+def _read_meta(path: str) -> dict[str, Any]:
+    """Empty for a file that is missing, damaged or not from `extract`."""
+    try:
+        meta = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
+    except (ValueError, RecursionError):
+        return {}
+    return meta if isinstance(meta, dict) and "source_digest" in meta else {}
+
+
 def is_finished(folder: str, video_id: str, source: str) -> bool:
-    """Whether this file's features are there. Refuses to replace those of another file."""
-    path = storage.join(folder, video_id + META)
-    if not (storage.exists(path) and storage.exists(storage.join(folder, video_id + ROWS))):
+    """Whether this file's features are there, whole. Refuses to replace those of another file."""
+    path, rows = (storage.join(folder, video_id + suffix) for suffix in (META, ROWS))
+    if not ((meta := _read_meta(path)) and storage.exists(rows)):
         return False
-    meta = storage.read_json(path)
-    if not isinstance(meta, dict):
-        raise DvcError(f"{path}: not written by `dvc-tf extract`; delete it")
-    if meta.get("source_digest") == _digest(source):
-        return True
+    if meta["source_digest"] == _digest(source):
+        return is_whole_npy(rows)
     if meta.get("source") != source:
         raise DvcError(
             f"{source}: the id {video_id} already belongs to {meta.get('source')}; "
@@ -71,8 +78,7 @@ def is_finished(folder: str, video_id: str, source: str) -> bool:
 
 def write_video(folder: str, video_id: str, source: str, extracted: features.Extracted) -> None:
     path = storage.join(folder, video_id + META)
-    if storage.exists(path):
-        storage.remove(path)
+    storage.clear(path)
     with storage.open_write(storage.join(folder, video_id + ROWS)) as stream:
         np.save(stream, extracted.features)
     meta = {"format_version": FORMAT_VERSION, "duration": extracted.duration, "shots": extracted.shots}
@@ -81,11 +87,8 @@ def write_video(folder: str, video_id: str, source: str, extracted: features.Ext
 
 def _digest(source: str) -> str:
     """Tells files apart by their size, start, middle and end, so that a rerun need not read them whole."""
-    with storage.open_read(source) as file:
-        file.seek(0, os.SEEK_END)
-        size = file.tell()
-        digest = hashlib.sha256(str(size).encode())
-        for offset in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
-            file.seek(offset)
-            digest.update(file.read(_SAMPLE_BYTES))
+    size = storage.size(source)
+    digest = hashlib.sha256(str(size).encode())
+    for offset in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
+        digest.update(storage.read_range(source, offset, min(_SAMPLE_BYTES, size - offset)))
     return digest.hexdigest()

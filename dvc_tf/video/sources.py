@@ -35,8 +35,7 @@ def check_name(path: str) -> None:
 
 
 def _files(given: str) -> Iterator[str]:
-    remote = storage.is_remote(given)
-    path = given if remote else os.path.abspath(given)
+    path = storage.absolute(given)
     names = storage.list_files(path)
     if not names and not os.path.isdir(path):
         if not storage.exists(path):

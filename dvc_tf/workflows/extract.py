@@ -1,7 +1,6 @@
 """From videos to a folder of features."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -42,8 +41,9 @@ def extract(
     from dvc_tf.video import folder, sources
 
     options = pipeline_options(beam_args)
-    videos = sources.find_videos([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-    out = os.fspath(out) if storage.is_remote(out) else os.path.abspath(out)
+    videos = sources.find_videos(storage.as_paths(inputs))
+    storage.check_outputs([out], videos.values())
+    out = storage.absolute(out)
     origin = _origin(folder.read_origin(out), encoder, fps)
     with storage.locked(out):
         folder.write_origin(out, origin)

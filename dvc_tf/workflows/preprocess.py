@@ -21,7 +21,7 @@ from dvc_tf.readers.splits import AnnotatedSplit, TrueVideo, held_out_ids, read_
 from dvc_tf.records import folder as folders
 from dvc_tf.records.manifest import KIND, Manifest
 from dvc_tf.records.writer import WrittenSplit, finish
-from dvc_tf.storage import PathLike, Paths, as_paths
+from dvc_tf.storage import PathLike, Paths, as_paths, check_outputs
 from dvc_tf.text.tokens import check_rules
 from dvc_tf.text.vocabulary import MARKERS, Vocabulary
 
@@ -175,6 +175,8 @@ def preprocess(
     if not 0 <= hold_out < 1:
         raise DvcError(f"--hold-out must be at least 0 and below 1, not {hold_out}")
     options = pipeline_options(beam_args)
+    inputs = [path for given in (features, proposals, *splits.values()) for path in as_paths(given)]
+    check_outputs([out], inputs)
     source = open_features(as_paths(features), join_features)
     annotated = _read_splits(splits, source, columns=columns, fps=fps)
     if hold_out and TRAIN in annotated and VAL not in annotated:

@@ -82,9 +82,9 @@ def test_a_second_writer_is_refused(folder, name, out):
 @each_job
 def test_the_same_command_mends_a_corrupt_shard(folder, name, out):
     before = content(out)
-    next(out.glob("*.tfrecord")).write_bytes(b"junk")
+    (shard := next(out.glob("*.tfrecord"))).write_bytes(b"junk")
     JOBS[name](folder, out, 0)
-    assert content(out) == before
+    assert content(out) == before | {f"{shard.name}.bak": b"junk"}
 
 
 @pytest.mark.parametrize("name", ["divide"])

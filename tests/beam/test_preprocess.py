@@ -186,7 +186,7 @@ def test_a_bad_video_stops_the_job_or_is_skipped(command, tmp_path, cause):
         ("--split train=train.json --direct_num_workers=many", "invalid int value"),
         ("--split train=train.json --runner=DaskRunner", "Dask runner loses data"),
         ("--split train=train.json --runner=Flunk", "Flunk"),
-        ("--split train=train.json --out train.json", "cannot write"),
+        ("--split train=train.json --out train.json", "also an input"),
     ],
 )
 def test_mistakes_get_a_message(command, tmp_path, arguments, message):

@@ -104,7 +104,7 @@ def test_two_files_with_one_stem_are_refused_in_one_run_or_two(tmp_path):
     [
         (["missing.mp4"], "missing.mp4: no such file"),
         (["empty"], "holds no videos"),
-        (["videos", "--encoder", "resnet19"], "one of resnet18"),
+        (["videos", "--encoder", "resnet19"], "no such encoder"),
         (["videos", "--fps", "0"], "frame rate"),
         (["videos", "--encodr", "pixels"], "--encodr"),
     ],

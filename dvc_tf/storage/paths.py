@@ -1,0 +1,45 @@
+"""Names of files: local paths, URLs, and the temporary names that only dvc-tf gives."""
+
+import os
+import re
+import secrets
+import zlib
+from collections.abc import Sequence
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+TEMPORARY_PREFIX = ".tmp-"
+_TEMPORARY = re.compile(re.escape(TEMPORARY_PREFIX) + "([0-9a-f]{12})([0-9a-f]{8})-")
+
+
+def as_paths(paths: Paths | None) -> list[str]:
+    """An argument that takes one path, several or none, as a list."""
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
+
+
+def is_remote(path: PathLike) -> bool:
+    return re.match(r"[A-Za-z][-+.\w]+://", os.fspath(path)) is not None
+
+
+def absolute(path: PathLike) -> str:
+    """A name that holds in any working folder."""
+    return os.fspath(path) if is_remote(path) else os.path.abspath(path)
+
+
+def join(base: PathLike, *parts: str) -> str:
+    return "/".join([os.fspath(base).rstrip("/"), *parts]) if is_remote(base) else os.path.join(base, *parts)
+
+
+def _check_digits(token: str) -> str:
+    return f"{zlib.crc32(token.encode()):08x}"
+
+
+def temporary_name(path: PathLike) -> str:
+    """A hidden name beside `path`. Its check digits tell it from any name that a person gives."""
+    (folder, name), token = os.path.split(os.fspath(path)), secrets.token_hex(6)
+    return join(folder, f"{TEMPORARY_PREFIX}{token}{_check_digits(token)}-{name[-50:]}")
+
+
+def is_temporary(name: str) -> bool:
+    found = _TEMPORARY.match(name)
+    return found is not None and found[2] == _check_digits(found[1])

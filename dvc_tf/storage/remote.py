@@ -1,0 +1,126 @@
+"""Object stores, through fsspec. A name is never taken as a pattern, and every fault is an OSError."""
+
+import contextlib
+import errno
+import functools
+import io
+import os
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from dvc_tf.errors import DvcError
+
+_READ_AHEAD = 1 << 20
+_SEAL = "dvc-tf"
+
+
+class _Store(NamedTuple):
+    requirement: str
+    metadata_argument: str
+
+
+_STORES = {"s3": _Store("'.[s3]'", "Metadata"), "gs": _Store("gcsfs", "metadata")}
+
+
+def _scheme(url: str) -> str:
+    return url.partition("://")[0]
+
+
+@functools.cache
+def _client(scheme: str, process: int) -> Any:
+    """One for each process, since making it costs as much as 70 requests, and it does not survive a fork."""
+    import fsspec
+
+    return fsspec.filesystem(scheme, use_listings_cache=False, skip_instance_cache=True)
+
+
+@contextlib.contextmanager
+def _store(url: str) -> Iterator[Any]:
+    if (scheme := _scheme(url)) not in _STORES:
+        raise DvcError(f"{url}: give a local path, or a URL that starts with s3:// or gs://")
+    try:
+        yield _client(scheme, os.getpid())
+    except ImportError as error:
+        raise DvcError(f"{url}: {scheme}:// needs `pip install {_STORES[scheme].requirement}`") from error
+    except FileNotFoundError as error:
+        raise FileNotFoundError(errno.ENOENT, "no such object or bucket") from error
+    except OSError:
+        raise
+    except Exception as error:  # Each store's client has its own kinds.
+        raise OSError(" ".join(str(error).split())) from error
+
+
+def size(url: str) -> int:
+    with _store(url) as store:
+        if (facts := store.info(url))["type"] != "file" or url.endswith("/"):
+            raise FileNotFoundError
+        return facts["size"]
+
+
+def list_files(url: str) -> list[str]:
+    """Keys that end in a slash are what consoles make for folders, and are left out."""
+    prefix = url.partition("://")[2].rstrip("/") + "/"
+    with contextlib.suppress(FileNotFoundError), _store(url) as store:
+        return [key[len(prefix) :] for key in store.find(url) if key.startswith(prefix) and key[-1] != "/"]
+    return []
+
+
+def read_range(url: str, offset: int, length: int) -> bytes:
+    with _store(url) as store:
+        return store.cat_file(url, start=offset, end=offset + length) if length else b""
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, url: str) -> None:
+        self.name, self._size, self._offset = url, size(url), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (offset := offset + (0, self._offset, self._size)[whence]) < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        self._offset = offset
+        return offset
+
+    def _take(self, most: int) -> bytes:
+        data = read_range(self.name, self._offset, max(min(most, self._size - self._offset), 0))
+        self._offset += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._take(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self._take(self._size)
+
+
+def open_read(url: str) -> IO[bytes]:
+    return io.BufferedReader(_Reader(url), _READ_AHEAD)
+
+
+def upload(file: str, url: str, seal: str) -> None:
+    """The object appears whole or not at all. Whoever writes it again drops the `seal`."""
+    with _store(url) as store:
+        store.put_file(file, url, **{_STORES[_scheme(url)].metadata_argument: {_SEAL: seal}})
+
+
+def seal(url: str) -> str | None:
+    with _store(url) as store, contextlib.suppress(KeyError):
+        return store.getxattr(url, _SEAL)
+    return None
+
+
+def copy(source: str, target: str) -> None:
+    with _store(source) as store:
+        store.cp_file(source, target)
+
+
+def remove(url: str) -> None:
+    with contextlib.suppress(FileNotFoundError), _store(url) as store:
+        store.rm_file(url)

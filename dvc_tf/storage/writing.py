@@ -1,0 +1,50 @@
+"""Writing a file: first a local draft, which then takes the file's name or is uploaded."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from dvc_tf.errors import DvcError
+from dvc_tf.storage import ownership, plain
+from dvc_tf.storage.paths import PathLike, is_remote, join, temporary_name
+
+
+@contextlib.contextmanager
+def open_write(
+    path: PathLike, *, name: Callable[[], str] | None = None, by_person: bool = False
+) -> Iterator[IO[bytes]]:
+    """Write a file that appears, whole, only when the block ends without an error.
+
+    Args:
+        path: The file. What is there gets a backup, unless it is ours or the same.
+        name: Gives the file another name in that folder, once its content is known.
+        by_person: This is a person's own change to the file, which no command may later take for ours.
+    """
+    path = os.fspath(path)
+    draft = temporary_name(os.path.join(tempfile.gettempdir(), "dvc-tf") if is_remote(path) else path)
+    try:
+        os.makedirs(os.path.dirname(draft) or ".", exist_ok=True)
+        with open(draft, "xb") as stream:
+            yield stream
+            stream.flush()
+            if not is_remote(path):
+                os.fsync(stream.fileno())
+        ownership.replace(draft, join(os.path.dirname(path), name()) if name else path, by_person)
+    except OSError as error:
+        raise plain.write_error(path, error) from error
+    finally:
+        if os.path.exists(draft):
+            with contextlib.suppress(DvcError):
+                plain.remove(draft)
+
+
+def write_bytes(path: PathLike, data: bytes, *, by_person: bool = False) -> None:
+    with open_write(path, by_person=by_person) as stream:
+        stream.write(data)
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False) + "\n").encode())
