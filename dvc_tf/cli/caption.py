@@ -7,12 +7,18 @@ captioned is named at the end and does not stop the others.
 examples: dvc-tf caption clip.mp4
           dvc-tf caption door.mp4 --skip-idle --context "a shop's entrance"
           dvc-tf caption clip.mp4 --endpoint http://127.0.0.1:8000/v1 --endpoint-model NAME
-          dvc-tf caption videos/ --model runs/das --format srt --out subtitles/
+          dvc-tf caption videos/ --model runs/das --format srt --out subtitles/ --resume
+          dvc-tf caption talk.mp4 --speech --out talk.html
           dvc-tf caption clip.npy --duration 95 --server http://127.0.0.1:8501
 """
 
 import argparse
+import contextlib
+import inspect
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 
 from tqdm import tqdm
 
@@ -43,6 +49,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--truth", metavar="FILE", help="annotations to show on the html page beside the captions")
     add("--format", choices=FORMATS, help="default: what --out ends in, else text")
     add("--out", metavar="PATH", help="a file, or a folder with a file for each input (default: print)")
+    add("--resume", action="store_true", help="skip what --out holds from the same input, model and options")
+    add("--speech", action="store_true", help="also write down the spoken words; needs the speech extra")
 
     add = parser.add_argument_group("with no trained model").add_argument
     add("--endpoint-model", metavar="NAME", help="the vision model's name at --endpoint")
@@ -77,6 +85,16 @@ class _Printer:
         self.last = name
 
 
+@contextlib.contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """SIGTERM unwinds the stack as Ctrl-C does, so that what is finished gets written."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, earlier)
+        yield
+
+
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.caption import caption
     from dvc_tf.workflows.caption_inputs import find_inputs
@@ -86,15 +104,14 @@ def run(args: argparse.Namespace) -> None:
         files, failures = find_inputs(args.inputs)
         if FORMATS[format].one_video and len(files) > 1:
             raise DvcError(f"{format} holds one video; for several, give --out a folder")
-        if hasattr(
-            sys.stdout, "reconfigure"
-        ):  # Files are UTF-8 whatever the locale; text is for the terminal.
+        # Files are UTF-8 whatever the locale; text is for the terminal.
+        if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(encoding=None if format == "text" else "utf-8", errors="backslashreplace")
         printer = _Printer(len(files) + len(failures) > 1) if format == "text" else None
-    options = {
-        k: v for k, v in vars(args).items() if k not in ("command", "run", "passes_flags", "beam_args")
-    }
-    result = caption(**options, on_event=printer)
+    keywords = inspect.signature(caption).parameters
+    options = {name: value for name, value in vars(args).items() if name in keywords}
+    with _orderly_termination():
+        result = caption(**options, on_event=printer)
     if args.out is None and (printer is None or printer.last is None):
         print(result.render(format), end="", flush=True)
     if result.failures:

@@ -1,18 +1,19 @@
 """Caption videos or feature files with a run, an export, a server, or no trained model at all."""
 
 import logging
-import math
 import os
 from collections.abc import Callable, Mapping
 
-from dvc_tf import progress, storage
+from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.pretrained.describer import Unavailable, Wishes
+from dvc_tf.pretrained.describer import Wishes
+from dvc_tf.speech.listener import Listener
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
-from dvc_tf.workflows import caption_inputs, caption_outputs
-from dvc_tf.workflows.caption_inputs import Input
-from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
+from dvc_tf.workflows import caption_inputs, caption_outputs, windows
+from dvc_tf.workflows.caption_batch import Batch, fatal
+from dvc_tf.workflows.caption_outputs import CaptionResult
+from dvc_tf.workflows.caption_resume import Output
 from dvc_tf.workflows.caption_trained import Trained, open_backend
 from dvc_tf.workflows.caption_untrained import Untrained
 
@@ -38,6 +39,8 @@ def caption(
     language: str | None = None,
     detail: str = "normal",
     skip_idle: bool = False,
+    speech: bool = False,
+    resume: bool = False,
     on_event: Callable[[str, Event, float], None] | None = None,
     allow_code: bool = False,
     columns: Mapping[str, str] | None = None,
@@ -65,6 +68,9 @@ def caption(
         language: With `endpoint`: the language to write in.
         detail: With no trained model: coarse, normal or fine events.
         skip_idle: With no trained model: leave out the events in which nothing moves.
+        speech: Also write down the spoken words. With no trained model they help to describe the events.
+        resume: Skip the inputs that `out` holds from the same file, model and options. The result has their
+            captions as the model wrote them; corrections stay in `out`.
         on_event: With no trained model: called with the video's name, each event as it is found, and the
             video's duration.
         allow_code: Let a run import the outside code that its recipe names.
@@ -82,64 +88,42 @@ def caption(
         )
     if events is not None and (detail != "normal" or skip_idle):
         raise DvcError("--detail and --skip-idle choose the events, which --events has given")
-    if duration is not None and not 0 < duration < math.inf:
-        raise DvcError(f"the duration must be a positive number of seconds, not {duration}")
+    if duration is not None:
+        windows.check_duration(duration)
+    if resume and out is None:
+        raise DvcError("--resume goes on with what --out holds; give --out")
     format = format or caption_outputs.format_of(out) or "text"
     caption_outputs.check_format(format)
+    listener = Listener() if speech else None
+    if speech and is_trained and out is not None and format not in ("json", "html"):
+        logger.warning("a trained model does not read speech, and only json and html hold it, not %s", format)
     files, failures = caption_inputs.find_inputs(given)
     if not files:
         raise DvcError("\n".join(failures.values()) or "no inputs were given")
     if duration is not None and not any(map(caption_inputs.is_feature_file, files.values())):
         logger.warning("--duration is for feature files; a video's own duration is used")
-    spans = {} if events is None else caption_inputs.read_labels(events, list(files), columns, fps)
-    true = {} if truth is None else caption_inputs.read_labels(truth, list(files), columns, fps)
-    several = len(given) > 1 or list(files.values()) != given
-    one_file, own_files = caption_outputs.targets(out, format, list(files), several)
-    read = [*files.values(), *storage.as_paths(events), *storage.as_paths(truth)]
-    caption_outputs.check_targets([one_file] if one_file else list(own_files.values()), read)
+    items = caption_inputs.with_labels(files, failures, events, truth, columns, fps)
 
-    items = []
-    for stem, path in files.items():
-        if events is not None and stem not in spans:
-            failures[path] = f"{path}: {events} has no events for {stem!r}"
-            continue
-        annotated = (known[stem].duration for known in (spans, true) if stem in known)
-        items.append(Input(stem, path, spans.get(stem), next(filter(None, annotated), None)))
+    several = len(given) > 1 or list(files.values()) != given
+    stems = [caption_inputs.stem_of(path) for path in files.values()]
+    one_file, own_files = caption_outputs.targets(out, format, stems, several)
+    folder = None if pretrained is None else os.fspath(pretrained)
+    read = [*files.values(), *models, *filter(None, (folder, events, truth))]
+    storage.check_targets([one_file] if one_file else list(own_files.values()), read)
+    shared = Output(one_file, format, resume, shared=True) if one_file else None
+    own = {name: Output(path, format, resume) for name, path in zip(files, own_files.values(), strict=False)}
 
     source: Trained | Untrained
     if is_trained:
-        source = Trained(open_backend(models, server, name, allow_code), duration)
+        source = Trained(
+            open_backend(models, server, name, allow_code), models, server and f"{server} {name}", duration
+        )
     else:
-        folder = None if pretrained is None else os.fspath(pretrained)
-        source = Untrained(folder, endpoint, endpoint_model, wishes, detail, skip_idle, on_event)
-        source.announce(items)
-
+        source = Untrained(
+            folder, endpoint, endpoint_model, wishes, detail, skip_idle, on_event and fatal(on_event)
+        )
     result = CaptionResult({}, failures, source.trained_on)
-    try:
-        for item in progress.bar("Videos", len(items), items, unit="video", disable=len(items) < 2):
-            stem, path = item.name, item.path
-            try:
-                found, seconds = source(item)
-                video = CaptionedVideo(
-                    tuple(found),
-                    seconds,
-                    None if caption_inputs.is_feature_file(path) else path,
-                    true[stem].events if stem in true else (),
-                )
-                if own_files:
-                    CaptionResult({stem: video}, {}, result.trained_on).write(own_files[stem], format)
-                result.videos[stem] = video
-            except Unavailable:
-                raise
-            except DvcError as error:
-                failures[path] = str(error) if str(error).startswith(path) else f"{path}: {error}"
-    except BaseException:
-        if one_file and result.videos and not storage.exists(one_file):
-            result.write(one_file, format)
-            logger.warning("%s holds the %d finished inputs", one_file, len(result.videos))
-        raise
+    Batch(source, listener, format, shared, own, result).run(items)
     if not result.videos:
         raise DvcError("\n".join(failures.values()))
-    if one_file:
-        result.write(one_file, format)
     return result

@@ -29,12 +29,13 @@ _END_SLACK = 0.05
 
 
 class Input(NamedTuple):
-    """A file to caption, with the spans that are `given` for it, and the `duration` that labels state."""
+    """A file to caption, with the spans `given` for it, and the `duration` and `truth` that labels state."""
 
     name: str
     path: str
     given: Annotation | None = None
     duration: float | None = None
+    truth: tuple[Event, ...] = ()
     speech: Sequence[Event] = ()
 
     def spans(self, duration: float) -> np.ndarray | None:
@@ -43,6 +44,19 @@ class Input(NamedTuple):
 
 def is_feature_file(path: str) -> bool:
     return path.lower().endswith(FEATURE_EXTENSIONS + _OTHER_FEATURE_EXTENSIONS)
+
+
+def stem_of(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def _name_of(path: str) -> str:
+    """A stem that is not UTF-8 is read as Western European, since every format needs text."""
+    stem = stem_of(path).encode(errors="surrogateescape")
+    try:
+        return stem.decode()
+    except UnicodeDecodeError:
+        return stem.decode("cp1252", "backslashreplace")
 
 
 def find_inputs(inputs: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -55,7 +69,7 @@ def find_inputs(inputs: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
         except DvcError as error:
             failures[given], paths = str(error), []
         for path in paths:
-            stem = os.path.splitext(os.path.basename(path))[0]
+            stem = _name_of(path)
             first = files.setdefault(stem, path)
             if os.path.realpath(first) != os.path.realpath(path):
                 raise DvcError(f"{first} and {path} would both be called {stem}; rename one of them")
@@ -106,7 +120,30 @@ def _beside(path: str) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def read_labels(
+def with_labels(
+    files: Mapping[str, str],
+    failures: dict[str, str],
+    events: PathLike | None,
+    truth: PathLike | None,
+    columns: Mapping[str, str] | None,
+    fps: float | None,
+) -> list[Input]:
+    """The inputs with what the two files say of them. One that `events` does not know joins `failures`."""
+    spans = {} if events is None else _read_labels(events, list(files), columns, fps)
+    true = {} if truth is None else _read_labels(truth, list(files), columns, fps)
+    items = []
+    for name, path in files.items():
+        if events is not None and name not in spans:
+            failures[path] = f"{path}: {events} has no events for {name!r}"
+            continue
+        duration = next(
+            filter(None, (known[name].duration for known in (spans, true) if name in known)), None
+        )
+        items.append(Input(name, path, spans.get(name), duration, true[name].events if name in true else ()))
+    return items
+
+
+def _read_labels(
     path: PathLike, names: Sequence[str], columns: Mapping[str, str] | None, fps: float | None
 ) -> dict[str, Annotation]:
     """What a file of annotations or proposals says of those `names` that it knows."""

@@ -9,7 +9,7 @@ from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Clip, Event
 from dvc_tf.video.features import extract_features
-from dvc_tf.workflows import caption_inputs
+from dvc_tf.workflows import caption_inputs, caption_stamps
 from dvc_tf.workflows.caption_inputs import Input
 from dvc_tf.workflows.windows import Backend, caption_clips
 
@@ -17,11 +17,23 @@ SAME_SPAN_TIOU = 0.9
 
 
 class Trained:
-    """`duration` is that of every feature file, if the user has given one."""
+    """`backend` runs the models in `folders` or at `address`. `duration` is that of every feature file."""
 
-    def __init__(self, backend: Backend, duration: float | None = None) -> None:
-        self._backend, self._duration = backend, duration
+    def __init__(
+        self,
+        backend: Backend,
+        folders: Sequence[str] = (),
+        address: str | None = None,
+        duration: float | None = None,
+    ) -> None:
+        self._backend, self._folders, self._address, self._duration = backend, folders, address, duration
         self.trained_on: tuple[str, ...] = getattr(backend, "trained_on", ())
+
+    def identity(self) -> object:
+        """All that the captions depend on, besides the input."""
+        description = dict(self._backend.description)
+        version = getattr(self._backend, "newest_version", lambda: None)()
+        return [caption_stamps.of_models(self._folders), self._address, version, description, self._duration]
 
     def __call__(self, item: Input) -> tuple[Sequence[Event], float]:
         """The input's events and its duration."""

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from dvc_tf.pretrained.describer import Describer, Unavailable, Wishes
 from dvc_tf.pretrained.endpoint import EndpointDescriber
 from dvc_tf.timeline import Event
 from dvc_tf.video import decode, encoders
+from dvc_tf.workflows import caption_stamps
 from dvc_tf.workflows.caption_inputs import Input, is_feature_file
 
 logger = logging.getLogger("dvc_tf.caption")
@@ -46,9 +48,17 @@ class Untrained:
             self._remote = EndpointDescriber(self.endpoint, self.endpoint_model, self.wishes)
         self._found: dict[str, tuple[Iterable[scenes.Scene], float]] = {}
 
-    def announce(self, items: Iterable[Input]) -> None:
+    def identity(self) -> object:
+        """All that the captions depend on, besides the input."""
+        name = self.pretrained or local.DEFAULT_MODEL
+        folder = os.path.expanduser(name)
+        model = caption_stamps.of_models([folder]) if os.path.isdir(folder) else name
+        describer = [self.endpoint, self.endpoint_model] if self._remote else model
+        return [describer, encoders.BEST, vars(self.wishes), self.detail, self.skip_idle]
+
+    def announce(self, items: Sequence[Input]) -> None:
         """With an endpoint, find all events first, and say what will be sent."""
-        if self._remote is None:
+        if self._remote is None or not items:
             return
         for item in items:
             try:
@@ -56,7 +66,7 @@ class Untrained:
                 self._found[item.path] = list(found), seconds
             except Unavailable:
                 raise
-            except DvcError:  # It is named when its turn comes.
+            except Exception:  # It is named when its turn comes.
                 continue
         frames = [len(scene.times) for found, _ in self._found.values() for scene in found]
         logger.info(

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.values import MAX_SECONDS
 from dvc_tf.timeline import Clip, Event
 
 OVERLAP = 0.25
 """The share of a window that the next one sees again, so that most events lie whole in some window."""
 WINDOWS_PER_CALL = 8
+MIN_SECONDS = 1e-6
 
 
 class Backend(Protocol):
@@ -49,14 +51,21 @@ def caption_clips(backend: Backend, clips: Sequence[Clip]) -> list[list[Event]]:
     return [answers[index] for index in range(len(clips))]
 
 
+def check_duration(seconds: float) -> None:
+    if not seconds > 0:
+        raise DvcError(f"the duration must be a positive number of seconds, not {seconds}")
+    if not MIN_SECONDS <= seconds <= MAX_SECONDS:
+        limits = f"{MIN_SECONDS:f} to {MAX_SECONDS:,.0f} seconds"
+        raise DvcError(f"a duration of {seconds:g} s is beyond the limit of {limits}")
+
+
 def _check(clip: Clip, limits: Mapping[str, Any]) -> None:
     shape, width = clip.features.shape, limits["feature_width"]
     if len(shape) != 2 or not shape[0]:
         raise DvcError(f"the features have shape {shape}, but must be [rows, {width}] with at least one row")
     if shape[1] != width:
         raise DvcError(f"the features are {shape[1]} wide, but the model was trained on a width of {width}")
-    if not 0 < clip.duration < math.inf:
-        raise DvcError(f"the duration must be a positive number of seconds, not {clip.duration}")
+    check_duration(clip.duration)
     if clip.segments is None and not limits.get("finds_events", True):
         raise DvcError("this model has no proposer and cannot find events; give it the spans (--events)")
     for start, end in () if clip.segments is None else clip.segments:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from fractions import Fraction
@@ -7,54 +8,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
 from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.serving.embedded import embedded_server
 from dvc_tf.timeline import Event
 from dvc_tf.video.features import make_origin
 from dvc_tf.workflows.caption import caption
+from dvc_tf.workflows.caption_untrained import Untrained
+from tests.caption.stand_in import MODEL, ORIGIN, rows, spans
 from tests.serving import tiny
 from tests.video import films
-
-ORIGIN = make_origin("pixels", 2)
-MODEL = ("--model", "stand-in")
-
-
-class StandIn:
-    """Says how many rows it was given."""
-
-    def __init__(self):
-        self.description = {"feature_width": ORIGIN["width"], "feature_origin": ORIGIN, "finds_events": True}
-        self.description |= {"max_events": 2, "max_rows": 500, "window_seconds": 100.0}
-        self.find = lambda clip: [Event(0.0, clip.duration, f"{len(clip.features)} rows é")]
-
-    def caption(self, clips):
-        return [
-            self.find(c) if c.segments is None else [Event(a, b, "given") for a, b in c.segments.tolist()]
-            for c in clips
-        ]
-
-
-@pytest.fixture
-def model(monkeypatch):
-    backend = StandIn()
-    monkeypatch.setattr("dvc_tf.workflows.caption._backend", lambda *_: backend)
-    return backend
 
 
 @pytest.fixture(scope="module")
 def model_base(tmp_path_factory):
     return tiny.export(tmp_path_factory.mktemp("model") / "1").parent
-
-
-def rows(name, count=4, width=ORIGIN["width"]):
-    Path(name).parent.mkdir(exist_ok=True)
-    np.save(name, np.ones((count, width), np.float32))
-    return name
-
-
-def spans(text, name):
-    return [event["timestamp"] for event in json.loads(text)["results"][name]]
 
 
 def test_a_video_is_extracted_as_the_model_says(run, model):
@@ -140,7 +109,7 @@ def test_each_format_to_a_folder_a_file_and_the_terminal(run, model, format, nam
     printed = run("in/b.npy", *options, "--format", format)[1]
     assert mark in printed and "5 rows é" in printed
     assert Path("out", name).read_text("utf-8") == Path(name).read_text("utf-8") == printed
-    assert len(list(Path("out").iterdir())) == 2
+    assert len(list(Path("out").glob("[!.]*"))) == 2
 
 
 @pytest.mark.parametrize(
@@ -229,3 +198,61 @@ def test_a_folder_gives_its_videos_and_says_what_it_leaves_out(run, model):
     Path("link.txt").symlink_to("real.txt")
     assert run("in", *MODEL, "--out", "link.txt") == (0, "", "in: left out: b.npy\n")
     assert "6 rows" in Path("real.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize("seconds", ["1e12", "inf", "1e-9"])
+def test_a_duration_beyond_the_limit_is_called_so(run, model, seconds):
+    rows("a.npy")
+    Path("a.meta.json").write_text(json.dumps({"duration": float(seconds)}))
+    for options in (["--duration", seconds], []):
+        status, _, err = run("a.npy", *MODEL, *options)
+        assert status == 1 and "10,000,000 seconds" in err and "positive" not in err
+
+
+def test_a_latin_1_name_gives_json_that_can_be_scored(run, model):
+    video = films.film(Path("a.mp4")).rename(os.fsdecode(b"caf\xe9.mp4"))
+    assert run(video, *MODEL, "--out", "o.json")[0] == 0
+    assert list(read_annotations("o.json")) == ["café"]
+    assert main(["evaluate", "o.json", "--references", "o.json"]) == 0
+    assert run(video, *MODEL, "--format", "srt", "--out", "out/")[0] == 0
+    assert b"caf\xe9.srt" in os.listdir(b"out")  # A player looks for the video's own name.
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError("odd"), MemoryError(), OSError(5, "odd")])
+def test_whatever_one_input_raises_the_others_go_on(run, model, error):
+    def find(clip):
+        if len(clip.features) == 4:
+            raise error
+        return [Event(0, 1, "fine")]
+
+    model.find = find
+    status, _, err = run(rows("a.npy"), rows("b.npy", 5), "--duration", 2, *MODEL, "--out", "o.json")
+    assert status == 1 and f"a.npy: {type(error).__name__}" in err
+    assert spans(Path("o.json").read_text(), "b") == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    "out", ["stand-in/vocabulary.json", "stand-in/run.json", "stand-in/1/variables/x.index", "a.meta.json"]
+)
+def test_the_files_of_a_model_or_an_input_are_not_replaced(run, model, out):
+    Path(out).parent.mkdir(parents=True, exist_ok=True)
+    Path(out).write_text("{}")
+    model.caption = None
+    status, _, err = run(rows("a.npy"), *MODEL, "--duration", 2, "--out", out)
+    assert status == 1 and "input" in err and Path(out).read_text() == "{}"
+
+
+def test_captions_may_be_written_into_a_run_again_and_again(run, model):
+    Path("stand-in").mkdir()
+    Path("stand-in/run.json").touch()
+    for _ in range(2):
+        assert run(rows("a.npy"), *MODEL, "--duration", 2, "--out", "stand-in/captions.json")[0] == 0
+
+
+def test_an_error_of_the_caller_is_not_laid_on_a_video(run, monkeypatch):
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(Untrained, "__call__", lambda self, item: self.on_event(item.name, Event(0, 1), 1))
+    with pytest.raises(BrokenPipeError):
+        caption(films.film(Path("a.mp4")), on_event=closed)

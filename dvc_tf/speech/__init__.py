@@ -1,0 +1,1 @@
+"""The spoken words of a video, with their times."""

@@ -1,0 +1,89 @@
+"""Whisper hears only what a voice detector lets through, so silence and music give no words."""
+
+import functools
+import importlib.util
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from dvc_tf import progress
+from dvc_tf.errors import DvcError
+from dvc_tf.pretrained.describer import Unavailable
+from dvc_tf.speech import sound
+from dvc_tf.timeline import Event
+from dvc_tf.video.container import probe
+
+logger = logging.getLogger("dvc_tf.speech")
+
+MODEL = "openai/whisper-base"
+LEAST_LOG_PROBABILITY, MOST_COMPRESSION = -1.0, 2.4
+"""Whisper's own signs of a guess and of a loop."""
+PAUSE_SECONDS, LINE_SECONDS = 1.0, 10.0
+_SENTENCE_ENDS = tuple(".!?。！？؟।")
+
+
+class Listener:
+    """The model is loaded when the first video with sound needs it."""
+
+    def __init__(self) -> None:
+        if importlib.util.find_spec("faster_whisper") is None:
+            raise DvcError("--speech needs the speech extra: pip install '.[speech]'")
+        self.model = MODEL
+
+    def __call__(self, path: str) -> tuple[Event, ...]:
+        """The video's spoken lines, in order."""
+        duration = probe(path).duration
+        words: list[Event] = []
+        name = f"Listening to {os.path.basename(path)}"
+        with progress.bar(name, duration, bar_format=progress.SHARE, delay=1) as bar:
+            for start, samples in sound.blocks(path, duration):
+                for word in self._words(path, start, samples):
+                    words.append(word)
+                    bar.update(max(0.0, word.end - bar.n))
+                bar.update(max(0.0, start + len(samples) / sound.RATE - bar.n))
+        return tuple(lines(words, duration))
+
+    def _words(self, path: str, start: float, samples: np.ndarray) -> Iterator[Event]:
+        if not samples.any():
+            return
+        # `multilingual` finds the language of each half minute. Naming one saves a pass over the first.
+        segments, _ = self._whisper.transcribe(
+            samples, language="en", multilingual=True, word_timestamps=True, beam_size=1, batch_size=1
+        )
+        for segment in segments:
+            if segment.avg_logprob < LEAST_LOG_PROBABILITY or segment.compression_ratio > MOST_COMPRESSION:
+                span = start + segment.start, start + segment.end
+                logger.warning("%s: a voice from %.0f to %.0f s was not understood", path, *span)
+            else:
+                yield from (Event(start + w.start, start + w.end, w.word) for w in segment.words)
+
+    @functools.cached_property
+    def _whisper(self) -> Any:
+        from dvc_tf.speech import whisper
+
+        try:
+            return whisper.load(self.model)
+        except DvcError as error:
+            raise Unavailable(str(error)) from error
+
+
+def lines(words: Iterable[Event], duration: float) -> Iterator[Event]:
+    """Words, which bring their own spaces, joined up to a sentence's end, a pause, or LINE_SECONDS."""
+    groups: list[list[Event]] = []
+    for word in words:
+        if (
+            not groups
+            or groups[-1][-1].sentence.rstrip("\"'”) ").endswith(_SENTENCE_ENDS)
+            or word.start - groups[-1][-1].end >= PAUSE_SECONDS
+            or word.end - groups[-1][0].start > LINE_SECONDS
+        ):
+            groups.append([])
+        groups[-1].append(word)
+    for group in groups:
+        text = "".join(word.sentence for word in group).strip()
+        if any(map(str.isalnum, text)):
+            end = min(round(max(float(group[-1].end), 0.02), 2), duration)
+            yield Event(max(0.0, round(min(float(group[0].start), end - 0.02), 2)), end, text)

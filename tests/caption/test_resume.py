@@ -1,0 +1,181 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dvc_tf.timeline import Event
+from dvc_tf.workflows import caption_stamps
+from dvc_tf.workflows.caption import caption
+from dvc_tf.workflows.caption_untrained import Untrained
+from dvc_tf.writers.formats import FORMATS
+from tests.caption.stand_in import MODEL, rows
+from tests.video import films
+
+OPTIONS = (*MODEL, "--duration", 2)
+SHARED = [format for format, entry in FORMATS.items() if not entry.one_video]
+
+
+@pytest.fixture
+def seen(model, run):
+    """The row counts of the inputs that were captioned. SIGTERM comes with one of 9 rows, once."""
+    counts, signals = [], [signal.SIGTERM]
+
+    def find(clip):
+        if len(clip.features) == 9 and signals:
+            signal.raise_signal(signals.pop())
+        counts.append(len(clip.features))
+        return [Event(0.0, 1.0, f"{counts[-1]} rows")]
+
+    model.find = find
+    return counts
+
+
+def correct(path, old="4 rows", new="4 mended"):
+    content = Path(path).read_bytes()
+    assert old.encode() in content
+    Path(path).write_bytes(content.replace(old.encode(), new.encode()))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_folder_goes_on_and_keeps_corrections(run, seen, format):
+    rows("in/a.npy"), rows("in/b.npy", 5), rows("in/c.npy", 9)
+    command = ("in", *OPTIONS, "--format", format, "--out", "out")
+    with pytest.raises(SystemExit, match="143"):
+        run(*command)
+    a, b, c = (Path("out", name + FORMATS[format].extension) for name in "abc")
+    correct(a)
+    mended = a.read_bytes()
+    b.unlink()
+    assert run(*command, "--resume")[0] == 0
+    assert seen == [4, 5, 5, 9] and a.read_bytes() == mended and b.exists() and c.exists()
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@pytest.mark.parametrize("format", SHARED)
+@pytest.mark.parametrize("first", ["a", " e\u0301  1.mp4"])
+def test_one_file_goes_on_and_keeps_corrections(run, seen, format, first):
+    out = "all.srt"  # --format overrules the ending.
+    inputs = (rows(f"{first}.npy"), rows("b.npy", 9), *OPTIONS, "--format", format)
+    with pytest.raises(SystemExit):
+        run(*inputs, "--out", out)
+    correct(out)
+    assert run(*inputs, "--out", out, "--resume")[0] == 0
+    assert seen == [4, 9]
+    assert Path(out).read_bytes().decode() == run(*inputs)[1].replace("4 rows", "4 mended")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_finished_file_is_not_touched(run, seen, format):
+    out = "o" + FORMATS[format].extension
+    run(rows("a.npy"), *OPTIONS, "--out", out)
+    correct(out)
+    before = os.stat(out)
+    result = caption("a.npy", model="stand-in", duration=2.0, out=out, resume=True)
+    assert seen == [4] and result.videos["a"].events[0].sentence == "4 rows"
+    assert (os.stat(out).st_ino, os.stat(out).st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
+@pytest.mark.parametrize("format", SHARED)
+def test_videos_of_earlier_runs_stay(run, seen, format):
+    out = "o" + FORMATS[format].extension
+    run(rows("a.npy"), *OPTIONS, "--out", out)
+    run(rows("b.npy", 5), *OPTIONS, "--out", out, "--resume")
+    assert Path(out).read_bytes().decode() == run("a.npy", "b.npy", *OPTIONS, "--format", format)[1]
+
+
+def test_what_a_person_adds_to_json_stays(run, seen):
+    run(rows("a.npy"), *OPTIONS, "--out", "o.json")
+    document = json.loads(Path("o.json").read_text())
+    document["results"]["a"][0] |= {"sentence": "mine", "labelled_by": "person", "checked": True}
+    document["external_data"]["details"] = "my own"
+    Path("o.json").write_text(json.dumps(document))
+    run("a.npy", rows("b.npy", 5), *OPTIONS, "--out", "o.json", "--resume")
+    merged = json.loads(Path("o.json").read_text())
+    assert merged["results"]["a"] == document["results"]["a"]
+    assert merged["external_data"] == document["external_data"] and "labels" not in merged["dvc_tf"]
+    assert merged["results"]["b"][0]["labelled_by"] == "model"
+
+
+def test_an_unreadable_file_is_refused_before_the_work(run, seen):
+    run(rows("a.npy"), *OPTIONS, "--out", "o.json")
+    correct("o.json", '"4 rows"', '"4 rows')
+    status, _, err = run("a.npy", rows("b.npy", 5), *OPTIONS, "--out", "o.json", "--resume")
+    assert status == 1 and "error: o.json: " in err and "mend it" in err and seen == [4]
+
+
+def test_a_part_replaces_no_older_file_and_is_not_lost(run, seen):
+    run(rows("old.npy", 3), *OPTIONS, "--out", "o.json")
+    old = Path("o.json").read_bytes()
+    command = (rows("a.npy"), rows("b.npy", 9), *OPTIONS, "--out", "o.json")
+    with pytest.raises(SystemExit):
+        run(*command)
+    assert Path("o.json").read_bytes() == old
+    run(*command, "--resume")
+    assert seen == [3, 4, 9] and list(json.loads(Path("o.json").read_text())["results"]) == ["old", "a", "b"]
+
+
+@pytest.mark.parametrize("change", ["rows", "weights", "option", "spans", "replaced", "journal", "no resume"])
+def test_what_has_changed_is_captioned_again(run, model, seen, change):
+    weights = Path(rows("stand-in/x.npy")).with_name("weights-1.npz")
+    weights.write_text("first")
+    command = [rows("a.npy"), *OPTIONS, "--out", "o.srt"]
+    run(*command)
+    if change == "rows":
+        np.save("a.npy", 2 * np.load("a.npy"))
+    elif change == "weights":
+        weights.write_text("other")
+    elif change == "option":
+        command += ["--duration", 3]
+    elif change == "spans":
+        Path("e.csv").write_text("video,start,end,sentence\na,0,1,x\n")
+        command += ["--events", "e.csv"]
+    elif change == "replaced":
+        run(rows("b.npy", 5), *command[1:])
+    elif change == "journal":
+        next(Path(".captioned").iterdir()).write_text("[")
+    assert run(*command, *["--resume"] * (change != "no resume"))[0] == 0
+    assert "Given" in Path("o.srt").read_text() if change == "spans" else seen.count(4) == 2
+
+
+def test_a_moved_folder_of_videos_still_resumes(run, seen):
+    films.film(Path("here/in/a.mp4"))
+    run("here/in", *MODEL, "--out", "here/out")
+    os.rename("here", "there")
+    os.utime("there/in/a.mp4", (0, 0))
+    assert (
+        "1 of 1 inputs are already finished" in run("there/in", *MODEL, "--out", "there/out", "--resume")[2]
+    )
+    films.film(Path("there/in/a.mp4"), 20)
+    run("there/in", *MODEL, "--out", "there/out", "--resume")
+    assert seen == [6, 4]
+
+
+def test_an_endpoint_resumes_by_its_options_and_its_key_is_in_no_file(run, monkeypatch):
+    asked = []
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-1")
+    monkeypatch.setattr(Untrained, "announce", lambda *_: None)
+    monkeypatch.setattr(Untrained, "__call__", lambda *_: (asked.append(1) or [Event(0, 1, "x")], 3.0))
+    command = [films.film(Path("a.mp4")), "--endpoint", "http://127.0.0.1:1/v1", "--endpoint-model", "m"]
+    changes = [[], ["--context", "a"], ["--prompt", "a"], ["--language", "a"], ["--detail", "fine"]]
+    for count, change in enumerate([*changes, ["--skip-idle"], ["--endpoint-model", "n"]], 1):
+        command += change
+        for _ in range(2):
+            assert run(*command, "--out", "o.json", "--resume")[0] == 0 and len(asked) == count
+    assert not any(b"sk-secret" in file.read_bytes() for file in Path().rglob("*") if file.is_file())
+
+
+def test_every_byte_of_a_small_file_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(caption_stamps, "SAMPLE_BYTES", 4)
+    for size in (1, 4, 5, 30, 255, 256):
+        digests = set()
+        for index in range(size + 1):
+            (tmp_path / "f").write_bytes(bytes(i == index for i in range(size)))
+            digests.add(caption_stamps.of_file(str(tmp_path / "f")))
+        assert len(digests) == size + 1
+
+
+def test_resuming_needs_an_output(run, model):
+    assert "give --out" in run(rows("a.npy"), *OPTIONS, "--resume")[2]
