@@ -1,10 +1,10 @@
 """Whisper hears only what a voice detector lets through, so silence and music give no words."""
 
 import functools
-import importlib.util
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ class Listener:
     """The model is loaded when the first video with sound needs it."""
 
     def __init__(self) -> None:
-        if importlib.util.find_spec("faster_whisper") is None:
+        if find_spec("faster_whisper") is None:
             raise DvcError("--speech needs the speech extra: pip install '.[speech]'")
         self.model = MODEL
 
