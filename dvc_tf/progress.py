@@ -6,11 +6,23 @@ from typing import Any
 
 from tqdm import tqdm
 
+from dvc_tf.errors import printable
+
 logger = logging.getLogger("dvc_tf.progress")
 
 LINE_SECONDS = 30.0
 SHARE = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 """A `bar_format` for work whose units mean nothing to the user."""
+
+
+class _Bar(tqdm):
+    def __str__(self) -> str:
+        """The name and the postfix may come from a file's name."""
+        facts = self.format_dict
+        plain = {
+            key: " ".join(printable(facts[key]).splitlines()) for key in ("prefix", "postfix") if facts[key]
+        }
+        return self.format_meter(**facts | plain)
 
 
 class _Lines(tqdm):
@@ -33,5 +45,5 @@ def bar(name: str, total: float | None = None, iterable: Any = None, **options: 
     options = {"desc": name, "total": total, "leave": False, "smoothing": 0, "miniters": 0} | options
     options.setdefault("unit_scale", total is None and iterable is None)
     if sys.stderr is not None and sys.stderr.isatty():
-        return tqdm(iterable, **options)
+        return _Bar(iterable, **options)
     return _Lines(iterable, **options | {"mininterval": LINE_SECONDS, "maxinterval": 1e9})

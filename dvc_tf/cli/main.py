@@ -12,6 +12,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from dvc_tf.cli import terminal
 from dvc_tf.errors import DvcError
 
 COMMANDS = {
@@ -40,7 +41,7 @@ class _Version(argparse.Action):
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = terminal.Parser(
         prog="dvc-tf",
         description="Find the events in a video and write a sentence for each.",
         epilog="example: dvc-tf caption clip.mp4",
@@ -66,6 +67,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def _log_to_stderr() -> None:
     logger = logging.getLogger("dvc_tf")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.handlers[0].setFormatter(terminal.Formatter())
     logger.setLevel(logging.INFO)
     logger.propagate = False
     # TensorFlow mistakes the one trace of each of several stages or models for retracing.
@@ -75,16 +77,16 @@ def _log_to_stderr() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parse(sys.argv[1:] if argv is None else argv)
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    _log_to_stderr()
     try:
-        return args.run(args) or 0
+        with terminal.guarded_output():
+            args = _parse(sys.argv[1:] if argv is None else argv)
+            os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+            _log_to_stderr()
+            return args.run(args) or 0
     except DvcError as error:
-        print(f"dvc-tf: error: {error}", file=sys.stderr)
+        print(terminal.message(f"dvc-tf: error: {error}"), file=sys.stderr)
         return 1
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
         print("dvc-tf: interrupted", file=sys.stderr)

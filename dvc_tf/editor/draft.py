@@ -7,8 +7,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-import filelock
-
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Event
@@ -54,7 +52,7 @@ class Draft:
     def save(self, name: str, events: tuple[Event, ...], built_on: str) -> None:
         folder, file = os.path.split(os.path.realpath(self.path))
         try:
-            with self._lock, filelock.FileLock(os.path.join(folder, f".{file}{storage.LOCK_NAME}")):
+            with self._lock, storage.lock_file(os.path.join(folder, f".{file}{storage.LOCK_NAME}")):
                 video = self.video(name)
                 if video.events == events:  # Also a request that is repeated because its answer was lost.
                     return

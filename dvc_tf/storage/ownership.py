@@ -71,22 +71,26 @@ def _backup_name(path: str, suffix: str) -> str:
     )
 
 
+def _copy(source: str, target: str) -> None:
+    draft = temporary_name(target)
+    try:
+        shutil.copy2(source, draft, follow_symlinks=False)
+        if not os.path.islink(draft):
+            with open(draft, "rb") as stream:
+                os.fsync(stream.fileno())
+        os.replace(draft, target)
+    finally:
+        plain.remove(draft)
+
+
 def back_up(path: PathLike, suffix: str = ".bak") -> str:
     """Copy a file, so that its own name is never empty, and return the copy's name."""
     path = os.fspath(path)
     backup = _backup_name(path, suffix)
-    if is_remote(path):
-        remote.copy(path, backup)
-    else:
-        draft = temporary_name(backup)
-        try:
-            shutil.copy2(path, draft, follow_symlinks=False)
-            if not os.path.islink(draft):
-                with open(draft, "rb") as stream:
-                    os.fsync(stream.fileno())
-            os.replace(draft, backup)
-        finally:
-            plain.remove(draft)
+    try:
+        (remote.copy if is_remote(path) else _copy)(path, backup)
+    except OSError as error:
+        raise plain.write_error(backup, error) from error
     logger.warning("%s: what it held is kept as %s", path, backup)
     return backup
 

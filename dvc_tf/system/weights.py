@@ -56,5 +56,5 @@ def load_arrays(path: storage.PathLike) -> Arrays:
     try:
         with storage.open_read(path) as stream, np.load(stream, allow_pickle=False) as archive:
             return dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
         raise DvcError(f"{path}: the file is damaged: {error}") from error

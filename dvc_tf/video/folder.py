@@ -14,6 +14,7 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.readers.arrays import is_whole_npy
+from dvc_tf.readers.files import visible_files
 from dvc_tf.video import features
 
 FORMAT_VERSION = 1
@@ -23,7 +24,7 @@ _SAMPLE_BYTES = 65536
 
 def read_origin(folder: str) -> dict[str, Any] | None:
     """How the features in `folder` were made, or None if it holds none."""
-    if not any(name.endswith(ROWS) and "/" not in name for name in storage.list_files(folder)):
+    if not any(name.endswith(ROWS) and "/" not in name for name in visible_files(folder)):
         return None
     path = storage.join(folder, ORIGIN)
     if not storage.exists(path):

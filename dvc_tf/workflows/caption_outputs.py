@@ -1,7 +1,5 @@
 """What `caption` returns, and where caption files go."""
 
-import itertools
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,9 +13,7 @@ from dvc_tf.writers.captions import CaptionedVideo, Captions
 from dvc_tf.writers.formats import FORMATS, check_format, format_of, render
 from dvc_tf.writers.submission import MODEL_LABELLED
 
-__all__ = ["CaptionResult", "CaptionedVideo", "check_format", "check_targets", "format_of", "targets"]
-
-logger = logging.getLogger("dvc_tf.caption")
+__all__ = ["CaptionResult", "CaptionedVideo", "check_format", "format_of", "targets"]
 
 
 @dataclass(frozen=True)
@@ -50,25 +46,12 @@ class CaptionResult:
         write_output(path, self.render(format))
 
 
-def write_output(path: PathLike, content: str, keep: bool = False) -> None:
-    """Every caption file is written here. With `keep`, a different file in the way gets a backup."""
-    data = content.encode(errors="backslashreplace")
-    if keep and storage.exists(path) and storage.read_bytes(path) != data:
-        back_up(path, ".bak")
-    storage.write_bytes(_followed(path), data)
+def write_output(path: PathLike, content: str, by_person: bool = False) -> None:
+    """Every caption file is written here."""
+    storage.write_bytes(followed(path), content.encode(errors="backslashreplace"), by_person=by_person)
 
 
-def back_up(path: PathLike, suffix: str) -> str:
-    """Copy a file to a free name, unless a backup already holds the same, and return that name."""
-    data = storage.read_bytes(path)
-    names = (f"{os.fspath(path)}{suffix}{number if number > 1 else ''}" for number in itertools.count(1))
-    backup = next(name for name in names if not storage.exists(name) or storage.read_bytes(name) == data)
-    storage.write_bytes(backup, data)
-    logger.warning("%s: what it held is kept as %s", path, backup)
-    return backup
-
-
-def _followed(path: PathLike) -> PathLike:
+def followed(path: PathLike) -> PathLike:
     """A link is written through, not replaced."""
     return os.path.realpath(path) if os.path.islink(path) else path
 
@@ -93,21 +76,3 @@ def check_outside(paths: Sequence[str], source: str) -> None:
     for path in paths:
         if os.path.realpath(path).startswith(inside):
             raise DvcError(f"{path}: this is inside the input {source}; give --out another place")
-
-
-def check_targets(paths: Sequence[str], read: Sequence[str]) -> None:
-    """Fail before the slow work if a result cannot be written, or would replace what is being read."""
-    kept = {os.path.realpath(name) for path in read for name in (path, path.rpartition("#")[0] or path)}
-    for path in paths:
-        real = os.path.realpath(path)
-        if path in read or (os.path.exists(real) and kept & {real, os.path.dirname(real)}):
-            raise DvcError(f"{path}: this is also an input; give --out another name")
-        if os.path.exists(real) and not os.path.isfile(real):
-            raise DvcError(f"{path}: cannot write it: it is not an ordinary file")
-    for path in paths[:1]:
-        trial = storage.temporary_name(_followed(path))
-        try:
-            storage.write_bytes(trial, b"")
-        except DvcError as error:
-            raise DvcError(str(error).replace(trial, path)) from error
-        storage.remove(trial)

@@ -25,7 +25,7 @@ def convert(
 ) -> list[str]:
     """Convert captions or labels, and return the paths that were written.
 
-    Whatever the new format can hold is kept. A different file in the way is kept too, under a backup name.
+    Whatever the new format can hold is kept. A file of yours in the way is kept too, under a backup name.
 
     Args:
         captions: A file in any format of `caption`, any labels, or a folder of labels.
@@ -49,12 +49,12 @@ def convert(
             raise DvcError(f"{captions}: video {name!r}: that cannot be the name of a file in {out}")
     parts = {one_file: list(found.videos)} if one_file else {path: [name] for name, path in own_files.items()}
     caption_outputs.check_outside(list(parts), os.fspath(captions))
-    caption_outputs.check_targets(list(parts), [os.fspath(captions), *durations.data.values()])
+    storage.check_targets(list(parts), [os.fspath(captions), *durations.data.values()])
 
     for target, names in progress.bar("convert", iterable=parts.items(), unit="file"):
         own = {name: found.videos[name] for name in names}
         for name in own.keys() & paths.keys():
             duration = own[name].duration or durations.of(paths[name])
             own[name] = replace(own[name], duration=duration, video_path=paths[name])
-        caption_outputs.write_output(target, render(replace(found, videos=own), format), keep=True)
+        caption_outputs.write_output(target, render(replace(found, videos=own), format))
     return list(parts)

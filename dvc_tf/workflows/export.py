@@ -1,7 +1,6 @@
 """`dvc-tf export`."""
 
 import os
-import shutil
 import tempfile
 
 from dvc_tf import runtime, storage
@@ -20,16 +19,6 @@ def _next_version(base: storage.PathLike) -> int:
     return max((int(name) for name in names if name.isascii() and name.isdigit()), default=0) + 1
 
 
-def _upload(source: str, target: str) -> None:
-    """An object store cannot rename a folder, so the file that makes a version loadable goes last."""
-    for name in sorted(storage.list_files(source), key=lambda name: name == GRAPH_FILE):
-        with (
-            open(os.path.join(source, name), "rb") as local,
-            storage.open_write(storage.join(target, name)) as remote,
-        ):
-            shutil.copyfileobj(local, remote)
-
-
 def export(
     runs: storage.Paths, out: storage.PathLike, *, overrides: Overrides = (), allow_code: bool = False
 ) -> str:
@@ -41,6 +30,7 @@ def export(
         overrides: Changes to the settings of decoding, ranking, the selector or the proposer.
         allow_code: Import the parts that a stored run names as "module:Class".
     """
+    storage.check_outputs([out], storage.as_paths(runs))
     runtime.load_tensorflow()
     import tensorflow as tf
 
@@ -56,7 +46,7 @@ def export(
         try:
             write_saved_model(model, draft)
             if remote:
-                _upload(draft, version)
+                storage.copy_folder(draft, version, last=GRAPH_FILE)  # A store cannot rename a folder.
             else:
                 for name in storage.list_files(draft):
                     with open(os.path.join(draft, name), "rb+") as written:

@@ -32,11 +32,12 @@ class _Row(pydantic.BaseModel, extra="allow"):
 
 def _merged(path: str, new: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows of the table at `path`. Each of `new` replaces its earlier figures, or comes last."""
-    stored = storage.read_json(path) if storage.exists(path) else []
     try:
-        rows = pydantic.TypeAdapter(list[_Row]).validate_python(stored)
-    except pydantic.ValidationError as error:
-        raise DvcError(f"{path}: not a table that reproduce wrote; choose another --out") from error
+        rows = pydantic.TypeAdapter(list[_Row]).validate_json(
+            storage.read_bytes(path) if storage.exists(path) else "[]"
+        )
+    except pydantic.ValidationError:  # Someone else's file, which gets a backup when the table is written.
+        rows = []
     rows += [_Row(**row) for row in new]
     latest = {(row.recipe, row.events, row.protocol, row.split): row for row in rows}
     return [row.model_dump(exclude_unset=True) for row in latest.values()]
@@ -120,7 +121,7 @@ def reproduce(
     if "seed" in changes and any(len(members) > 1 for members in rows):
         raise DvcError("--set seed would make an ensemble's members alike; give each its seed in its recipe")
     table_file = storage.join(out, "table.json")
-    _merged(table_file, [])  # Someone else's file is refused before any training.
+    storage.check_outputs([out, table_file], [records, *settings])
     table, scoring = [], {"protocol": protocol + "+unicode" * needs_unicode(references), "split": split}
     for members in rows:
         label = "+".join(members)

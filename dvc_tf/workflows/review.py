@@ -59,7 +59,7 @@ def review(
                     f"video {name}: both {owners[name].path} and {draft.path} caption it; keep one"
                 )
     paths = files.paths(owners)
-    caption_outputs.check_targets([draft.path for draft in drafts], list(paths.values()))
+    storage.check_targets([draft.path for draft in drafts], list(paths.values()))
     app = application(
         [Item(name, draft, paths.get(name)) for name, draft in owners.items()], least_sure_first
     )
@@ -102,9 +102,12 @@ def _drafts(source: str, hints: dict[str, Any]) -> list[Draft]:
 
 def _save(path: str, in_place: bool, captions: Captions) -> Captions:
     """The file names its backup, so a new draft under an old name gets a backup of its own."""
-    backup = path.removesuffix(os.path.basename(path)) + str(captions.notes.get("original"))
-    if in_place and not (backup.startswith(f"{path}.orig") and os.path.exists(backup)):
-        original = os.path.basename(caption_outputs.back_up(path, ".orig"))
+    real = os.fspath(caption_outputs.followed(path))
+    backup = real.removesuffix(os.path.basename(real)) + str(captions.notes.get("original"))
+    if in_place and not (backup.startswith(f"{real}.orig") and os.path.exists(backup)):
+        original = os.path.basename(storage.back_up(real, ".orig"))
         captions = replace(captions, notes={**captions.notes, "original": original})
-    caption_outputs.write_output(path, render(captions, "json"))
+    elif not storage.is_ours(real, by_person=True):  # Another program may have added what we do not read.
+        storage.back_up(real)
+    caption_outputs.write_output(path, render(captions, "json"), by_person=True)
     return captions

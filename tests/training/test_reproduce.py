@@ -39,9 +39,8 @@ def test_earlier_rows_stay_and_a_repeated_row_is_renewed(records, tmp_path, with
 
 
 @pytest.mark.parametrize("text", ['{"my": "table"}', "[1, 2]", "notes"])
-def test_another_table_is_refused_before_training(records, tmp_path, text):
+def test_another_table_is_kept(records, tmp_path, text, without_training):
     path = tmp_path / "table.json"
     path.write_text(text)
-    with pytest.raises(dvc_tf.DvcError, match=r"table\.json"):
-        dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path, max_steps=1)
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], text)
+    rows = dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path)
+    assert (json.loads(path.read_text()), (tmp_path / "table.json.bak").read_text()) == (rows, text)
