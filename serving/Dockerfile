@@ -6,12 +6,11 @@ COPY models.config batching.config monitoring.config /etc/tf-serving/
 EXPOSE 8500 8501
 
 # The binary itself, not the image's shell script, so that `docker stop` reaches it.
+# Batching is off unless its flags are added: batching.config says why.
 ENTRYPOINT ["tensorflow_model_server", \
   "--port=8500", \
   "--rest_api_port=8501", \
   "--rest_api_timeout_in_ms=120000", \
   "--model_config_file=/etc/tf-serving/models.config", \
-  "--enable_batching=true", \
-  "--batching_parameters_file=/etc/tf-serving/batching.config", \
   "--monitoring_config_file=/etc/tf-serving/monitoring.config", \
   "--enable_profiler=false"]

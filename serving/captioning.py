@@ -29,20 +29,24 @@ def _fault(clip: Clip, description: Mapping[str, Any]) -> str | None:
     return None
 
 
+def like_sized(sizes: Mapping[int, int]) -> Iterator[list[int]]:
+    """The keys of `sizes`, which are in bytes, in batches that padding does not make too large."""
+    batch: list[int] = []
+    for index in sorted(sizes, key=sizes.__getitem__):
+        if batch and (len(batch) == MAX_CLIPS or (len(batch) + 1) * sizes[index] > MAX_PADDED_BYTES):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
 def _batches(clips: Sequence[Clip]) -> Iterator[list[int]]:
     """Indices of clips of one kind and of like length. A clip with an empty list of segments is in none."""
     free = [i for i, clip in enumerate(clips) if clip.segments is None]
     given = [i for i, clip in enumerate(clips) if clip.segments is not None and len(clip.segments)]
     for indices in (free, given):
-        batch: list[int] = []
-        for index in sorted(indices, key=lambda i: len(clips[i].features)):
-            padded = (len(batch) + 1) * 4 * np.size(clips[index].features)
-            if batch and (len(batch) == MAX_CLIPS or padded > MAX_PADDED_BYTES):
-                yield batch
-                batch = []
-            batch.append(index)
-        if batch:
-            yield batch
+        yield from like_sized({index: 4 * np.size(clips[index].features) for index in indices})
 
 
 def caption(predict: Predict, description: Mapping[str, Any], clips: Sequence[Clip]) -> list[list[Event]]:

@@ -6,6 +6,7 @@ services:
       context: .
       args:
         TF_SERVING_TAG: ${TF_SERVING_TAG:-2.20.0}
+    command: ${BATCHING:+--enable_batching=true --batching_parameters_file=/etc/tf-serving/batching.config}
     # TF Serving has no login, so its ports are published to this machine only.
     ports:
       - "127.0.0.1:${GRPC_PORT:-8500}:8500"
@@ -18,3 +19,21 @@ services:
     init: true
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
+
+  # curl --data-binary @clip.mp4 http://127.0.0.1:8502/v1/models/dvc:caption
+  caption:
+    build:
+      context: ${DVC_TF_SOURCE:-..}
+      dockerfile: serving/caption.Dockerfile
+    command: ["--server=http://tf-serving:8501"]
+    depends_on: [tf-serving]
+    ports:
+      - "127.0.0.1:${CAPTION_PORT:-8502}:8502"
+    volumes:
+      - encoders:/home/dvc/.cache
+    init: true
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+
+volumes:
+  encoders:

@@ -1,17 +1,18 @@
 """A server in this process that speaks TF Serving's REST and gRPC APIs."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import uvicorn
-
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.serving import layout, ports
+from dvc_tf.serving.http_server import http_server
 from dvc_tf.serving.limits import Limits
 from dvc_tf.serving.protocol import DEFAULT_NAME, check_name
+from dvc_tf.serving.uploads import Uploads, Videos
 
 
 class Addresses(NamedTuple):
@@ -29,10 +30,12 @@ def embedded_server(
     grpc_port: int | None = None,
     limits: Limits = Limits(),  # noqa: B008 (frozen)
     poll_seconds: float = 1.0,
+    videos: Videos | None = None,
 ) -> Iterator[Addresses]:
     """Serve the newest version that loads, from background threads. Port 0 takes any free port.
 
     The model is loaded and warm when the block begins. When it ends, requests in hand are answered first.
+    With `videos` it also answers `:caption`.
     """
     check_name(name)
     layout.require_versions(model_base)
@@ -45,7 +48,7 @@ def embedded_server(
         # TensorFlow takes seconds. By now the quick checks are done, and early clients wait at the port.
         runtime.load_tensorflow()
         from dvc_tf.serving.grpc_server import grpc_server
-        from dvc_tf.serving.rest_server import rest_app
+        from dvc_tf.serving.rest_server import answer
         from dvc_tf.serving.service import Service
         from dvc_tf.serving.versions import Versions
 
@@ -58,36 +61,23 @@ def embedded_server(
                 versions.poll()
 
         rpc = grpc_server(service)
-        grpc_address = ports.address(host, ports.free_grpc_port(host, port, grpc_port))
+        grpc_address = ports.address(host, ports.second_port(host, port, grpc_port, ports.GRPC_PORT))
         try:
             rpc.add_insecure_port(grpc_address)
         except RuntimeError as error:
             raise DvcError(f"cannot listen on {grpc_address}") from error
-        config = uvicorn.Config(
-            rest_app(service),
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=int(limits.timeout) + 1,
-        )
-        rest = uvicorn.Server(config)
-        threads = [
-            threading.Thread(target=watch, name="dvc-tf-versions", daemon=True),
-            threading.Thread(target=rest.run, args=([listener],), name="dvc-tf-rest", daemon=True),
-        ]
+        uploads = None if videos is None else stack.enter_context(contextlib.closing(Uploads(videos)))
+        watcher = threading.Thread(target=watch, name="dvc-tf-versions", daemon=True)
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(stopping.set)
         rpc.start()
-        for thread in threads:
-            thread.start()
-        try:
-            yield Addresses(f"http://{ports.address(host, port)}", f"grpc://{grpc_address}")
-        finally:
-            stopping.set()
-            rest.should_exit = True
-            rpc.stop(limits.timeout).wait()
-            for thread in threads:
-                thread.join()
+        stack.callback(lambda: rpc.stop(limits.timeout).wait())
+        with http_server(listener, name, functools.partial(answer, service, uploads)) as url:
+            try:
+                yield Addresses(url, f"grpc://{grpc_address}")
+            finally:
+                rpc.stop(limits.timeout)  # Both sides stop taking requests together.
 
 
 @contextlib.contextmanager

@@ -9,8 +9,12 @@ import grpc
 from tensorflow_serving.apis import model_service_pb2_grpc, predict_pb2, prediction_service_pb2_grpc
 
 from dvc_tf.serving import tensor_protos
+from dvc_tf.serving.admission import timed_out
+from dvc_tf.serving.limits import IDLE_SECONDS
 from dvc_tf.serving.protocol import SERVING_DEFAULT, ServingError, invalid
-from dvc_tf.serving.service import Service, timed_out
+from dvc_tf.serving.service import Service
+
+CONNECTION_SECONDS = 300
 
 
 @contextlib.contextmanager
@@ -37,13 +41,15 @@ class _Servicer(
                 spec = {
                     "name": service.name,
                     "signature_name": signature,
-                    "version": {"value": ticket.version},
+                    "version": {"value": ticket.held.version},
                 }
                 response = predict_pb2.PredictResponse(model_spec=spec)
-                tensor_protos.fill(response.outputs, ticket.run(signature, inputs, request.output_filter))
+                tensor_protos.fill(
+                    response.outputs, service.run(ticket, signature, inputs, request.output_filter)
+                )
                 return response
 
-            future = service.submit(ticket, work)
+            future = ticket.submit(work)
             if not context.add_callback(future.cancel):  # A caller that gives up leaves the queue.
                 future.cancel()
             try:
@@ -68,7 +74,15 @@ def grpc_server(service: Service) -> grpc.Server:
     server = grpc.server(
         # The spare threads answer status requests, and turn callers away, while the queue is full.
         ThreadPoolExecutor(limits.max_queue + 4, "dvc-tf-grpc"),
-        options=[("grpc.max_receive_message_length", limits.max_body_bytes), ("grpc.so_reuseport", 0)],
+        options=[
+            ("grpc.max_receive_message_length", limits.max_body_bytes),
+            ("grpc.so_reuseport", 0),
+            ("grpc.server_handshake_timeout_ms", round(1000 * IDLE_SECONDS)),
+            ("grpc.max_connection_idle_ms", round(1000 * IDLE_SECONDS)),
+            # Nothing else ends a call whose message never comes. Clients reconnect by themselves.
+            ("grpc.max_connection_age_ms", 1000 * CONNECTION_SECONDS),
+            ("grpc.max_connection_age_grace_ms", round(1000 * (limits.timeout + IDLE_SECONDS))),
+        ],
         maximum_concurrent_rpcs=limits.max_queue + 256,
     )
     servicer = _Servicer(service)

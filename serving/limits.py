@@ -1,10 +1,13 @@
-"""How much the embedded server takes on."""
+"""How much our servers take on."""
 
 from dataclasses import dataclass
 
 from dvc_tf.errors import DvcError
 
 MAX_BATCH = 64
+IDLE_SECONDS = 20.0
+SLOWEST_BYTES_A_SECOND = 10_000
+MAX_VIDEO_SECONDS = 4 * 3600
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,6 @@ class Limits:
     @property
     def max_body_bytes(self) -> int:
         return int(self.max_body_mb * 2**20)
+
+
+VIDEO_LIMITS = Limits(max_body_mb=2000, max_queue=16, timeout=3600)

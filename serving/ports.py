@@ -8,6 +8,7 @@ from dvc_tf.errors import DvcError
 LOOPBACK = "127.0.0.1"
 REST_PORT = 8501
 GRPC_PORT = 8500
+CAPTION_PORT = 8502
 
 
 def address(host: str, port: int) -> str:
@@ -33,9 +34,9 @@ def free_port(host: str, port: int) -> int:
         return int(listener.getsockname()[1])
 
 
-def free_grpc_port(host: str, rest_port: int, grpc_port: int | None) -> int:
+def second_port(host: str, rest_port: int, asked: int | None, usual: int) -> int:
     """Unless one is asked for, any free port does, so that a second server needs only its own REST port."""
-    if grpc_port is None and rest_port == REST_PORT:
+    if asked is None and rest_port == REST_PORT:
         with contextlib.suppress(DvcError):
-            return free_port(host, GRPC_PORT)
-    return free_port(host, grpc_port or 0)
+            return free_port(host, usual)
+    return free_port(host, asked or 0)

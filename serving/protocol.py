@@ -76,6 +76,12 @@ def check_name(name: str) -> None:
         raise DvcError(f"{name!r}: a model's name may hold only ASCII letters, digits, '_', '.' and '-'")
 
 
+def check_served(asked: str, name: str) -> None:
+    if asked != name:
+        message = f"Could not find any versions of model {asked[:100]}; this server has {name}"
+        raise ServingError("NOT_FOUND", message)
+
+
 def _text(value: str | bytes) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 

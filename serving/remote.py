@@ -65,7 +65,7 @@ class RemoteModel(abc.ABC):
             time.sleep(min(FIRST_PAUSE * 2**failures, LONGEST_PAUSE) * random.uniform(0.5, 1))
             failures += 1
 
-    def _newest_version(self) -> int:
+    def newest_version(self) -> int:
         if versions := self._available_versions():
             return max(versions)
         raise ServingError("UNAVAILABLE", f"no version of the model {self.name!r} is ready")
@@ -75,7 +75,7 @@ class RemoteModel(abc.ABC):
 
         Features travel as bare bytes, which a version of another width could misread without an error.
         """
-        version = self._retrying(self._newest_version)
+        version = self._retrying(self.newest_version)
         swaps = 0
         while True:
             try:
@@ -89,7 +89,7 @@ class RemoteModel(abc.ABC):
             except ServingError as error:
                 if error.code != "NOT_FOUND" or swaps > self.retries:
                     raise
-            version = self._retrying(self._newest_version)
+            version = self._retrying(self.newest_version)
             swaps += 1
 
     @property

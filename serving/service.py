@@ -2,47 +2,18 @@
 
 import contextlib
 import os
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
+from dvc_tf.serving import captioning, protocol
+from dvc_tf.serving.admission import Queue, Ticket, timed_out
 from dvc_tf.serving.limits import MAX_BATCH, Limits
+from dvc_tf.serving.local import LoadedModel
 from dvc_tf.serving.protocol import ServingError, Tensors, invalid
-from dvc_tf.serving.servable import Servable
-from dvc_tf.serving.versions import Versions
-
-T = TypeVar("T")
-
-
-def timed_out() -> ServingError:
-    return ServingError("DEADLINE_EXCEEDED", "The request took longer than the server's time limit")
-
-
-@dataclass
-class Ticket:
-    """A request's place in the queue, and its hold on a version."""
-
-    version: int
-    servable: Servable
-    deadline: float
-    future: Future | None = None
-
-    @property
-    def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
-
-    def run(self, signature: str, inputs: Tensors, output_filter: Sequence[str] = ()) -> Tensors:
-        sizes = {key: value.shape[0] if value.ndim else 0 for key, value in inputs.items()}
-        if len(set(sizes.values())) != 1 or not 1 <= max(sizes.values()) <= MAX_BATCH:
-            raise invalid(f"All inputs need the same first dimension, from 1 to {MAX_BATCH}; got {sizes}")
-        if self.seconds_left <= 0:
-            raise timed_out()
-        return self.servable.run(signature, inputs, output_filter, self.seconds_left)
+from dvc_tf.serving.versions import Lease, Versions
 
 
 class Service:
@@ -52,18 +23,15 @@ class Service:
         self.name = name
         self.limits = limits
         self._versions = versions
-        self._places = threading.BoundedSemaphore(limits.max_queue)
-        self._workers = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "dvc-tf-predict")
+        self._queue = Queue(limits, min(os.cpu_count() or 1, 8), "dvc-tf-predict")
 
     def close(self) -> None:
-        self._workers.shutdown(cancel_futures=True)
+        self._queue.close()
 
     def _version(self, spec: Any) -> int | None:
         if not spec.name:
             raise invalid("Missing model name in request.")
-        if spec.name != self.name:
-            message = f"Could not find any versions of model {spec.name[:100]}; this server has {self.name}"
-            raise ServingError("NOT_FOUND", message)
+        protocol.check_served(spec.name, self.name)
         if spec.version_label:
             raise invalid(f"Unrecognized servable version label: {spec.version_label[:100]}")
         return spec.version.value if spec.HasField("version") else None
@@ -89,22 +57,31 @@ class Service:
         return response
 
     @contextlib.contextmanager
-    def admit(self, spec: Any) -> Iterator[Ticket]:
-        """Take a place in the queue. On leaving, work that has not begun is dropped."""
-        with contextlib.ExitStack() as held:
-            version, servable = held.enter_context(self._versions.lease(self._version(spec)))
-            if not self._places.acquire(blocking=False):
-                raise ServingError("UNAVAILABLE", "The server's queue is full; try again later")
-            held.callback(self._places.release)
-            ticket = Ticket(version, servable, time.monotonic() + self.limits.timeout)
-            try:
-                yield ticket
-            finally:
-                if ticket.future is not None and not ticket.future.cancel():
-                    release = held.pop_all().close  # Running work keeps its place and its version.
-                    ticket.future.add_done_callback(lambda _: release())
-                ticket.future = None
+    def model(self, spec: Any) -> Iterator[LoadedModel]:
+        """One version for all of a video: its features are made for that version."""
+        with self._versions.lease(self._version(spec)) as (_, servable):
+            yield LoadedModel(servable, self.name)
 
-    def submit(self, ticket: Ticket, work: Callable[[], T]) -> Future[T]:
-        future = ticket.future = self._workers.submit(work)
-        return future
+    def admit(self, spec: Any) -> contextlib.AbstractContextManager[Ticket[Lease]]:
+        return self._queue.admit(self._versions.lease(self._version(spec)))
+
+    def run(
+        self, ticket: Ticket[Lease], signature: str, inputs: Tensors, output_filter: Sequence[str] = ()
+    ) -> Tensors:
+        sizes = {key: value.shape[0] if value.ndim else 0 for key, value in inputs.items()}
+        if len(set(sizes.values())) != 1 or not 1 <= max(sizes.values()) <= MAX_BATCH:
+            raise invalid(f"All inputs need the same first dimension, from 1 to {MAX_BATCH}; got {sizes}")
+
+        def run(part: Tensors) -> Tensors:
+            if ticket.seconds_left <= 0:
+                raise timed_out()
+            return ticket.held.servable.run(signature, part, output_filter, ticket.seconds_left)
+
+        videos = inputs.get(protocol.FEATURES_BYTES)
+        if videos is None or videos.ndim != 1 or videos.dtype != object:
+            return run(inputs)
+        # The graph pads each video to the longest, so short ones must not travel with a long one.
+        batches = list(captioning.like_sized(dict(enumerate(map(len, videos)))))
+        parts = [run({key: value[batch] for key, value in inputs.items()}) for batch in batches]
+        order = np.argsort(np.concatenate(batches))
+        return {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0]}

@@ -8,6 +8,7 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
@@ -17,6 +18,11 @@ from dvc_tf.serving.servable import Servable
 
 logger = logging.getLogger("dvc_tf.serving")
 REMEMBERED_VERSIONS = 32
+
+
+class Lease(NamedTuple):
+    version: int
+    servable: Servable
 
 
 def _stamp(folder: str) -> object:
@@ -62,7 +68,7 @@ class Versions:
             return dict(sorted(self._states.items(), reverse=True))
 
     @contextlib.contextmanager
-    def lease(self, version: int | None) -> Iterator[tuple[int, Servable]]:
+    def lease(self, version: int | None) -> Iterator[Lease]:
         """The version being served, which stays loaded until the block ends."""
         with self._lock:
             current = self._current
@@ -72,7 +78,7 @@ class Versions:
                 raise ServingError("NOT_FOUND", f"Servable not found for request: version {version}")
             self._leases[current[0]] += 1
         try:
-            yield current
+            yield Lease(*current)
         finally:
             with self._lock:
                 self._leases -= Counter([current[0]])

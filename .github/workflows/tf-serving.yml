@@ -41,6 +41,10 @@ jobs:
           DVC_TF_SERVER_GRPC: grpc://127.0.0.1:8500
           DVC_TF_SERVER_MODEL_BASE: ${{ env.MODEL_BASE }}
         run: pytest tests/serving/test_contract.py
+      - name: A video through the caption service
+        run: |
+          curl --fail-with-body --retry 10 --retry-all-errors --data-binary "@$(find demo -name '*.mp4' | head -1)" \
+            http://127.0.0.1:8502/v1/models/dvc:caption | grep sentence
       - name: Prometheus metrics
         run: curl --fail --silent http://127.0.0.1:8501/monitoring/prometheus/metrics | grep request_count
       - name: Server log

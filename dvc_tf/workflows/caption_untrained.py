@@ -56,6 +56,10 @@ class Untrained:
         describer = [self.endpoint, self.endpoint_model] if self._remote else model
         return [describer, encoders.BEST, vars(self.wishes), self.detail, self.skip_idle]
 
+    def load(self) -> VideoCaptioner:
+        """Fetch and load the models now."""
+        return self._captioner
+
     def announce(self, items: Sequence[Input]) -> None:
         """With an endpoint, find all events first, and say what will be sent."""
         if self._remote is None or not items:

@@ -50,7 +50,7 @@ def test_the_real_server_is_started_when_on_path(model_base, binary, capsys, mon
         "--rest_api_timeout_in_ms": "7000",
         "--enable_profiler": "false",
     }
-    assert "Starting TF Serving" in log and "every interface" in log
+    assert "Starting TF Serving" in log and "every interface" in log and "/v1/models/cams:caption" in log
 
 
 def test_its_failure_is_ours(model_base, binary, capsys):
@@ -122,6 +122,12 @@ def test_the_command_serves_until_sigterm(model_base, binary):
         ("{base} --port {taken} --grpc-port {taken}", "cannot share"),
         ("{base} --port 0 --max-queue 0", "max_queue must be"),
         ("{base} --port 0 --timeout nan", "timeout must be"),
+        ("{base} --port 0 --max-video-seconds nan", "max_video_seconds must be"),
+        ("--port 0", "give one of"),
+        ("{base} --pretrained --port 0", "give one of"),
+        ("--pretrained --port 0 --embedded", "go with a MODEL_BASE"),
+        ("--pretrained --port {taken}", "already in use"),
+        ("--server ftp://127.0.0.1 --port 0", "not a server's address"),
     ],
 )
 def test_mistakes_get_a_clear_error(model_base, binary, capsys, arguments, words):

@@ -9,11 +9,16 @@ from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
 from dvc_tf import serving
+from dvc_tf.cli.main import _parse
 from dvc_tf.serving import captioning, protocol
 
 FOLDER = Path(serving.__file__).parent
 DOCKERFILE = (FOLDER / "Dockerfile").read_text()
-SERVICE = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]["tf-serving"]
+SERVICES = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]
+SERVICE = SERVICES["tf-serving"]
+BATCHING = dict(
+    flag.split("=") for flag in re.fullmatch(r"\${BATCHING:\+(.*)}", SERVICE["command"])[1].split()
+)
 FLAGS = dict(
     flag.split("=") for flag in json.loads(DOCKERFILE.split("ENTRYPOINT")[1].replace("\\\n", ""))[1:]
 )
@@ -35,10 +40,24 @@ def test_batching_takes_what_the_clients_send():
     assert re.search("^pad_variable_length_inputs: true", text, re.M)
 
 
+def test_requests_share_a_padded_batch_only_when_asked():
+    assert BATCHING["--enable_batching"] == "true" and not BATCHING.keys() & FLAGS.keys()
+
+
+def test_the_caption_service_stands_in_front_of_tf_serving():
+    service, root = SERVICES["caption"], Path(__file__).parents[2]
+    text = (root / service["build"]["dockerfile"]).read_text()
+    args = _parse([*json.loads(text.split("ENTRYPOINT")[1])[1:], *service["command"]])
+    assert args.server == f"http://tf-serving:{FLAGS['--rest_api_port']}"
+    assert service["ports"] == [f"127.0.0.1:${{CAPTION_PORT:-{args.port}}}:{args.port}"]
+    copied = [name for line in re.findall("^COPY (.*)", text, re.M) for name in line.split()[:-1]]
+    assert copied and all((root / name).exists() for name in copied)
+
+
 def test_the_image_holds_the_files_that_its_flags_name():
     *names, target = re.search("^COPY (.*)", DOCKERFILE, re.M)[1].split()
     assert sorted(names) == sorted(path.name for path in FOLDER.glob("*.config"))
-    assert {value for flag, value in FLAGS.items() if flag.endswith("_file")} == {
+    assert {value for flag, value in (FLAGS | BATCHING).items() if flag.endswith("_file")} == {
         target + name for name in names
     }
 

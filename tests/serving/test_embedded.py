@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -129,7 +130,7 @@ def test_late_requests_fail_and_queued_ones_are_never_run(model_base, monkeypatc
 
 @pytest.mark.parametrize("hang_up", [True, False])
 def test_an_unfinished_upload_gives_up_its_place(model_base, monkeypatch, hang_up):
-    monkeypatch.setattr("dvc_tf.serving.rest_server.STALLED_UPLOAD_SECONDS", 600 if hang_up else 0.2)
+    monkeypatch.setattr("dvc_tf.serving.limits.IDLE_SECONDS", 600 if hang_up else 0.2)
     with embedded_server(model_base, limits=Limits(max_queue=1, timeout=600)) as at:
         with socket.create_connection(address(at.url), timeout=60) as connection:
             head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
@@ -142,6 +143,62 @@ def test_an_unfinished_upload_gives_up_its_place(model_base, monkeypatch, hang_u
                 assert b" 504 " in reply.readline() + reply.readline()
             reply.close()
         wait_until(lambda: call(at.url + PREDICT, DESCRIBE)[0] == 200)
+
+
+def is_closed_while_sending(connection, drip):
+    with contextlib.suppress(ConnectionError):
+        connection.settimeout(0.05)
+        for _ in range(1200):
+            with contextlib.suppress(TimeoutError):
+                if not connection.recv(65536):
+                    return True
+            connection.sendall(drip)
+        return False
+    return True
+
+
+def test_idle_and_half_sent_connections_are_closed(model_base, monkeypatch):
+    monkeypatch.setattr("dvc_tf.serving.limits.IDLE_SECONDS", 0.3)
+    monkeypatch.setattr("dvc_tf.serving.grpc_server.IDLE_SECONDS", 0.3)
+    head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\n"
+    with embedded_server(model_base) as at:
+        for url, start, drip in [
+            (at.url, "", b""),
+            (at.url, head + "Cookie: ", b"a"),
+            (at.url, head + "Content-Length: 1000000\r\n\r\n", b" "),
+            (at.url, head + "Content-Length: 999999999999\r\n\r\n", b" "),
+            (at.grpc_url, "", b""),
+        ]:
+            with socket.create_connection(address(url)) as connection:
+                connection.sendall(start.encode())
+                assert is_closed_while_sending(connection, drip), start
+        with ThreadPoolExecutor() as pool:  # A slow answer is no idleness.
+            with held_model(monkeypatch) as entered:
+                answer = pool.submit(call, at.url + PREDICT, DESCRIBE)
+                wait_until(lambda: entered)
+                time.sleep(0.7)
+            assert answer.result()[0] == 200
+
+
+def test_short_videos_are_not_padded_to_a_long_one(model_base, monkeypatch):
+    monkeypatch.setattr("dvc_tf.serving.captioning.MAX_PADDED_BYTES", 20_000)
+    clips = [
+        tiny.clip(1000 if number == 5 else 1 + number * 7 % 11, seed=number) for number in range(MAX_BATCH)
+    ]
+    padded, run = [], Servable.run
+
+    def measured(self, signature, inputs, *rest):
+        padded.append(len(inputs["features_bytes"]) * max(map(len, inputs["features_bytes"])))
+        return run(self, signature, inputs, *rest)
+
+    with embedded_server(model_base) as at:
+        monkeypatch.setattr(Servable, "run", measured)
+        for url in at:
+            with connect(url) as client:
+                outputs = client.predict(*protocol.to_request(clips))
+            said = [protocol.to_events(outputs, row)[0].sentence for row in range(MAX_BATCH)]
+            assert said == [tiny.sentence("one", clip.features) for clip in clips]
+    assert max(padded) <= 20_000
 
 
 @pytest.mark.parametrize("transport", ["url", "grpc_url"])

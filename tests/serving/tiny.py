@@ -22,7 +22,7 @@ def clip(rows, width=4, segments=None, seed=0):
     return Clip(features, 2.0 * rows, None if segments is None else np.array(segments, np.float32))
 
 
-def export(folder, label="one", width=4):
+def export(folder, label="one", width=4, origin=None):
     module = tf.Module()
     module.label = tf.Variable(label)
 
@@ -62,7 +62,7 @@ def export(folder, label="one", width=4):
     description = {
         "format_version": 1,
         "feature_width": width,
-        "feature_origin": None,
+        "feature_origin": origin,
         "max_events": EVENTS,
         "max_rows": MAX_ROWS,
         "window_seconds": 1000.0,
