@@ -1,4 +1,4 @@
-"""Apache Beam jobs: extract features, build records, divide."""
+"""Apache Beam jobs: extract features, build records, divide, caption."""
 
 import logging
 

@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam.metrics import Metrics
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_jobs.tasks import run_tasks
+from beam_jobs.tasks import LOST, run_tasks
 from dvc_tf.errors import DvcError
 from dvc_tf.video import features, folder
 
@@ -45,7 +45,8 @@ def extract_videos(
     videos: Mapping[str, str], origin: Mapping[str, Any], out: str, options: PipelineOptions
 ) -> dict[str, str]:
     """Extract `videos` (id to path) into `out`. Returns the error message of each id that failed."""
+    tasks, worker = list(videos.items()), ExtractVideo(origin, out)
     errors = run_tasks(
-        "Extract", ExtractVideo(origin, out), list(videos.items()), [1] * len(videos), out, options
+        "Extract", worker, tasks, [1] * len(tasks), out, options, lost=lambda n: f"{tasks[n][1]}: {LOST}"
     )
     return {video_id: error for video_id, error in zip(videos, errors, strict=True) if error is not None}

@@ -3,13 +3,16 @@
 import argparse
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Sequence
 
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, SetupOptions, StandardOptions
 
 from dvc_tf.errors import DvcError
 
 LOCAL_RUNNER = "FnApiRunner"
+DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
+_LOCAL_RUNNERS = ("fnapi", "bundlebaseddirect")
 
 
 @contextlib.contextmanager
@@ -23,28 +26,53 @@ def _usage_errors() -> Iterator[None]:
         raise DvcError(f"Beam's flags: {printed.getvalue().rpartition('error: ')[2].strip()}") from error
 
 
-def _unknown_flags(flags: list[str]) -> list[str]:
+def _unknown_flags(flags: list[str], *more: type[PipelineOptions]) -> list[str]:
     parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
     for group in PipelineOptions.__subclasses__():
-        if group.__module__ == PipelineOptions.__module__:
+        if group.__module__ == PipelineOptions.__module__ or group in more:
             with contextlib.suppress(AttributeError):  # Groups with template arguments need Beam's parser.
                 group._add_argparse_args(parser)
     return parser.parse_known_args(flags)[1]
+
+
+def _runner(options: PipelineOptions) -> str:
+    return (options.view_as(StandardOptions).runner or "").rpartition(".")[2].lower().removesuffix("runner")
+
+
+def _dask_options() -> type[PipelineOptions]:
+    try:
+        from beam_jobs.on_dask import DaskOptions
+    except ImportError as error:
+        raise DvcError("--runner=DaskRunner needs the dask extra: pip install '.[dask]'") from error
+    return DaskOptions
 
 
 def pipeline_options(beam_args: Sequence[str] = ()) -> PipelineOptions:
     """Options for `beam_args`. With no runner named, the job runs in this process, offline."""
     flags = list(beam_args)
     with _usage_errors():
-        unknown = _unknown_flags(flags)
         options = PipelineOptions(flags)
-        standard = options.view_as(StandardOptions)
-    runner = (standard.runner or "").rpartition(".")[2].lower().removesuffix("runner")
-    if runner == "dask":
-        raise DvcError("the Dask runner loses data without an error; use the default runner or FlinkRunner")
-    if runner in ("", "direct", "switchingdirect"):  # These would first try to download Prism.
-        standard.runner, runner = LOCAL_RUNNER, "fnapi"
+        standard, setup = options.view_as(StandardOptions), options.view_as(SetupOptions)
+        more = [_dask_options()] if _runner(options) == "dask" else []
+        unknown = _unknown_flags(flags, *more)
+    if _runner(options) in ("", "direct", "switchingdirect"):  # These would first try to download Prism.
+        standard.runner = LOCAL_RUNNER
     # A cluster's job server knows more flags than Python does. Here, an unknown flag is a slip.
-    if unknown and runner in ("fnapi", "bundlebaseddirect"):
+    if unknown and _runner(options) in (*_LOCAL_RUNNERS, "dask"):
         raise DvcError(f"unrecognized arguments: {' '.join(unknown)}")
+    if more:
+        standard.runner, dask = DASK_RUNNER, options.view_as(*more)  # Beam lacks its short name.
+        if not (dask.address or dask.scheduler_file):
+            raise DvcError(
+                "--runner=DaskRunner needs a scheduler, as in --dask_client_address=tcp://127.0.0.1:8786"
+            )
+        if setup.setup_file:
+            raise DvcError("Dask ships no code: leave out --setup_file, and install dvc-tf on every machine")
+    if setup.setup_file:
+        setup.setup_file = os.path.abspath(setup.setup_file)  # Beam fails on a bare name.
     return options
+
+
+def in_this_process(options: PipelineOptions) -> bool:
+    mode = options.view_as(DirectOptions).direct_running_mode
+    return _runner(options) in _LOCAL_RUNNERS and mode != "multi_processing"

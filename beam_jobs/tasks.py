@@ -7,46 +7,87 @@ import contextlib
 import logging
 import re
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from tqdm import tqdm
 
-from dvc_tf import storage
+from beam_jobs.options import DASK_RUNNER, in_this_process
+from beam_jobs.worker import RESULT, RunAndSave, unload
+from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
 
+logger = logging.getLogger("dvc_tf.beam")
 
-def _save_result(numbered: tuple[int, Any], folder: str) -> None:
-    storage.write_json(storage.join(folder, f"{numbered[0]}.json"), numbered[1])
+LOST = "its worker died twice while at it, perhaps for lack of memory"
+LOOK_SECONDS = 0.3
+LOOK_SHARE = 0.1
+"""A long list of results is looked at less often, so that looking takes only this share of the time."""
+READERS = 16
+
+Take = Callable[[int, Any], Any]
 
 
-@contextlib.contextmanager
-def _progress(name: str, folder: str, sizes: Sequence[int]) -> Iterator[None]:
-    """Show a bar that follows the results, wherever the workers run."""
-    done = threading.Event()
+class _Results:
+    """Gathers the workers' reports as they appear, wherever the workers run."""
 
-    def follow(bar: tqdm) -> None:
-        while not done.wait(2 if storage.is_remote(folder) else 0.3):
-            numbers = [int(file[:-5]) for file in storage.list_files(folder) if file[0].isdigit()]
-            bar.update(sum(sizes[number] for number in numbers) - bar.n)
+    def __init__(self, folder: str, sizes: Sequence[int], take: Take, lost: Callable[[int], Any]) -> None:
+        self._folder, self._sizes, self._take, self._lost = folder, sizes, take, lost
+        self.taken: dict[int, Any] = {}
 
-    with tqdm(total=sum(sizes), desc=name, unit="video", disable=None, leave=False) as bar:
-        follower = threading.Thread(target=follow, args=[bar], daemon=True)
-        if not bar.disable:
+    def _new(self) -> list[int]:
+        names = (name for name in storage.list_files(self._folder) if name.endswith(RESULT))
+        numbers = (int(name.removesuffix(RESULT)) for name in names if name[0].isdigit())
+        return sorted(number for number in numbers if number not in self.taken)
+
+    def _read(self, number: int) -> dict[str, Any]:
+        return storage.read_json(storage.join(self._folder, f"{number}{RESULT}"))
+
+    def _gather(self, numbers: list[int], bar: tqdm) -> None:
+        with ThreadPoolExecutor(READERS) as pool:
+            reports = (pool.map if storage.is_remote(self._folder) else map)(self._read, numbers)
+            for number, report in zip(numbers, reports, strict=True):
+                self.taken[number] = self._take(number, report["result"] if report else self._lost(number))
+                for warning in report.get("warnings", ()):
+                    logger.warning("%s", warning)
+        videos = sum(self._sizes[number] for number in numbers)
+        bar.set_postfix_str(f"{bar.n + videos:,} of {bar.total:,} videos", refresh=False)
+        bar.update(videos)
+
+    @contextlib.contextmanager
+    def following(self, name: str) -> Iterator[None]:
+        """However the block ends, what is finished by then has been taken."""
+        done = threading.Event()
+
+        def follow() -> None:
+            pause = LOOK_SECONDS
+            while not done.wait(pause):
+                with contextlib.suppress(Exception):  # One that lasts is raised by the last look.
+                    start, numbers = time.monotonic(), self._new()
+                    pause = max(LOOK_SECONDS, (time.monotonic() - start) / LOOK_SHARE)
+                    self._gather(numbers, bar)
+
+        with progress.bar(name, sum(self._sizes), bar_format=progress.SHARE + "{postfix}") as bar:
+            follower = threading.Thread(target=follow, daemon=True)
             follower.start()
-        try:
-            yield
-        finally:
-            done.set()
-            if follower.is_alive():
+            try:
+                yield
+            finally:
+                done.set()
                 follower.join()
+                self._gather(self._new(), bar)
 
 
 @contextlib.contextmanager
-def _plain_errors() -> Iterator[None]:
-    """Raise a worker's DvcError as itself, without the tracebacks that Beam logs and wraps it in."""
+def _plain_errors(elsewhere: bool) -> Iterator[None]:
+    """Raise a worker's DvcError as itself, without the tracebacks that Beam logs and wraps it in.
+
+    When the workers are `elsewhere`, any other failure becomes one line too; their logs have the rest.
+    """
 
     def is_new(record: logging.LogRecord) -> bool:
         ours = record.exc_info and isinstance(record.exc_info[1], DvcError)
@@ -59,9 +100,13 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        text = f"{type(error).__name__}: {error}"
+        if isinstance(error, DvcError):
+            raise DvcError(str(error).partition(" [while running ")[0]) from error
+        text = f"{type(error).__name__}: {error}".strip()
         if found := re.search(r"DvcError: (.+?)(?: \[while running .*)?$", text, re.MULTILINE):
             raise DvcError(found[1]) from error
+        if elsewhere:
+            raise DvcError(f"the Beam job failed: {text.splitlines()[-1].strip()[:600]}") from error
         raise
     finally:
         for name in names:
@@ -75,28 +120,44 @@ def run_tasks(
     sizes: Sequence[int],
     folder: str,
     options: PipelineOptions,
+    take: Take = lambda _, result: result,
+    lost: Callable[[int], Any] | None = None,
 ) -> list[Any]:
     """Run `worker`, which takes (number, task) and yields (number, result), and return the results in order.
 
-    `sizes` has each task's number of videos. The results pass through a temporary folder in `folder`.
+    Args:
+        sizes: Each task's number of videos.
+        folder: The results pass through a temporary folder in this one.
+        take: Gets each number and result as it arrives, in any thread, and returns what to keep of it.
+        lost: Gives the result of a task that its workers died of. Without it, such a task is an error.
     """
-    results = storage.temporary_name(storage.join(folder, "results"))
+
+    def refuse(number: int) -> None:
+        raise DvcError(f"{name}: task {number + 1} of {len(tasks)}: {LOST}")
+
+    passing, elsewhere = storage.temporary_name(storage.join(folder, "results")), not in_this_process(options)
+    results = _Results(passing, sizes, take, lost or refuse)
     try:
         pipeline = beam.Pipeline(options=options)
     except ValueError as error:
         raise DvcError(f"Beam's flags: {error}") from error
-    (
-        pipeline
-        | "List tasks" >> beam.Create(list(enumerate(tasks)))
-        | name >> beam.ParDo(worker)
-        | "Save results" >> beam.Map(_save_result, results)
-    )
-    with _plain_errors(), _progress(name, results, sizes):
-        state = pipeline.run().wait_until_finish()
-    paths = [f"{number}.json" for number in range(len(tasks))]
-    if missing := set(paths) - set(storage.list_files(results)):
+    run = RunAndSave(worker, passing, elsewhere)
+    pipeline | "List tasks" >> beam.Create(list(enumerate(tasks))) | name >> beam.ParDo(run)
+    try:
+        with results.following(name), _plain_errors(elsewhere):
+            if options.view_as(StandardOptions).runner == DASK_RUNNER:
+                from beam_jobs import on_dask
+
+                state = on_dask.run(pipeline, len(tasks))
+            else:
+                state = pipeline.run().wait_until_finish()
+    finally:
+        unload()
+        with contextlib.suppress(DvcError):  # A worker may still be writing there.
+            storage.remove(passing)
+    if missing := len(tasks) - len(results.taken):
         raise DvcError(
-            f"{folder}: the Beam job ended as {state}, but {len(missing)} of its {len(tasks)} results are "
+            f"{folder}: the Beam job ended as {state}, but {missing} of its {len(tasks)} results are "
             "missing; every worker must be able to write to this folder"
         )
-    return [storage.read_json(storage.join(results, path)) for path in paths]
+    return [results.taken[number] for number in range(len(tasks))]

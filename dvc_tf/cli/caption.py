@@ -2,7 +2,8 @@
 
 With --model or --server a trained model does the work. With neither, a pretrained model describes each
 event's frames: it needs no training, is downloaded on first use, and can be wrong. An input that cannot be
-captioned is named at the end and does not stop the others.
+captioned is named at the end and does not stop the others. With --out, other flags, such as --runner, go to
+Beam, which spreads the inputs over its workers.
 
 examples: dvc-tf caption clip.mp4
           dvc-tf caption door.mp4 --skip-idle --context "a shop's entrance"
@@ -27,6 +28,8 @@ from dvc_tf.cli.train import add_allow_code
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Event
 from dvc_tf.writers.formats import FORMATS
+
+PASSES_FLAGS = True
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

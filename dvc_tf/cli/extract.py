@@ -1,9 +1,10 @@
 """Turn videos into features: one row for each sampled frame.
 
 Finished videos are skipped when the command is run again. A video that cannot be read is named at the
-end and does not stop the others. Any other flag goes to Beam.
+end and does not stop the others. Other flags go to Beam.
 
-example: dvc-tf extract videos/ --out features --encoder best
+examples: dvc-tf extract videos/ --out features --encoder best
+          dvc-tf extract videos/ --out features --runner=DaskRunner --dask_client_address=tcp://HOST:8786
 """
 
 import argparse

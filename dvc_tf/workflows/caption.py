@@ -1,8 +1,9 @@
 """Caption videos or feature files with a run, an export, a server, or no trained model at all."""
 
+import functools
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
@@ -11,13 +12,20 @@ from dvc_tf.speech.listener import Listener
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
 from dvc_tf.workflows import caption_inputs, caption_outputs, windows
-from dvc_tf.workflows.caption_batch import Batch, fatal
+from dvc_tf.workflows.caption_batch import Batch, Source, fatal
 from dvc_tf.workflows.caption_outputs import CaptionResult
-from dvc_tf.workflows.caption_resume import Output
+from dvc_tf.workflows.caption_resume import JOURNALS, Output
 from dvc_tf.workflows.caption_trained import Trained, open_backend
 from dvc_tf.workflows.caption_untrained import Untrained
 
 logger = logging.getLogger("dvc_tf.caption")
+
+
+def _trained(
+    models: list[str], server: str | None, name: str, allow_code: bool, duration: float | None
+) -> Trained:
+    backend = open_backend(models, server, name, allow_code)
+    return Trained(backend, models, server and f"{server} {name}", duration)
 
 
 def caption(
@@ -45,6 +53,7 @@ def caption(
     allow_code: bool = False,
     columns: Mapping[str, str] | None = None,
     fps: float | None = None,
+    beam_args: Sequence[str] = (),
 ) -> CaptionResult:
     """Find and describe the events of each input.
 
@@ -76,6 +85,7 @@ def caption(
         allow_code: Let a run import the outside code that its recipe names.
         columns: The names of the columns of `events` and `truth`, as in `preprocess`.
         fps: Their frame rate, if their times are frames.
+        beam_args: Beam's own flags, to spread the inputs over a runner's workers. They need `out`.
     """
     given, models = storage.as_paths(inputs), storage.as_paths(model)
     if sum((bool(models), server is not None, pretrained is not None, endpoint is not None)) > 1:
@@ -90,6 +100,14 @@ def caption(
         raise DvcError("--detail and --skip-idle choose the events, which --events has given")
     if duration is not None:
         windows.check_duration(duration)
+    if beam_args:
+        from beam_jobs.options import pipeline_options
+
+        options = pipeline_options(beam_args)
+        if out is None or on_event is not None:
+            raise DvcError(
+                "a runner's workers show no captions as they go; give --out, in a place they reach"
+            )
     if resume and out is None:
         raise DvcError("--resume goes on with what --out holds; give --out")
     format = format or caption_outputs.format_of(out) or "text"
@@ -113,17 +131,33 @@ def caption(
     shared = Output(one_file, format, resume, shared=True) if one_file else None
     own = {name: Output(path, format, resume) for name, path in zip(files, own_files.values(), strict=False)}
 
-    source: Trained | Untrained
+    if beam_args:  # Workers have other working folders.
+        models = [storage.absolute(path) for path in models]
+        folder = os.path.abspath(folder) if folder and os.path.isdir(folder) else folder
+    open_source: Callable[[], Source]
     if is_trained:
-        source = Trained(
-            open_backend(models, server, name, allow_code), models, server and f"{server} {name}", duration
-        )
+        open_source = functools.partial(_trained, models, server, name, allow_code, duration)
     else:
-        source = Untrained(
-            folder, endpoint, endpoint_model, wishes, detail, skip_idle, on_event and fatal(on_event)
+        open_source = functools.partial(
+            Untrained,
+            folder,
+            endpoint,
+            endpoint_model,
+            wishes,
+            detail,
+            skip_idle,
+            on_event and fatal(on_event),
         )
+    source, spread = open_source(), None
+    if beam_args:
+        from dvc_tf.workflows.caption_spread import Spread
+
+        place = os.path.dirname(one_file or next(iter(own_files.values())))
+        spread = Spread(open_source, speech, storage.join(place, JOURNALS), options)
+        if endpoint is not None:
+            logger.info("The workers send frames of the videos to %s at %s", endpoint_model, endpoint)
     result = CaptionResult({}, failures, source.trained_on)
-    Batch(source, listener, format, shared, own, result).run(items)
+    Batch(source, listener, format, shared, own, result, spread).run(items)
     if not result.videos:
         raise DvcError("\n".join(failures.values()))
     return result

@@ -2,8 +2,9 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from dvc_tf import progress
 from dvc_tf.errors import DvcError
@@ -18,6 +19,10 @@ from dvc_tf.workflows.caption_trained import Trained
 from dvc_tf.workflows.caption_untrained import OnEvent, Untrained
 
 logger = logging.getLogger("dvc_tf.caption")
+
+Source = Trained | Untrained
+Keep = Callable[[Input, tuple[str, CaptionedVideo] | str], None]
+"""Takes an input, and either its stamp and captions or the cause of its failure."""
 
 
 class _CallerError(Exception):
@@ -36,40 +41,66 @@ def fatal(on_event: OnEvent) -> OnEvent:
     return call
 
 
+def caption_one(source: Source, listener: Listener | None, item: Input) -> CaptionedVideo:
+    heard = None
+    if listener and is_feature_file(item.path):
+        logger.warning("%s: a feature file has no sound for --speech", item.path)
+    elif listener:
+        heard = listener(item.path)
+    events, seconds = source(item._replace(speech=heard or ()))
+    return CaptionedVideo(tuple(events), seconds, speech=heard)
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, DvcError) else repr(error)
+
+
+def _put_in_order(found: dict[str, Any], keys: Sequence[str]) -> None:
+    found.update({key: found.pop(key) for key in keys if key in found})
+
+
 @dataclass
 class Batch:
-    """Fills `result`, and either the `shared` output or each input's `own`, by name."""
+    """Fills `result`, and either the `shared` output or each input's `own`, by name.
 
-    source: Trained | Untrained
+    `spread` has the inputs captioned elsewhere. It takes them, the settings for their stamps, and a `Keep`.
+    """
+
+    source: Source
     listener: Listener | None
     format: str
     shared: Output | None
     own: Mapping[str, Output]
     result: CaptionResult
-    _stamps: dict[str, str] = field(default_factory=dict)
+    spread: Callable[[Sequence[Input], object, Keep], None] | None = None
 
     def run(self, items: Sequence[Input]) -> None:
         with self.shared.filling(self.result) if self.shared else contextlib.nullcontext():
-            todo = self._unfinished(items) if self.shared or self.own else items
-            if isinstance(self.source, Untrained):
-                self.source.announce(todo)
-            for item in progress.bar("Videos", len(todo), todo, unit="video", disable=len(todo) < 2):
-                with self._failing_alone(item.path):
-                    video = self._caption(item)
-                    if output := self.own.get(item.name, self.shared):
-                        output.add(item.name, self._stamps[item.name], video)
-                    self._finish(item, video)
-            videos = self.result.videos
-            videos.update({item.name: videos.pop(item.name) for item in items if item.name in videos})
+            todo, settings = items, None
+            if self.shared or self.own:
+                settings = [self.source.identity(), self.listener and self.listener.model, self.format]
+                todo = self._unfinished(items, settings)
+            if todo:
+                (self.spread or self._here)(todo, settings, self._keep)
+            _put_in_order(self.result.videos, [item.name for item in items])
+            _put_in_order(self.result.failures, [item.path for item in items])
 
-    def _unfinished(self, items: Sequence[Input]) -> list[Input]:
-        settings = [self.source.identity(), self.listener and self.listener.model, self.format]
+    def _here(self, items: Sequence[Input], settings: object, keep: Keep) -> None:
+        if isinstance(self.source, Untrained):
+            self.source.announce(items)
+        for item in progress.bar("Videos", len(items), items, unit="video", disable=len(items) < 2):
+            with self._failing_alone(item.path):
+                stamp = caption_stamps.of_input(item, settings) if settings else ""
+                keep(item, (stamp, caption_one(self.source, self.listener, item)))
+
+    def _unfinished(self, items: Sequence[Input], settings: object) -> list[Input]:
         todo = []
         for item in progress.bar("Checking", len(items), items, unit="input", delay=2):
             with self._failing_alone(item.path):
-                stamp = self._stamps[item.name] = caption_stamps.of_input(item, settings)
-                output = self.own.get(item.name, self.shared)
-                if output and (video := output.finished(item.name, stamp)):
+                output, video = self.own.get(item.name, self.shared), None
+                if output and output.knows(item.name):  # A stamp costs a read of the file.
+                    video = output.finished(item.name, caption_stamps.of_input(item, settings))
+                if video:
                     self._finish(item, video)
                 else:
                     todo.append(item)
@@ -77,14 +108,13 @@ class Batch:
             logger.info("%d of %d inputs are already finished", len(self.result.videos), len(items))
         return todo
 
-    def _caption(self, item: Input) -> CaptionedVideo:
-        heard = None
-        if self.listener and is_feature_file(item.path):
-            logger.warning("%s: a feature file has no sound for --speech", item.path)
-        elif self.listener:
-            heard = self.listener(item.path)
-        events, seconds = self.source(item._replace(speech=heard or ()))
-        return CaptionedVideo(tuple(events), seconds, speech=heard)
+    def _keep(self, item: Input, outcome: tuple[str, CaptionedVideo] | str) -> None:
+        with self._failing_alone(item.path):
+            if isinstance(outcome, str):
+                raise DvcError(outcome)
+            if output := self.own.get(item.name, self.shared):
+                output.add(item.name, *outcome)
+            self._finish(item, outcome[1])
 
     def _finish(self, item: Input, video: CaptionedVideo) -> None:
         video = replace(video, video_path=None if is_feature_file(item.path) else item.path, truth=item.truth)
@@ -101,5 +131,5 @@ class Batch:
         except Unavailable:
             raise
         except Exception as error:
-            cause = str(error) if isinstance(error, DvcError) else repr(error)
+            cause = cause_of(error)
             self.result.failures[path] = cause if cause.startswith(path) else f"{path}: {cause}"

@@ -58,10 +58,12 @@ class Output:
             held = self._held().videos
             self._written = {name: entry for name, entry in self._written.items() if name in held}
 
+    def knows(self, name: str) -> bool:
+        """Whether this run resumes one that captioned a video of that name."""
+        return self._resume and (name in self._written or name in self._waiting)
+
     def finished(self, name: str, stamp: str) -> CaptionedVideo | None:
-        """What an earlier run made of the same, if this run resumes."""
-        if not self._resume:
-            return None
+        """What an earlier run made of the same, for a name that this output `knows`."""
         if name in self._written and self._written[name].stamp == stamp:
             self._waiting.pop(name, None)
             return self._written[name].video

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dvc_tf import storage
+from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.storage import PathLike
 
@@ -48,10 +48,11 @@ def extract(
     with storage.locked(out):
         folder.write_origin(out, origin)
         pending, skipped, failed = {}, [], {}
-        for video_id, source in videos.items():
+        present = set(storage.list_files(out))  # An object store lists a thousand names for one request.
+        for video_id, source in progress.bar("Checking", len(videos), videos.items(), delay=2):
             try:
                 sources.check_name(source)
-                if folder.is_finished(out, video_id, source):
+                if video_id + folder.META in present and folder.is_finished(out, video_id, source):
                     skipped.append(video_id)
                 else:
                     pending[video_id] = source

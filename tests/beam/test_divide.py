@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from beam_jobs.divide import divide
-from beam_jobs.options import pipeline_options
 from dvc_tf.errors import DvcError
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
@@ -43,19 +42,3 @@ def test_a_division_never_overwrites_records(records):
     with pytest.raises(DvcError, match="write to another folder"):
         divide(records, "val", records, toy_captioner(), RUNNER)
     assert len(Records(records).split("val")[0].features) == 2
-
-
-@pytest.mark.parametrize("flags", [[], ["--runner", "DirectRunner", "--direct_num_workers=2"]])
-def test_the_default_runner_downloads_nothing(flags):
-    assert pipeline_options(flags).get_all_options()["runner"] == "FnApiRunner"
-
-
-@pytest.mark.parametrize("name", ["DaskRunner", "dask", "apache_beam.runners.dask.dask_runner.DaskRunner"])
-def test_dask_is_refused(name):
-    with pytest.raises(DvcError, match="Dask"):
-        pipeline_options([f"--runner={name}"])
-
-
-def test_a_clusters_own_flags_pass():
-    options = pipeline_options(["--runner=FlinkRunner", "--max_bundle_size=2"])
-    assert options.get_all_options(retain_unknown_options=True)["max_bundle_size"] == "2"

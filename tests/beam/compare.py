@@ -1,6 +1,6 @@
 """Checks that a runner writes the local runner's bytes, for both jobs, and reports a worker's error.
 
-    python -m tests.flink.compare BEAM_FLAG...
+    python -m tests.beam.compare BEAM_FLAG...
 
 With no flags it uses the portable job server that ships with Beam's Python SDK, with worker processes.
 Beam's servers listen on every interface, so run this through `loopback.sh`.
