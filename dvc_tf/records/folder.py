@@ -5,7 +5,6 @@ old manifest lists, a retried worker writes the same file again, and replacing t
 """
 
 import contextlib
-import functools
 import hashlib
 import json
 import re
@@ -90,8 +89,7 @@ def _sweep(folder: str, kind: str, old: set[str]) -> None:
     listed = _listed_files(folder, kind)
     for name in storage.list_files(folder):
         if name not in listed and _OUR_FILE.fullmatch(name):
-            path = storage.join(folder, name)
-            storage.discard(path, functools.partial(_is_intact, path) if name in old else None)
+            storage.discard(storage.join(folder, name), _is_intact if name in old else None)
     storage.remove_temporaries(folder)
 
 

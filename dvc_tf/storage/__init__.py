@@ -4,7 +4,14 @@ Every write appears whole or not at all, and obeys one rule: dvc-tf deletes or r
 nobody has changed since. `ownership` holds that rule.
 """
 
-from dvc_tf.storage.folders import LOCK_NAME, copy_folder, lock_file, locked, remove_temporaries
+from dvc_tf.storage.folders import (
+    LOCK_NAME,
+    copy_folder,
+    discard_folder,
+    lock_file,
+    locked,
+    remove_temporaries,
+)
 from dvc_tf.storage.inputs import check_outputs, check_targets
 from dvc_tf.storage.ownership import back_up, clear, discard, is_ours
 from dvc_tf.storage.paths import (
@@ -44,6 +51,7 @@ __all__ = [
     "clear",
     "copy_folder",
     "discard",
+    "discard_folder",
     "exists",
     "is_ours",
     "is_remote",

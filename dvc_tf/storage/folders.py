@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from dvc_tf.errors import DvcError
@@ -52,6 +52,21 @@ def locked(folder: PathLike) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def discard_folder(folder: str, vouch: Callable[[str], bool]) -> None:
+    """`discard` each file, then the folders that this empties. Nothing behind a link is touched."""
+    for name in plain.list_files(folder):
+        path, parts = join(folder, name), name.split("/")
+        if any(os.path.islink(join(folder, *parts[:depth])) for depth in range(len(parts))):
+            continue
+        if any(map(is_temporary, parts)) or (parts[-1] == LOCK_NAME and not plain.size(path)):
+            plain.remove(path)
+        else:
+            ownership.discard(path, vouch)
+        if not is_remote(path):
+            with contextlib.suppress(OSError):
+                os.removedirs(os.path.dirname(path))
 
 
 def copy_folder(source: PathLike, target: PathLike, last: str = "") -> None:

@@ -119,9 +119,9 @@ def _delete(path: PathLike) -> None:
         (remote.remove if is_remote(path) else os.remove)(os.fspath(path))
 
 
-def discard(path: PathLike, vouch: Callable[[], bool] | None = None) -> None:
+def discard(path: PathLike, vouch: Callable[[str], bool] | None = None) -> None:
     """Delete a file that is not needed, if its seal or `vouch` says that it is ours. Another's stays."""
-    if is_ours(path) or (vouch and not os.path.islink(path) and vouch()):
+    if is_ours(path) or (vouch and not os.path.islink(path) and vouch(os.fspath(path))):
         _delete(path)
     else:
         logger.warning("%s: not needed, but kept, since it may be yours or hold your changes", path)

@@ -35,9 +35,9 @@ def _check_digits(token: str) -> str:
 
 
 def temporary_name(path: PathLike) -> str:
-    """A hidden name beside `path`. Its check digits tell it from any name that a person gives."""
+    """A hidden name beside `path`. It has check digits, unlike a person's, and no extension for readers."""
     (folder, name), token = os.path.split(os.fspath(path)), secrets.token_hex(6)
-    return join(folder, f"{TEMPORARY_PREFIX}{token}{_check_digits(token)}-{name[-50:]}")
+    return join(folder, f"{TEMPORARY_PREFIX}{token}{_check_digits(token)}-{name[-50:].replace('.', '_')}")
 
 
 def is_temporary(name: str) -> bool:
