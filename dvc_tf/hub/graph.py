@@ -15,7 +15,7 @@ Value = str
 """The name of a tensor in the graph."""
 DATA = "weights.bin"
 FLOAT, BYTE, INTEGER = onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8, onnx.TensorProto.INT64
-_RUNTIME_OPS = {"MatMulIntegerToFloat", "MultiHeadAttention", "FastGelu", "QuickGelu"}
+_RUNTIME_OPS = {"DynamicQuantizeMatMul", "MatMulIntegerToFloat", "MultiHeadAttention", "FastGelu", "QuickGelu"}
 _PAGE = 65536  # Large tensors start at a multiple of this, so that the runtime can map them.
 _ROTATION_BLOCK = 64
 
@@ -33,6 +33,8 @@ class Graph:
         self.weights, self._bits, self._data, self._tick = weights, bits, data, tick
         self._graph = onnx.GraphProto(name="network")
         self._count = 0
+        self.row_scales = True
+        """False gives all rows of a product one scale: faster, and enough for the patches of one picture."""
 
     def _name(self) -> Value:
         self._count += 1
@@ -77,10 +79,14 @@ class Graph:
     def linear(self, x: Value, kernel: np.ndarray, bias: np.ndarray | None = None) -> Value:
         """x [..., in] times `kernel` [out, in]."""
         self._tick(kernel.size)
-        y = self.op("MatMul", x, kernel.T) if self._bits is None else self._integers(x, kernel, self._bits)
-        return y if bias is None else self.op("Add", y, bias)
+        if self._bits is not None:
+            return self._integers(x, kernel, bias, self._bits)
+        return self._add(self.op("MatMul", x, kernel.T), bias)
 
-    def _integers(self, x: Value, kernel: np.ndarray, bits: int) -> Value:
+    def _add(self, x: Value, bias: np.ndarray | None) -> Value:
+        return x if bias is None else self.op("Add", x, bias)
+
+    def _integers(self, x: Value, kernel: np.ndarray, bias: np.ndarray | None, bits: int) -> Value:
         """The product in integers, with a scale for each row of x and of the kernel.
 
         A few channels of a transformer are far larger than the others, which would round to nothing beside
@@ -95,11 +101,14 @@ class Graph:
 
         rows = self.op("MatMul", self.op("Reshape", x, [-1, len(rotation)]), rotation)
         rows = self.op("Reshape", rows, [-1, inputs])
-        low, high = (self.op(kind, rows, [1]) for kind in ("ReduceMin", "ReduceMax"))
-        peak = self.op("Max", high, self.op("Neg", low), 1e-12)
-        middle = np.uint8(128)
-        rows = self.op("QuantizeLinear", self.op("Div", rows, peak), 1 / 127, middle)
-        y = self.op("Mul", self.op("MatMulIntegerToFloat", rows, whole, 1 / 127, steps, middle), peak)
+        if self.row_scales:
+            low, high = (self.op(kind, rows, [1]) for kind in ("ReduceMin", "ReduceMax"))
+            peak, middle = self.op("Max", high, self.op("Neg", low), 1e-12), np.uint8(128)
+            rows = self.op("QuantizeLinear", self.op("Div", rows, peak), 1 / 127, middle)
+            y = self.op("MatMulIntegerToFloat", rows, whole, 1 / 127, steps, middle)
+            y = self._add(self.op("Mul", y, peak), bias)
+        else:
+            y = self.op("DynamicQuantizeMatMul", rows, whole, steps, *([] if bias is None else ["", bias]))
         return self.op("Reshape", y, self.op("Concat", self.op("Shape", x, end=-1), [outputs], axis=0))
 
     def finish(self, outputs: Sequence[Value]) -> bytes:

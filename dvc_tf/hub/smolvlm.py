@@ -122,6 +122,7 @@ class SmolVlm:
 
 def _eyes(graph: Graph, config: dict[str, Any], view: View) -> list[Value]:
     """SigLIP's transformer. Each square of its patches becomes one token."""
+    graph.row_scales = False
     net, group = siglip.transformer(graph, config["vision_config"], 16), config.get("scale_factor", 2)
     states = siglip.patch_states(net, "model.vision_model.", view, group)
     kernel = graph.weights["model.connector.modality_projection.proj.weight"]

@@ -62,7 +62,7 @@ class VideoCaptioner:
         given: bool = False,
         speech: Sequence[Event] = (),
     ) -> Iterator[Event]:
-        """Each event as soon as it is known. Unless they were `given`, neighbours that mean the same are one."""
+        """Each event as soon as it is known. Neighbours that mean the same are one, unless `given`."""
         with progress.bar(os.path.basename(path), duration, bar_format=progress.SHARE) as bar:
             described = self._describe(path, found, speech)
             for _, event in described if given or self._detail == "fine" else self._merge(described):
@@ -72,7 +72,7 @@ class VideoCaptioner:
     def _describe(
         self, path: PathLike, found: Iterable[Scene], speech: Sequence[Event]
     ) -> Iterator[tuple[Scene, Event]]:
-        """In waves of requests, each of which knows the earlier waves. So a rerun gives the same sentences."""
+        """In waves of requests, each of which knows only the earlier waves, so that a rerun asks the same."""
         past: collections.deque[tuple[Scene, Event]] = collections.deque(maxlen=REMEMBERED_EVENTS)
         stream, describer = iter(found), self._describer
         while wave := list(itertools.islice(stream, describer.at_once)):
@@ -97,17 +97,18 @@ class VideoCaptioner:
     ) -> Event | Request:
         """What to ask, or the earlier event of an idle picture that has been described before."""
         heard = " ".join(e.sentence for e in speech if scene.start <= (e.start + e.end) / 2 < scene.end)
-        alike = [(float(scene.row @ other.row), event) for other, event in past if other.idle == scene.idle]
+        alike = [(float(scene.row @ other.row), event) for other, event in past if _same_kind(scene, other)]
         cosine, earlier = max(alike, key=lambda pair: pair[0], default=(0.0, Event(0, 0)))
-        if scene.idle and cosine >= SAME_PICTURE and not heard:
+        if scene.idle and cosine >= (LOOKS_ALIKE if scene.fixed else SAME_PICTURE) and not heard:
             return earlier
         return Request(
             [frame for _, frame in decode.frames_at(path, scene.times)],
             [time - scene.start for time in scene.times],
             scene.end - scene.start,
             scene.idle,
+            scene.fixed,
             heard if len(heard) <= MAX_CHARACTERS else heard[:MAX_CHARACTERS] + " ...",
-            earlier.sentence if cosine >= LOOKS_ALIKE else "",
+            earlier.sentence if cosine >= LOOKS_ALIKE and not scene.fixed else "",  # A visitor may be new.
         )
 
     def _merge(self, described: Iterable[tuple[Scene, Event]]) -> Iterator[tuple[Scene, Event]]:
@@ -124,11 +125,16 @@ class VideoCaptioner:
             yield held
 
     def _same(self, scene: Scene, event: Event, next_scene: Scene, next_event: Event) -> bool:
-        if event.end != next_event.start or scene.idle != next_scene.idle:
+        if event.end != next_event.start or not _same_kind(scene, next_scene):
             return False
         sentences, cosine = (event.sentence, next_event.sentence), scene.row @ next_scene.row
-        if cosine >= LOOKS_ALIKE and self._describer.wishes.english:
-            first, second = (self._encode_text(sentence) for sentence in sentences)
+        if cosine >= LOOKS_ALIKE:
+            wishes = self._describer.wishes
+            first, second = (choice.meaning(text, self._encode_text, wishes, scene.row) for text in sentences)
             if first @ second >= SAME_MEANING:
                 return True
         return cosine >= LOOKS_ALIKE - 0.25 and wording.say_the_same(*sentences)
+
+
+def _same_kind(first: Scene, second: Scene) -> bool:
+    return (first.idle, first.fixed) == (second.idle, second.fixed)

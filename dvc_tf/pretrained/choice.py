@@ -1,15 +1,87 @@
-"""Choose among an event's sentences, and say how far to trust the choice."""
+"""Choose among an event's sentences, and say how far to trust the choice.
 
+The likeliest sentence often holds a guess. The one that agrees best with the others keeps what they have in
+common (minimum Bayes risk), and a picture-and-text encoder checks it against the frames.
+"""
+
+import collections
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from dvc_tf.pretrained.describer import Draft, Request, Wishes
+from dvc_tf.errors import DvcError
+from dvc_tf.pretrained import wording
+from dvc_tf.pretrained.describer import Request, Wishes
 from dvc_tf.timeline import Evidence
 from dvc_tf.video.encoders import EncodeText
 
+# A sentence's merit is its agreement with the others in words and in meaning, each up to 1, and:
+PER_LIKENESS = 2.0  # of its cosine with the frames
+PER_EXTRA_WORD, USUAL_WORDS = -0.02, 7
+FOR_A_NAME = -1.0  # that the user's words and the speech do not have
+FOR_A_FRAGMENT, LEAST_WORDS = -1.0, 4
+FOR_THE_SAME_PERSON = 0.15  # as in an earlier event that looks alike
+UNKNOWN_SCORE = 0.5
+SHOWN_DRAFTS = 3
+
 
 def choose(
-    drafts: Sequence[Draft], row: np.ndarray, encode_text: EncodeText, request: Request, wishes: Wishes
+    drafts: Sequence[str], row: np.ndarray, encode_text: EncodeText, request: Request, wishes: Wishes
 ) -> tuple[str, float, tuple[Evidence, ...]]:
-    return drafts[0].sentence, float(np.exp(drafts[0].likelihood or 0)), ()
+    """The sentence, its score, and the commonest drafts with their shares. `row` stands for the frames."""
+    counts = collections.Counter(drafts)
+    sentences, shares = list(counts), np.array(list(counts.values())) / len(drafts)
+    meanings = np.array([meaning(sentence, encode_text, wishes, row) for sentence in sentences])
+    likeness = meanings @ row
+    agreement = _overlaps(sentences) @ shares
+    merits = agreement + meanings @ (shares @ meanings) + PER_LIKENESS * likeness
+    known = set(wording.words(f"{wishes.context or ''} {wishes.prompt or ''} {request.speech}"))
+    person = wording.subject(request.earlier)
+    for index, sentence in enumerate(sentences):
+        length = len(wording.words(sentence))
+        if wishes.prompt is None:
+            merits[index] += PER_EXTRA_WORD * max(length - USUAL_WORDS, 0)
+            merits[index] += FOR_A_FRAGMENT * (length < LEAST_WORDS)
+            merits[index] += FOR_A_NAME * bool(wording.names(sentence) - known)
+        merits[index] += FOR_THE_SAME_PERSON * (person is not None and wording.subject(sentence) == person)
+    best = int(merits.argmax())
+    if len(drafts) == 1:
+        return sentences[best], _score(likeness[best]) if meanings.any() else UNKNOWN_SCORE, ()
+    evidence = tuple(Evidence(text, count / len(drafts)) for text, count in counts.most_common(SHOWN_DRAFTS))
+    sentence, score = sentences[best], _score(likeness[best], agreement[best])
+    if request.fixed and wishes.prompt is None:  # A small model cannot see what the pixels have shown.
+        if not request.idle:
+            sentence = wording.as_visit(sentence)
+        elif score >= UNKNOWN_SCORE:
+            sentence = f"Nothing moves: {sentence[0].lower()}{sentence[1:]}"
+        else:
+            sentence, score = "Nothing moves.", UNKNOWN_SCORE
+    return sentence, score, evidence
+
+
+def meaning(sentence: str, encode_text: EncodeText, wishes: Wishes, like: np.ndarray) -> np.ndarray:
+    """The sentence's row. One that the encoder cannot read, being long or not English, is like nothing."""
+    try:
+        return encode_text(sentence) if wishes.english else np.zeros_like(like)
+    except DvcError:
+        return np.zeros_like(like)
+
+
+def _score(likeness: float, agreement: float = 0.4) -> float:
+    return round(1 / (1 + math.exp(-(11 * (likeness - 0.28) + 8 * (agreement - 0.4)))), 3)
+
+
+def _overlaps(sentences: Sequence[str]) -> np.ndarray:
+    """[S, S]: the mean cosine of two sentences' words and of their pairs of words. Links count for little."""
+    total = np.zeros((len(sentences), len(sentences)))
+    for order in (1, 2):
+        bags = [
+            collections.Counter(zip(*(words[i:] for i in range(order)), strict=False))
+            for words in map(wording.words, sentences)
+        ]
+        weights = {g: 0.15 + sum(w not in wording.LINK_WORDS for w in g) ** 0.5 for bag in bags for g in bag}
+        vectors = np.array([[bag[gram] * weight for gram, weight in weights.items()] for bag in bags])
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+        total += vectors @ vectors.T / 2
+    return total

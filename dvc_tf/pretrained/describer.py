@@ -40,22 +40,17 @@ class Wishes:
 class Request(NamedTuple):
     """RGB `frames` in order, their `times` from the event's start, and its length in `seconds`.
 
-    `speech` is what is said in it. `earlier` is the sentence of an earlier event that looks like it.
+    `idle` and `fixed` are the `Scene`'s. `speech` is what is said in it.
+    `earlier` is the sentence of an earlier event that looks like it.
     """
 
     frames: Sequence[np.ndarray]
     times: Sequence[float]
     seconds: float
     idle: bool = False
+    fixed: bool = False
     speech: str = ""
     earlier: str = ""
-
-
-class Draft(NamedTuple):
-    """`likelihood` is the mean log-probability of its tokens, where the describer tells it."""
-
-    sentence: str
-    likelihood: float | None = None
 
 
 class Describer(Protocol):
@@ -63,8 +58,8 @@ class Describer(Protocol):
     at_once: int
     """How many requests may run side by side."""
 
-    def describe(self, request: Request) -> list[Draft]:
-        """One or more sentences for the event."""
+    def describe(self, request: Request) -> list[str]:
+        """One or more drafts of the event's sentence. One that comes twice counts twice."""
 
 
 class Unavailable(DvcError):

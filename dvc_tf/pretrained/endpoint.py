@@ -12,7 +12,7 @@ from PIL import Image
 
 from dvc_tf.errors import DvcError
 from dvc_tf.pretrained import wording
-from dvc_tf.pretrained.describer import Draft, Request, Unavailable, Wishes
+from dvc_tf.pretrained.describer import Request, Unavailable, Wishes
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 AT_ONCE = 4
@@ -52,7 +52,7 @@ class EndpointDescriber:
         )
         self._settings: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_TOKENS}
 
-    def describe(self, request: Request) -> list[Draft]:
+    def describe(self, request: Request) -> list[str]:
         try:
             [choice, *_] = self._ask([{"role": "user", "content": self._content(request)}]).choices
             text, cut_short = choice.message.content or "", choice.finish_reason == "length"
@@ -65,7 +65,7 @@ class EndpointDescriber:
         sentence = wording.clean(text, not cut_short) if usual else wording.plain(text)
         if not sentence:
             raise DvcError(f"{self.url}: {self.model} answered with no words")
-        return [Draft(self._hidden(sentence))]
+        return [self._hidden(sentence)]
 
     def _ask(self, messages: Any) -> Any:
         import openai
@@ -114,6 +114,9 @@ class EndpointDescriber:
             parts += [_text(f"At {time:.1f} s:"), {"type": "image_url", "image_url": {"url": _jpeg(frame)}}]
         lines = [
             wishes.context and f"About the footage: {wishes.context}",
+            request.fixed
+            and not request.idle
+            and "The camera is fixed; before and after, the scene is empty.",
             request.speech and f'Heard in this part: "{request.speech}"',
             request.earlier
             and f'An earlier part: "{request.earlier}" Call the same people by the same words.',

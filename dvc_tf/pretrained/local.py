@@ -8,18 +8,21 @@ import numpy as np
 from dvc_tf.errors import DvcError
 from dvc_tf.hub.smolvlm import PICTURE, SmolVlm
 from dvc_tf.pretrained import wording
-from dvc_tf.pretrained.describer import Draft, Request, Unavailable, Wishes
+from dvc_tf.pretrained.describer import Request, Unavailable, Wishes
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 QUESTION = "What is the main action? Answer with a short, simple sentence."
-OPENING = ""
+FIRST_WORDS = ("A", "An", "Two", "Three", "Several", "People", "Someone", "Children", "Men", "Women")
+"""So that a sentence opens with who or what acts, and not with "The video shows"."""
 STILL_QUESTION = "What is in view? Answer in one short sentence."
-DRAFTS = 12
-TEMPERATURE = 0.7
+DRAFTS, ENOUGH_DRAFTS = 14, 10
+"""Writing stops when enough have ended, since the longest drafts are seldom chosen."""
+TEMPERATURE = 0.8
 PLAUSIBLE = 3.0
 """Only tokens within this many nats of the likeliest are drawn."""
 MAX_TOKENS, PROMPTED_TOKENS = 20, 60
-END = "<end_of_utterance>"
+END, AROUND = "<end_of_utterance>", "<fake_token_around_image>"
+ANSWER = f"{END}\nAssistant:"
 _COUNTS = ["one", "two", "three", "four"]
 
 
@@ -30,9 +33,17 @@ def check_wishes(wishes: Wishes) -> None:
         )
 
 
+def around_frames(request: Request) -> list[str]:
+    """The family's own prompt for a video: the text before each frame, and after the last."""
+    seconds, count = max(1, round(request.seconds)), _COUNTS[len(request.times) - 1]
+    length = f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    opening = f"You are provided the following series of {count} frames from a {length} [H:MM:SS] video."
+    first, *others = (f"\nFrame from {time // 60:02}:{time % 60:02}:" for time in map(int, request.times))
+    return [f"<|im_start|>User: {opening}\n{first}", *others, ""]
+
+
 class _Branch(NamedTuple):
     tokens: tuple[int, ...]
-    log_prob: float
     drafts: list[int]
     visible: np.ndarray
 
@@ -43,34 +54,22 @@ class LocalDescriber:
     def __init__(self, model: SmolVlm, wishes: Wishes) -> None:
         self._model, self.wishes = model, wishes
         self._end = model.encode(END)[0]
+        self._first = [model.encode(f" {word}")[0] for word in FIRST_WORDS]
 
-    def describe(self, request: Request) -> list[Draft]:
+    def describe(self, request: Request) -> list[str]:
         question = self.wishes.prompt or (STILL_QUESTION if request.idle else QUESTION)
-        opening = "" if self.wishes.prompt else OPENING
         pictures = [self._model.see(frame) for frame in request.frames]
-        prompt = self.prompt(request, len(pictures[0]), question, opening)
-        written = self._write(prompt, pictures, PROMPTED_TOKENS if self.wishes.prompt else MAX_TOKENS)
-        whole = [entry for entry in written if entry[2]] or written
-        drafts = [
-            Draft(wording.clean(opening + text, ended), likelihood) for text, likelihood, ended in whole
-        ]
-        if not any(draft.sentence for draft in drafts):
-            raise Unavailable("the describer wrote no words; try another with --pretrained")
-        return [draft for draft in drafts if draft.sentence]
+        written = self._write(self.prompt(request, len(pictures[0]), question), pictures)
+        whole = [(text, ended) for text, ended in written if ended] or written
+        if drafts := [sentence for text, ended in whole if (sentence := wording.clean(text, ended))]:
+            return drafts
+        raise Unavailable("the describer wrote no words; try another with --pretrained")
 
-    def prompt(self, request: Request, picture_tokens: int, question: str, opening: str) -> list[int]:
-        """The family's own prompt for a video."""
-        encode, seconds = self._model.encode, max(1, round(request.seconds))
-        length = f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-        text = (
-            f"<|im_start|>User: You are provided the following series of {_COUNTS[len(request.times) - 1]} "
-            f"frames from a {length} [H:MM:SS] video.\n"
-        )
-        tokens = []
-        for time in map(int, request.times):
-            text += f"\nFrame from {time // 60:02}:{time % 60:02}:<fake_token_around_image><global-img>"
-            tokens += encode(text) + [PICTURE] * picture_tokens
-            text = "<fake_token_around_image>"
+    def prompt(self, request: Request, picture_tokens: int, question: str) -> list[int]:
+        encode, tokens = self._model.encode, []
+        *before, last = around_frames(request)
+        for index, text in enumerate(before):
+            tokens += encode(f"{AROUND * bool(index)}{text}{AROUND}<global-img>") + [PICTURE] * picture_tokens
         lines = [
             self.wishes.context and f"About the video: {self.wishes.context}",
             request.speech and f'Someone says: "{request.speech}"',
@@ -78,25 +77,25 @@ class LocalDescriber:
         ]
         # Every special token opens with "<", so cut there, the user's words can hold none.
         for index, piece in enumerate("\n".join(filter(None, lines)).split("<")):
-            tokens += encode("<") + encode(piece) if index else encode(f"{text}\n\n{piece}")
-        return tokens + encode(f"{END}\nAssistant:{opening}")
+            tokens += encode("<") + encode(piece) if index else encode(f"{AROUND}{last}\n\n{piece}")
+        return tokens + encode(ANSWER)
 
-    def _write(
-        self, prompt: Sequence[int], pictures: Sequence[np.ndarray], limit: int
-    ) -> list[tuple[str, float, bool]]:
-        """The likeliest sentence and some drawn ones: the text, its mean log-probability, and whether it ended.
+    def _write(self, prompt: Sequence[int], pictures: Sequence[np.ndarray]) -> list[tuple[str, bool]]:
+        """The likeliest sentence and some drawn ones, each with whether it came to its end.
 
         Sentences that have been the same so far share a branch, so a sure model does little work.
         """
+        limit = PROMPTED_TOKENS if self.wishes.prompt else MAX_TOKENS
         size, random = len(prompt), np.random.default_rng(0)
         log_probs, cache = self._model.read(prompt, range(size), np.tri(size, dtype=bool), None, pictures)
-        branches = [_Branch((), 0.0, list(range(DRAFTS)), np.ones(size, bool))]
-        written: dict[int, tuple[str, float, bool]] = {}
+        log_probs[0, self._end] = -np.inf
+        if self.wishes.prompt is None:
+            log_probs[0, np.setdiff1d(np.arange(log_probs.shape[1]), self._first)] = -np.inf
+        branches = [_Branch((), list(range(DRAFTS)), np.ones(size, bool))]
+        written: dict[int, tuple[str, bool]] = {}
         for length in range(1, limit + 1):
             longer = []
             for branch, row in zip(branches, log_probs, strict=True):
-                if length == 1:
-                    row[self._end] = -np.inf
                 options = np.flatnonzero(row >= row.max() - PLAUSIBLE)
                 heat = TEMPERATURE * (np.array(branch.drafts) > 0)[:, None]
                 drawn = options[
@@ -104,14 +103,14 @@ class LocalDescriber:
                 ]
                 for token in np.unique(drawn).tolist():
                     drafts = np.array(branch.drafts)[drawn == token].tolist()
-                    tokens, total = (*branch.tokens, token), branch.log_prob + float(row[token])
+                    tokens = (*branch.tokens, token)
                     text = self._model.decode(tokens)
                     ended = token == self._end or wording.is_finished(text)
                     if ended or length == limit:
-                        written |= dict.fromkeys(drafts, (text, total / length, ended))
+                        written |= dict.fromkeys(drafts, (text, ended))
                     else:
-                        longer.append(_Branch(tokens, total, drafts, branch.visible))
-            if not longer:
+                        longer.append(_Branch(tokens, drafts, branch.visible))
+            if not longer or (len(written) >= ENOUGH_DRAFTS and self.wishes.prompt is None):
                 break
             visible = np.hstack([[branch.visible for branch in longer], np.eye(len(longer), dtype=bool)])
             branches = [branch._replace(visible=own) for branch, own in zip(longer, visible, strict=True)]

@@ -12,14 +12,16 @@ PRICES = {"coarse": 24.0, "normal": 9.0, "fine": 3.5}
 """By `--detail`: a cut must explain this many times the scatter between two frames a second apart."""
 LEAST_SCATTER = 0.02
 """Of unit rows. A picture that changes less is one event, however steady its rows are."""
-LEAST_DRIFT, DRIFT_PER_MINUTE = 0.1, 0.055
+LEAST_DRIFT, DRIFT_PER_MINUTE = 0.1, 0.08
 """Floors under that scatter, as shares of the whole. The second gives a long video longer events."""
+ONE_PLACE = 0.3
+"""The scatter of footage from one place. The second floor sinks in proportion where the footage is more varied."""
 SHORTEST_SECONDS = 2.0
 BLOCK_SECONDS = 600.0
 VISIT_SHARE = 0.03
 """Something has come into a fixed camera's view if this share of the picture differs from the empty scene."""
 FRAMES = 4
-_MOTION_RANGE = 0.001, 0.06
+_MOTION_RANGE = 0.001, 0.15
 
 
 class Scene(NamedTuple):
@@ -31,6 +33,8 @@ class Scene(NamedTuple):
     """The mean direction of its features."""
     idle: bool = False
     """Nothing moves in it."""
+    fixed: bool = False
+    """It is a fixed camera's empty scene or, if not idle, all that happens between two of those."""
 
 
 def make_scene(start: float, end: float, frames: Sequence[Frame], idle: bool = False) -> Scene:
@@ -65,8 +69,22 @@ def find_scenes(frames: Iterable[Frame], count: int, duration: float, detail: st
                 cuts.append(size * 3 // 4)
         for low, high in itertools.pairwise(cuts):
             end = duration if first + high == count else round((first + high) * step, 3)
-            yield make_scene(round((first + low) * step, 3), end, block[low:high], (low, high) in empty)
+            scene = make_scene(round((first + low) * step, 3), end, block[low:high], (low, high) in empty)
+            yield scene._replace(fixed=(low, high) in empty or _is_visit(block, low, high, empty))
         block, first = block[cuts[-1] :], first + cuts[-1]
+
+
+def _between(low: int, high: int, spans: Sequence[tuple[int, int]]) -> bool:
+    return any(low == stop for _, stop in spans) and any(high == first for first, _ in spans)
+
+
+def _is_visit(frames: Sequence[Frame], low: int, high: int, empty: Sequence[tuple[int, int]]) -> bool:
+    """Whether the empty scene is there before and after, and behind. A slide that comes back is not."""
+    if not _between(low, high, empty):
+        return False
+    before = frames[low - 1].thumbnail
+    covered = np.quantile([change(before, frame.thumbnail) for frame in frames[low:high]], 0.25)
+    return bool(covered < 0.5) and change(before, frames[high].thumbnail) < VISIT_SHARE
 
 
 def best_cuts(rows: np.ndarray, step: float, price: float, kept: Sequence[tuple[int, int]] = ()) -> list[int]:
@@ -74,14 +92,15 @@ def best_cuts(rows: np.ndarray, step: float, price: float, kept: Sequence[tuple[
 
     This is kernel temporal segmentation (Potapov et al., 2014). The price follows how fast the rows drift,
     so no length of event is assumed. Rows are `step` seconds apart, and the spans in `kept` stay as they are.
-    What lies between two of those is one visit, and twice as dear to cut.
+    What lies between two of those is one visit, and dearer to cut.
     """
     rows = rows.astype(np.float64) - rows.mean(0)
     lengths = np.square(rows).sum(1, keepdims=True)
     rows /= np.sqrt(np.maximum(lengths, max(lengths.mean(), LEAST_SCATTER)))  # Outliers are pulled in.
     lag = min(max(1, round(1 / step)), len(rows))
     drift = np.square(rows[lag:] - rows[:-lag]).sum() / max(2 * (len(rows) - lag), 1)
-    price *= max(drift, LEAST_DRIFT, DRIFT_PER_MINUTE * len(rows) * step / 60) / step
+    floor = DRIFT_PER_MINUTE * len(rows) * step / 60 * ONE_PLACE / max(lengths.mean(), ONE_PLACE)
+    price *= max(drift, LEAST_DRIFT, floor) / step
     sums = np.cumsum(np.pad(rows, [(1, 0), (0, 0)]), 0)
     products = sums @ sums.T
     squares, shortest = products.diagonal(), max(1, round(SHORTEST_SECONDS / step))
@@ -93,11 +112,11 @@ def best_cuts(rows: np.ndarray, step: float, price: float, kept: Sequence[tuple[
             continue
         best, previous = np.full(high + 1, -np.inf), np.zeros(high + 1, int)
         best[low] = 0
-        is_visit = any(low == stop for _, stop in kept) and any(high == first for first, _ in kept)
+        cost = 4 * price if _between(low, high, kept) else price
         for stop in range(low + shortest, high + 1):
             starts = np.arange(low, stop - shortest + 1)
             explained = (squares[stop] + squares[starts] - 2 * products[stop, starts]) / (stop - starts)
-            totals = best[starts] + explained - price * (2 if is_visit else 1)
+            totals = best[starts] + explained - cost
             best[stop], previous[stop] = totals.max(), starts[totals.argmax()]
         edges = [high]
         while previous[edges[-1]] > low:

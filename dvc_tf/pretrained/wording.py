@@ -39,6 +39,15 @@ def is_finished(text: str) -> bool:
     return re.search(r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<!\bvs)[.!?]\W*$", text) is not None
 
 
+def as_visit(text: str) -> str:
+    """Add to "A man is reading." that he comes and goes. A sentence of another form stays as it is."""
+    parts = re.fullmatch(r"(.+?) (is|are) (\w+ing\b[^,]*)\.", text)
+    if parts is None or re.search(r"\b(enter|leav|exit|arriv|com)(es|s|ing)\b", text):
+        return text
+    who, s = parts[1], "s" * (parts[2] == "is")
+    return f"{who} come{s} into view, {parts[3]}, and leave{s}."
+
+
 def words(text: str) -> list[str]:
     return re.findall(r"\w+(?:['-]\w+)*", text.lower())
 

@@ -17,7 +17,7 @@ def text(captions: Captions) -> str:
 def lines(events: Iterable[Event], duration: float = 0.0) -> str:
     """Times are as wide as `duration` at least, so that lines which are printed one by one align."""
     rows = [(clock(cue.start, decimals=1), clock(cue.end, decimals=1), cue.sentence) for cue in cues(events)]
-    width = max([len(clock(round(1000 * duration), decimals=1)), *(len(end) for _, end, _ in rows)])
+    width = max([len(clock(duration, decimals=1)), *(len(end) for _, end, _ in rows)])
     return "".join(
         f"{start:>{width}} - {end:>{width}}  {words}".rstrip() + "\n" for start, end, words in rows
     )
