@@ -1,34 +1,64 @@
 """Find the moments of an archive that fit a description."""
 
-import heapq
+import logging
 import os
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-
-from dvc_tf import storage
-from dvc_tf.video import encoders, folder
+from dvc_tf import progress, storage
+from dvc_tf.errors import DvcError
+from dvc_tf.video import encoders
 from dvc_tf.video.features import model_of
+from dvc_tf.video.folder import META, ROWS, read_origin
+from dvc_tf.workflows.search_moments import Moment, ScoredVideo, best_moments
 
+logger = logging.getLogger("dvc_tf.search")
 
-class Moment(NamedTuple):
-    video: str
-    start: float
-    end: float
-    score: float
+MAX_TOP, MAX_CHARACTERS = 1000, 1000
+_ADVICE = "dvc-tf extract VIDEOS --encoder best --out NEW_FOLDER"
 
 
 def search(text: str, features: storage.PathLike, *, top: int = 10) -> list[Moment]:
-    """The `top` moments that fit `text` best, in a folder that `extract` wrote."""
-    features = os.fspath(features)
-    query = encoders.load_text(model_of(folder.read_origin(features)))(text)
-    found = []
-    for name in storage.list_files(features):
-        if name.endswith(folder.META):
-            video = name.removesuffix(folder.META)
-            rows = np.load(storage.join(features, video + folder.ROWS))
-            step = storage.read_json(storage.join(features, name))["duration"] / len(rows)
-            scores = rows @ query / np.linalg.norm(rows, axis=1)
-            best = int(scores.argmax())
-            found.append(Moment(video, best * step, (best + 1) * step, float(scores[best])))
-    return heapq.nlargest(top, found, key=lambda moment: moment.score)
+    """The moments that fit `text` best, best first. No two overlap.
+
+    Each has `video`, `start` and `end` in seconds, and `score`, a cosine. A video whose rows cannot be read
+    is left out with a warning.
+
+    Args:
+        text: What can be seen, in English.
+        features: A folder that `extract` wrote with an encoder that has a text side, such as "best".
+        top: The most moments to return.
+    """
+    if not 1 <= top <= MAX_TOP:
+        raise DvcError(f"--top must be from 1 to {MAX_TOP:,}, not {top}")
+    if not 0 < len(text.strip()) <= MAX_CHARACTERS:
+        raise DvcError(f"the text must have 1 to {MAX_CHARACTERS:,} characters, not {len(text.strip()):,}")
+    if text != text.encode(errors="ignore").decode():
+        raise DvcError("the text is not valid UTF-8")
+    folder = os.fspath(features)
+    names = {name for name in storage.list_files(folder) if "/" not in name and not name.startswith("._")}
+    videos = sorted(name.removesuffix(ROWS) for name in names if name.endswith(ROWS))
+    if not any(video + META in names for video in videos) or (origin := read_origin(folder)) is None:
+        raise DvcError(f"{folder}: not a folder of extracted features; make one with `{_ADVICE}`")
+    query = text_encoder(origin, folder)(text)
+    scored = []
+    for video in progress.bar("Searching", len(videos), videos, unit="video", delay=2):
+        try:
+            if video + META not in names:
+                raise DvcError(f"{storage.join(folder, video + ROWS)}: its extraction is not finished")
+            scored.append(ScoredVideo(folder, video, query, origin["fps"]))
+        except DvcError as error:
+            logger.warning("%s; it is not searched", error)
+    if not scored:
+        raise DvcError(f"{folder}: none of its videos can be read")
+    return best_moments(scored, top)
+
+
+def text_encoder(origin: Mapping[str, Any], folder: str) -> encoders.EncodeText:
+    """An encoder that is known to have no text side is refused before it would be downloaded."""
+    name = origin["encoder"]
+    known = [entry.load() for key, entry in encoders.ENCODERS.items() if name in (key, entry.source)]
+    model = model_of(origin) if all(hasattr(family, "texts") for family in known) else None
+    if model is None or not hasattr(model.family, "texts"):
+        raise DvcError(f"{folder}: its features come from {name}, which reads no text; run `{_ADVICE}`")
+    return encoders.load_text(model)
