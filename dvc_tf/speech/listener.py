@@ -21,6 +21,8 @@ logger = logging.getLogger("dvc_tf.speech")
 MODEL = "openai/whisper-base"
 LEAST_LOG_PROBABILITY, MOST_COMPRESSION = -1.0, 2.4
 """Whisper's own signs of a guess and of a loop."""
+NO_SPEECH, SURE_LOG_PROBABILITY = 0.6, -0.5
+"""The detector lets a few notes through. Where Whisper thinks that nobody speaks, only sure words count."""
 PAUSE_SECONDS, LINE_SECONDS = 1.0, 10.0
 _SENTENCE_ENDS = tuple(".!?。！？؟।")
 
@@ -54,6 +56,8 @@ class Listener:
             samples, language="en", multilingual=True, word_timestamps=True, beam_size=1, batch_size=1
         )
         for segment in segments:
+            if segment.no_speech_prob > NO_SPEECH and segment.avg_logprob < SURE_LOG_PROBABILITY:
+                continue
             if segment.avg_logprob < LEAST_LOG_PROBABILITY or segment.compression_ratio > MOST_COMPRESSION:
                 span = start + segment.start, start + segment.end
                 logger.warning("%s: a voice from %.0f to %.0f s was not understood", path, *span)

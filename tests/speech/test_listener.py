@@ -17,9 +17,9 @@ from tests.speech.sounds import beep, film
 from tests.video import films
 
 
-def segment(*words, avg_logprob=-0.2, compression_ratio=1.2):
+def segment(*words, avg_logprob=-0.2, compression_ratio=1.2, no_speech_prob=0.0):
     words = [SimpleNamespace(start=start, end=end, word=word) for start, end, word in words]
-    span = {"start": words[0].start, "end": words[-1].end}
+    span = {"start": words[0].start, "end": words[-1].end, "no_speech_prob": no_speech_prob}
     return SimpleNamespace(words=words, avg_logprob=avg_logprob, compression_ratio=compression_ratio, **span)
 
 
@@ -50,6 +50,7 @@ def test_lines_end_at_a_sentence_a_pause_and_a_length():
 
 def test_guesses_and_loops_are_left_out_with_a_warning(heard, caplog):
     heard += [segment((2, 3, " eh"), avg_logprob=-1.5), segment((3, 4, " la la"), compression_ratio=9)]
+    heard += [segment((3, 4, " you"), avg_logprob=-0.8, no_speech_prob=0.8)]
     assert Listener()(film(Path("a.mp4"), [(0, beep(1, 4))], 4)) == (Event(1.0, 1.5, "Hello there."),)
     assert "from 2 to 3 s" in caplog.text and "from 3 to 4 s" in caplog.text
 
