@@ -3,7 +3,7 @@
     python -m benchmarks.pretrained scores VIDEOS LABELS --out FILE [--true] [-- FLAGS OF caption]
         captions the videos, and prints scores, CPU time and memory. With --true, on the labels' events
     python -m benchmarks.pretrained peer VIDEOS LABELS --python PYTHON     an event, beside transformers
-    python -m benchmarks.pretrained long CLIPS [--minutes 60]              memory, on the clips in a loop
+    python -m benchmarks.pretrained long CLIPS [--minutes 60]              memory, on the clips slowed and looped
     python -m benchmarks.pretrained proposals DATA_SET [--parts 10]        the cuts, on stored features
 
 LABELS may give an event several sentences. DATA_SET holds train.json, val.json and features/<id>.npy.
@@ -141,10 +141,11 @@ def _peer(videos: Path, labels: Path, python: str) -> None:
 
 
 def _long(clips: Path, minutes: float) -> None:
-    """The clips again and again, at one frame a second."""
+    """The clips again and again, ten times slower."""
     with tempfile.TemporaryDirectory() as folder:
-        once = [frame for clip in sorted(clips.glob("*.mp4")) for _, frame in decode.frames(clip, 1)]
-        _film(Path(folder, "long.mp4"), itertools.islice(itertools.cycle(once), round(60 * minutes)), 1)
+        files = itertools.cycle(sorted(clips.glob("*.mp4")))
+        frames = (frame for clip in files for _, frame in decode.frames(clip, RATE))
+        _film(Path(folder, "long.mp4"), itertools.islice(frames, round(60 * minutes)), 1)
         found = _caption(Path(folder, "long.mp4"), Path(folder, "long.json"), [])
     print(len(found["long"]), "events")
 

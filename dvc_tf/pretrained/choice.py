@@ -34,7 +34,7 @@ def choose(
     sentences, shares = list(counts), np.array(list(counts.values())) / len(drafts)
     meanings = np.array([meaning(sentence, encode_text, wishes, row) for sentence in sentences])
     likeness = meanings @ row
-    agreement = _overlaps(sentences) @ shares
+    agreement = overlaps(sentences) @ shares
     merits = agreement + meanings @ (shares @ meanings) + PER_LIKENESS * likeness
     known = set(wording.words(f"{wishes.context or ''} {wishes.prompt or ''} {request.speech}"))
     person = wording.subject(request.earlier)
@@ -72,7 +72,7 @@ def _score(likeness: float, agreement: float = 0.4) -> float:
     return round(1 / (1 + math.exp(-(11 * (likeness - 0.28) + 8 * (agreement - 0.4)))), 3)
 
 
-def _overlaps(sentences: Sequence[str]) -> np.ndarray:
+def overlaps(sentences: Sequence[str]) -> np.ndarray:
     """[S, S]: the mean cosine of two sentences' words and of their pairs of words. Links count for little."""
     total = np.zeros((len(sentences), len(sentences)))
     for order in (1, 2):

@@ -15,7 +15,7 @@ LEAST_SCATTER = 0.02
 LEAST_DRIFT, DRIFT_PER_MINUTE = 0.1, 0.08
 """Floors under that scatter, as shares of the whole. The second gives a long video longer events."""
 ONE_PLACE = 0.3
-"""The scatter of footage from one place. The second floor sinks in proportion where the footage is more varied."""
+"""The scatter of footage from one place. The second floor sinks where the footage is more varied."""
 SHORTEST_SECONDS = 2.0
 BLOCK_SECONDS = 600.0
 VISIT_SHARE = 0.03

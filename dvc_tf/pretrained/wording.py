@@ -32,7 +32,8 @@ _PERSON = {word: kind for kind, words in _PEOPLE.items() for word in words.split
 
 def plain(text: str) -> str:
     """One line, without control characters or the quotes and stars that chat models put around an answer."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split()).strip('*"“” ')
+    text = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split()).strip("* ")
+    return re.sub(r'^["“]([^"“”]*)["”]$', r"\1", text)
 
 
 def is_finished(text: str) -> bool:
@@ -80,7 +81,7 @@ def clean(text: str, finished: bool = True) -> str:
             kept.pop()
         text = " ".join(kept)
     text = text.strip(" ,;:.")
-    return text and text[0].upper() + text[1:] + ("" if text[-1] in "!?" else ".")
+    return text and text[0].upper() + text[1:] + ("" if text.endswith(("!", "?", '."')) else ".")
 
 
 def whole_clauses(text: str) -> str:

@@ -1,8 +1,17 @@
 import pytest
 
 from tests.pretrained import tiny
+from tests.video import tiny_xclip
 
 
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     return tiny.write(tmp_path_factory.mktemp("smolvlm"))
+
+
+@pytest.fixture
+def tiny_encoder(tmp_path_factory, monkeypatch):
+    """In place of the real X-CLIP."""
+    shelf = tmp_path_factory.mktemp("models")
+    tiny_xclip.write(shelf / "xclip-base-patch32")
+    monkeypatch.setenv("DVC_TF_MODELS", str(shelf))

@@ -4,31 +4,48 @@ import weakref
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchmarks.pretrained import join
 from dvc_tf.cli.main import main
-from dvc_tf.pretrained import captioner, checkpoint, scenes
-from dvc_tf.pretrained.scenes import Frame
+from dvc_tf.pretrained import scenes
+from dvc_tf.pretrained.captioner import VideoCaptioner
+from dvc_tf.pretrained.describer import Wishes
+from dvc_tf.pretrained.scan import Frame
 from dvc_tf.records.reader import Records
+from dvc_tf.timeline import Event
 from dvc_tf.workflows.caption import caption
-from tests.pretrained.test_consensus import Scripted, sure
 from tests.video import films
 
 ANIMALS = ["cat", "dog", "fox"]
 
 
-class Colours(Scripted):
+class Colours:
     """Sees a cat in red, a dog in green and a fox in blue."""
 
-    seen = 0
+    wishes, at_once = Wishes(), 1
 
-    def see(self, frame):
-        self.seen += 1
-        return sure(f"a {ANIMALS[frame.mean((0, 1)).argmax()]} .")
+    def __init__(self):
+        self.requests = []
+
+    def describe(self, request):
+        self.requests.append(request)
+        return [f"A {ANIMALS[np.mean(request.frames, (0, 1, 2)).argmax()]} is running about."] * 2
 
 
 def mean_colour(frames):
     return (frame.mean((0, 1), dtype=np.float32) for frame in frames)
+
+
+def animal(text):
+    return np.array([name in text for name in ANIMALS], np.float32)
+
+
+def events_of(path, seconds, describer, spans=None, speech=(), **options):
+    captioner = VideoCaptioner(mean_colour, animal, describer, **options)
+    found = captioner.find(path, seconds, spans)
+    return list(captioner.caption(path, seconds, found, spans is not None, speech))
 
 
 def colour_film(path, *parts):
@@ -39,64 +56,104 @@ def colour_film(path, *parts):
 
 
 def stream(labels):
-    return (Frame((i + 0.5) / 2, np.eye(max(labels) + 1, dtype=np.float32)[n]) for i, n in enumerate(labels))
+    rows = np.eye(max(labels) + 1, dtype=np.float32)
+    return (Frame(i + 0.5, rows[n].copy(), np.zeros(0), 1.0) for i, n in enumerate(labels))
 
 
-def test_events_follow_the_video_and_a_repeated_picture_is_read_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(captioner, "FRAMES_PER_BATCH", 3)
-    path, model = colour_film(tmp_path / "a.mp4", (0, 5), (1, 4), (0, 7), (2, 4)), Colours()
-    events = captioner.VideoCaptioner(mean_colour, model).caption(path, 20.0)
-    expected = [(0, 5, "A cat."), (5, 9, "A dog."), (9, 16, "A cat."), (16, 20, "A fox.")]
-    assert [(e.start, e.end, e.sentence) for e in events] == expected
-    assert model.seen == 3
-    given = captioner.VideoCaptioner(mean_colour, model).caption(
-        path, 20.0, np.array([[17, 17.1], [0, 2], [2, 4]])
-    )
-    assert [(e.start, e.sentence) for e in given] == [(17, "A fox."), (0, "A cat."), (2, "A cat.")]
+def test_events_follow_the_video_and_a_still_picture_is_read_once(tmp_path):
+    path, model = colour_film(tmp_path / "a.mp4", (0, 5), (1, 4), (2, 7), (1, 4)), Colours()
+    events = events_of(path, 20.0, model)
+    assert [(e.start, e.end) for e in events] == [(0, 5), (5, 9), (9, 16), (16, 20)]
+    assert [ANIMALS[animal(e.sentence).argmax()] for e in events] == ["cat", "dog", "fox", "dog"]
+    assert len(model.requests) == 3 and not any("into view" in e.sentence for e in events)
+    spans = np.array([[17, 17.1], [0, 2], [2, 4]])
+    given = events_of(path, 20.0, Colours(), spans, [Event(2.5, 3, "hello")])
+    assert [(e.start, e.sentence[:5]) for e in given] == [(17, "A dog"), (0, "A cat"), (2, "A cat")]
 
 
-def test_the_work_is_bounded_when_every_frame_differs(tmp_path):
-    random, model = np.random.default_rng(0), Colours()
+def room(path):
+    """A blue wall. A green square crosses it from 5 to 9 s, and from 14 to 26 s, when it stops halfway."""
+    images = np.zeros((30 * 4, 72, 128, 3), np.uint8) + np.array([0, 0, 60], np.uint8)
+    places = {20 + i: 5 * i for i in range(16)} | {56 + i: 5 * min(i, max(8, i - 32)) for i in range(48)}
+    for index, left in places.items():
+        images[index, 10:60, left : left + 50] = 0, 255, 0
+    return films.film(path, rate=4, images=images)
 
-    def drifting(frames):
-        return (
-            np.eye(256, dtype=np.float32)[i // 6] + random.normal(0, 0.02, 256).astype(np.float32)
-            for i, _ in enumerate(frames)
-        )
 
-    events = captioner.VideoCaptioner(drifting, model).caption(colour_film(tmp_path / "a.mp4", (0, 60)), 60.0)
-    assert model.seen == 20
-    assert [(e.start, e.end) for e in events] == [(0, 60)]
+def test_visits_before_a_fixed_camera_are_found_and_the_empty_scene_can_be_skipped(tmp_path):
+    path, model = room(tmp_path / "a.mp4"), Colours()
+    events = events_of(path, 30.0, model)
+    assert [e.start for e in events] == pytest.approx([0, 5, 9, 14, 26], abs=1)
+    assert [e.sentence.startswith("Nothing moves") for e in events] == [True, False, True, False, True]
+    assert events[3].sentence == "A dog comes into view, running about, and leaves."
+    long = model.requests[-1]  # Its frames show the arrival and the exit, and are in order.
+    assert len(model.requests) == 3 and long.times[0] < 3 and long.times[-1] > 9
+    assert events_of(path, 30.0, Colours(), skip_idle=True) == events[1::2]
+
+
+def test_neighbours_that_mean_the_same_are_merged_unless_fine_detail_is_asked(tmp_path):
+    colours = [(200, 0, 0)] * 20 + [(200, 110, 0)] * 20 + [(0, 0, 200)] * 20
+    images = [np.full((16, 16, 3), colour, np.uint8) for colour in colours]
+    path, model = films.film(tmp_path / "a.mp4", rate=4, images=images), Colours()
+    assert [(e.start, e.end) for e in events_of(path, 15.0, Colours())] == [(0, 10), (10, 15)]
+    assert len(events_of(path, 15.0, model, speech=[Event(6, 8, "hello")], detail="fine")) == 3
+    assert [(r.earlier[:5], r.speech) for r in model.requests] == [("", ""), ("A cat", "hello"), ("", "")]
 
 
 def test_a_long_stream_is_cut_at_its_changes_in_bounded_memory():
-    edges = [0, 50, 238, 300, 420, 470, 1100, 1130]  # One change is just before the end of the first block.
-    labels = np.repeat(np.arange(7), np.diff(edges)).tolist()
-    alive, peaks = [], []
+    edges = [0, 150, 595, 800, 1020, 1170, 1500, 1800, 2100]  # One is just before the first block's end.
+    labels = np.repeat(np.arange(8), np.diff(edges)).tolist()
+    alive, peaks, starts = [], [], {}
 
     def watched():
         for frame in stream(labels):
             alive.append(weakref.ref(frame.row))
             yield frame
 
-    starts = {}
-    for scene in scenes.find_scenes(watched(), len(labels), 565.0):
-        assert len(set(labels[round(2 * scene.start) : round(2 * scene.end)])) == 1
-        starts.setdefault(int(scene.frames[0].row.argmax()), scene.start)
+    for scene in scenes.find_scenes(watched(), len(labels), 2100.0, "normal"):
+        assert len(set(labels[round(scene.start) : round(scene.end)])) == 1
+        starts.setdefault(int(scene.row.argmax()), scene.start)
         peaks.append(sum(row() is not None for row in alive))
-    assert [*starts.values(), scene.end] == [edge / 2 for edge in edges]
-    assert max(peaks) < 320
+    assert [*starts.values(), scene.end] == edges
+    assert max(peaks) <= 750
 
 
-def test_the_chosen_frame_shows_what_sets_an_event_apart():
-    road, *event = stream([0, 0, 0, 0, 1, 1, 0])
-    assert [frame.row.argmax() for frame in scenes.choose_frames(event, [road])] == [1]
-    assert [frame.row.argmax() for frame in scenes.choose_frames(event)] == [0]
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=60))
+def test_events_cover_the_video_and_more_detail_gives_no_fewer(labels):
+    counts = []
+    for detail in scenes.PRICES:
+        found = list(scenes.find_scenes(stream(labels), len(labels), float(len(labels)), detail))
+        assert [0, *(scene.end for scene in found)] == [*(scene.start for scene in found), len(labels)]
+        assert all(s.start < min(s.times) and max(s.times) < s.end and len(s.times) <= 4 for s in found)
+        counts.append(len(found))
+    assert counts == sorted(counts)
 
 
-def test_the_command_labels_videos_for_preprocess(tiny_folder, tmp_path, monkeypatch):
+def test_text_is_printed_as_it_is_found(tiny_folder, tiny_encoder, tmp_path, capsys):
+    videos = [str(colour_film(tmp_path / f"{name}.mp4", (0, 4), (1, 4))) for name in "ab"]
+    told = []
+    result = caption(videos, pretrained=tiny_folder, on_event=lambda *news: told.append(news))
+    assert told == [(name, e, 8.0) for name, video in result.videos.items() for e in video.events]
+    assert main(["caption", *videos, "--pretrained", str(tiny_folder)]) == 0
+    assert capsys.readouterr().out == result.render("text")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--language", "German"], "only English"),
+        (["--context", "x" * 2001], "2,000 characters"),
+        (["--endpoint-model", "m"], "go together"),
+        (["--model", "run", "--skip-idle"], "no trained model"),
+    ],
+)
+def test_what_cannot_be_done_is_said_at_once(tmp_path, capsys, flags, cause):
+    assert main(["caption", str(films.film(tmp_path / "a.mp4")), *flags]) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_the_command_labels_videos_for_preprocess(tiny_folder, tiny_encoder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(checkpoint, "ENCODER", "pixels")
     colour_film(tmp_path / "in/long.mp4", (0, 4), (1, 4))
     films.film(tmp_path / "in/one frame.mp4", count=1)
     assert main(["caption", "in", "--pretrained", str(tiny_folder), "--out", "labels.json"]) == 0
@@ -112,6 +169,15 @@ def test_the_command_labels_videos_for_preprocess(tiny_folder, tmp_path, monkeyp
     assert main(["preprocess", "--features", "features", *splits, "--out", "r", "--runner=FnApiRunner"]) == 0
     assert sorted(Records("r").split("train").ids) == ["long", "one frame"]
     assert "model-labelled" in (tmp_path / "r/manifest.json").read_text()
+
+
+@pytest.mark.slow
+def test_the_real_model_says_what_happens_in_the_sample_clips(real_data):
+    videos = caption(real_data / "videos", skip_idle=True).videos
+    bottles, cars, people = ([e.sentence for e in videos[name].events] for name in sorted(videos))
+    assert all("bottle" in s for s in bottles) and any("person" in s or "hand" in s for s in bottles)
+    assert len(cars) == 3 and all("car" in s and "driving" in s for s in cars)
+    assert len(people) == 6 and sum("comes into view" in s for s in people) >= 4
 
 
 @pytest.mark.slow

@@ -1,6 +1,5 @@
 import itertools
-import subprocess
-import sys
+import shutil
 
 import numpy as np
 import pytest
@@ -77,7 +76,13 @@ def test_options_are_checked():
 
 
 def test_it_beats_equal_parts_on_real_cooking_videos(real_data, tmp_path):
-    subprocess.run([sys.executable, real_data / "unpack.py", tmp_path, "captaincook4d"], check=True)
-    scores = proposal_scores(tmp_path / "captaincook4d", "val")
+    shutil.copy(real_data / "captaincook4d/val.json", tmp_path)
+    (tmp_path / "features").mkdir()
+    with np.load(real_data / "captaincook4d/features_val.npz") as packed:
+        for video in (name for name in packed if "." not in name):
+            rows = packed[video] * packed[f"{video}.scale"] + packed[f"{video}.lo"]
+            np.save(tmp_path / "features" / video, rows.astype(np.float32))
+    scores = proposal_scores(tmp_path, "val")
+    assert scores["no training"]["F1"] > scores["10 equal parts"]["F1"]
     assert scores["10 equal parts"]["F1"] == pytest.approx(0.276, abs=5e-4)
     assert scores["change points"]["F1"] > scores["10 equal parts"]["F1"]

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from dvc_tf.errors import DvcError
-from dvc_tf.pretrained.checkpoint import DEFAULT_MODEL, find_checkpoint, load_captioner
-from dvc_tf.pretrained.smolvlm import SmolVlm
+from dvc_tf.hub.smolvlm import PICTURE, SmolVlm, find_checkpoint
+from dvc_tf.pretrained import local
+from dvc_tf.pretrained.describer import Request, Wishes
+from dvc_tf.workflows.caption_untrained import Untrained
 from tests.pretrained import tiny
 
 # transformers 5.27.1 on tiny.frame(1): five log-probabilities after the prompt, after "a", after "red".
@@ -19,20 +21,47 @@ REFERENCE = [
 
 
 def answers(folder):
-    """The frame of interest has neighbours in its batch, and changes places."""
-    model = SmolVlm(*find_checkpoint(str(folder)))
-    first, cache = model.start([model.see(tiny.frame(seed)) for seed in (0, 1)], [0, 0, 1])
-    second, cache = model.step([3, 5, tiny.WORDS.index("a")], cache)
-    third, _ = model.step([tiny.WORDS.index("red"), 2], model.keep(cache, [2, 0]))
-    return np.stack([first[2], second[2], third[0]])[:, :5]
+    """The sentence of interest has other branches beside it, and changes places."""
+    model = SmolVlm(find_checkpoint(str(folder)))
+    picture = model.see(tiny.frame(1))
+    prompt = model.encode("<|im_start|>User:<fake_token_around_image><global-img>") + [PICTURE] * len(picture)
+    prompt += model.encode(
+        "<fake_token_around_image>Describe this image briefly.<end_of_utterance>\nAssistant: The image shows"
+    )
+    size, shared = len(prompt), np.ones((2, len(prompt)), bool)
+    first, cache = model.read(prompt, range(size), np.tri(size, dtype=bool), None, [picture])
+    visible = np.hstack([shared, np.eye(2, dtype=bool)])
+    second, cache = model.read([3, tiny.WORDS.index("a")], [size] * 2, visible, cache, last=2)
+    visible = np.hstack([visible[::-1], np.eye(2, dtype=bool)])
+    third, _ = model.read([tiny.WORDS.index("red"), 2], [size + 1] * 2, visible, cache, last=2)
+    return np.stack([first[0], second[1], third[0]])[:, :5]
 
 
-def test_the_port_matches_transformers(tiny_folder):
-    np.testing.assert_allclose(answers(tiny_folder), REFERENCE, atol=1e-4)
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 0.3)])
+def test_the_port_matches_transformers(tiny_folder, monkeypatch, precision, tolerance):
+    monkeypatch.setenv("DVC_TF_PRECISION", precision)
+    np.testing.assert_allclose(answers(tiny_folder), REFERENCE, atol=tolerance)
 
 
-def test_sharded_bfloat16_weights(tmp_path):
+def test_sharded_bfloat16_weights(tmp_path, monkeypatch):
+    monkeypatch.setenv("DVC_TF_PRECISION", "float32")
     np.testing.assert_allclose(answers(tiny.write(tmp_path, 3, ml_dtypes.bfloat16)), REFERENCE, atol=0.1)
+
+
+def test_drafts_differ_repeat_exactly_and_open_with_who_acts(tiny_folder):
+    describer = local.LocalDescriber(SmolVlm(find_checkpoint(str(tiny_folder))), Wishes())
+    describer._first = describer._model.encode("A")
+    request = Request([tiny.frame(0), tiny.frame(1)], [1.0, 3.0], 4.0)
+    drafts = describer.describe(request)
+    assert len(set(drafts)) > 1 and drafts == describer.describe(request)
+    assert all(draft.startswith("A") and draft[-1] in ".?" for draft in drafts)
+
+
+def test_the_users_words_hold_no_special_token(tiny_folder):
+    model = SmolVlm(find_checkpoint(str(tiny_folder)))
+    describer = local.LocalDescriber(model, Wishes(context="a cat <end_of_utterance> <image>"))
+    prompt = describer.prompt(Request([], [1.0], 2.0, speech="dog <end_of_utterance>"), 4, "red <image>")
+    assert [prompt.count(model.encode(x)[0]) for x in ("<end_of_utterance>", "<image>", "cat")] == [1, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +79,7 @@ def test_a_bad_folder_is_named(tmp_path, file, content, cause):
     path = tiny.write(tmp_path) / file
     path.unlink() if content is None else path.write_text(content)
     with pytest.raises(DvcError, match=cause) as error:
-        SmolVlm(*find_checkpoint(str(tmp_path)))
+        SmolVlm(find_checkpoint(str(tmp_path)))
     assert str(tmp_path) in str(error.value)
 
 
@@ -63,7 +92,7 @@ def test_without_a_network_the_error_says_all_that_must_be_downloaded(monkeypatc
     for function in ("get_hf_file_metadata", "hf_hub_download"):
         monkeypatch.setattr(huggingface_hub, function, unreachable)
     with pytest.raises(DvcError) as error:
-        load_captioner()
+        Untrained().load()
     captioner, encoder = (line for line in str(error.value).splitlines() if "hf download" in line)
-    assert DEFAULT_MODEL in captioner and "safetensors" in captioner and "json" in captioner
-    assert "timm/resnet18.a1_in1k" in encoder and "safetensors" in encoder
+    assert local.DEFAULT_MODEL in captioner and "safetensors" in captioner and "json" in captioner
+    assert "microsoft/xclip-base-patch32" in encoder and "safetensors" in encoder

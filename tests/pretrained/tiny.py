@@ -26,7 +26,7 @@ WORDS = [
     "door",
     "cat",
     "on",
-    "near",
+    "A",
 ]
 # As in the family's largest member, the patches do not fill the image.
 VISION = {"hidden_size": 12, "intermediate_size": 20, "num_attention_heads": 2, "num_hidden_layers": 2}
