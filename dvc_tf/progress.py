@@ -18,19 +18,17 @@ SHARE = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 class _Bar(tqdm):
     def __str__(self) -> str:
         """The name and the postfix may come from a file's name."""
-        facts = self.format_dict
-        plain = {
-            key: " ".join(printable(facts[key]).splitlines()) for key in ("prefix", "postfix") if facts[key]
-        }
-        return self.format_meter(**facts | plain)
+        facts = dict(self.format_dict)
+        for key in ("prefix", "postfix"):
+            facts[key] = " ".join(printable(facts[key] or "").splitlines())
+        return self.format_meter(**facts)
 
 
 class _Lines(tqdm):
     def display(self, *_: Any, **__: Any) -> None:
         if self.n and not self.disable:
-            logger.info(
-                "%s", self.format_meter(**self.format_dict | {"ncols": None, "bar_format": self._words()})
-            )
+            facts: dict[str, Any] = {**self.format_dict, "ncols": None, "bar_format": self._words()}
+            logger.info("%s", self.format_meter(**facts))
 
     def _words(self) -> str:
         done = "{percentage:.0f}%, {remaining} left" if self.total else "{n_fmt}{unit}"
@@ -46,4 +44,5 @@ def bar(name: str, total: float | None = None, iterable: Any = None, **options: 
     options.setdefault("unit_scale", total is None and iterable is None)
     if sys.stderr is not None and sys.stderr.isatty():
         return _Bar(iterable, **options)
-    return _Lines(iterable, **options | {"mininterval": LINE_SECONDS, "maxinterval": 1e9})
+    options |= {"mininterval": LINE_SECONDS, "maxinterval": 1e9}
+    return _Lines(iterable, **options)

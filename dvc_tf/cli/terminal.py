@@ -24,7 +24,7 @@ class Formatter(logging.Formatter):
 
 
 class Parser(argparse.ArgumentParser):
-    def error(self, text: str) -> NoReturn:  # type: ignore[override]
+    def error(self, text: str) -> NoReturn:
         super().error(message(text))
 
 
@@ -50,5 +50,5 @@ class _Output:
 
 @contextlib.contextmanager
 def guarded_output() -> Iterator[None]:
-    with contextlib.redirect_stdout(sys.stdout and _Output(sys.stdout)):  # type: ignore[type-var]
+    with contextlib.redirect_stdout(sys.stdout and _Output(sys.stdout)):
         yield
