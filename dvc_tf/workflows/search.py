@@ -1,5 +1,6 @@
 """Find the moments of an archive that fit a description."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from typing import Any
 
 from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
+from dvc_tf.hub import download
 from dvc_tf.video import encoders
 from dvc_tf.video.features import model_of
 from dvc_tf.video.folder import META, ROWS, read_origin
@@ -54,11 +56,21 @@ def search(text: str, features: storage.PathLike, *, top: int = 10) -> list[Mome
     return best_moments(scored, top)
 
 
+def _model(origin: Mapping[str, Any]) -> encoders.Model | None:
+    """The same commit has the same weights, and hashing them takes as long as reading 500 hours of rows."""
+    if revision := origin.get("revision"):
+        with contextlib.suppress(DvcError):
+            model = encoders.find(origin["encoder"], revision)
+            if download.revision_of(model.folder) == revision:
+                return model
+    return model_of(origin)
+
+
 def text_encoder(origin: Mapping[str, Any], folder: str) -> encoders.EncodeText:
     """An encoder that is known to have no text side is refused before it would be downloaded."""
     name = origin["encoder"]
     known = [entry.load() for key, entry in encoders.ENCODERS.items() if name in (key, entry.source)]
-    model = model_of(origin) if all(hasattr(family, "texts") for family in known) else None
+    model = _model(origin) if all(hasattr(family, "texts") for family in known) else None
     if model is None or not hasattr(model.family, "texts"):
         raise DvcError(f"{folder}: its features come from {name}, which reads no text; run `{_ADVICE}`")
     return encoders.load_text(model)

@@ -1,5 +1,6 @@
 import json
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 import dvc_tf
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
+from dvc_tf.hub import xclip
+from dvc_tf.video import encoders
+from dvc_tf.workflows.search import text_encoder
 
 AXES = np.eye(8, dtype=np.float32)
 ROWS = {
@@ -86,7 +90,7 @@ def test_videos_that_cannot_be_read_are_named(tmp_path, text_side, caplog):
 
 @pytest.mark.parametrize("encoder", ["pixels", "timm/resnet18.a1_in1k", "facebook/dinov2-small"])
 def test_an_encoder_without_a_text_side_is_refused_with_no_download(tmp_path, encoder, monkeypatch):
-    monkeypatch.setattr("dvc_tf.workflows.search.model_of", None)
+    monkeypatch.setattr("dvc_tf.workflows.search._model", None)
     with pytest.raises(DvcError, match=f"{encoder}, which reads no text.*--encoder best"):
         dvc_tf.search("a dog", archive(tmp_path, encoder, a="d"))
 
@@ -105,3 +109,13 @@ def test_an_encoder_without_a_text_side_is_refused_with_no_download(tmp_path, en
 def test_refusals(tmp_path, text, top, cause):
     with pytest.raises(DvcError, match=cause):
         dvc_tf.search(text, tmp_path / "absent", top=top)
+
+
+def test_a_model_of_another_commit_is_checked_by_its_weights(tmp_path, monkeypatch):
+    model = SimpleNamespace(folder=tmp_path / "snapshots" / "abc", fingerprint="other", family=xclip)
+    monkeypatch.setattr(encoders, "find", lambda *_: model)
+    monkeypatch.setattr(encoders, "load_text", lambda model: model)
+    origin = {"encoder": "owner/model", "fingerprint": "original"}
+    assert text_encoder(origin | {"revision": "abc"}, "f") is model
+    with pytest.raises(DvcError, match="weights or settings differ"):
+        text_encoder(origin | {"revision": "def"}, "f")
