@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
 WORKERS ?= 2
 
-.PHONY: install demo test test-slow test-flink test-install lint benchmarks
+.PHONY: install demo test test-slow test-gpu test-install lint benchmarks
 
 install: $(READY)
 
@@ -23,8 +23,12 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/pytest -m slow --ignore tests/endtoend/test_install.py
 
-test-flink: $(READY)
-	PYTHON=$(BIN)/python sh tests/flink/run.sh
+# With a GPU in sight, these tests run on it. TF32 would round more than they allow.
+test-gpu: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[cuda]'
+	$(BIN)/python -c 'import sys, tensorflow as tf; sys.exit(None if tf.config.list_physical_devices("GPU") else "TensorFlow sees no GPU")'
+	NVIDIA_TF32_OVERRIDE=0 TF_FORCE_GPU_ALLOW_GROWTH=true \
+	  $(BIN)/pytest -m 'not slow' tests/gpu tests/models tests/proposals tests/endtoend/test_systems.py
 
 test-install: $(READY)
 	$(BIN)/pytest tests/endtoend/test_install.py

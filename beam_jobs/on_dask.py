@@ -16,7 +16,7 @@ from dvc_tf.errors import DvcError
 
 logger = logging.getLogger("dvc_tf.beam")
 
-MOST_PARTITIONS = 5000
+MOST_PARTITIONS = 2000
 """Up to this many tasks, each travels alone. Beam would give 128 at a time to one worker."""
 WATCH_SECONDS = 1
 

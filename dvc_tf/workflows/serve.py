@@ -96,7 +96,7 @@ def serve(
                 folder = None if pretrained is True else os.fspath(pretrained)
                 videos = serve_videos.untrained(videos, folder)
             with video_server(listener, name, videos, model) as url:
-                return _wait(_video_line(url, name), host, stop)
+                return _wait(f"REST: {url}/v1/models/{name}\n{_video_line(url, name)}", host, stop)
 
     layout.require_versions(model_base)
     taken = [number for number in (port, grpc_port, caption_port) if number]

@@ -184,7 +184,7 @@ def test_a_bad_video_stops_the_job_or_is_skipped(command, tmp_path, cause):
         ("--split train=frames.csv --text-rules das", "no caption with a word"),
         ("--split train=train.json --skipbad", "unrecognized arguments: --skipbad"),
         ("--split train=train.json --direct_num_workers=many", "invalid int value"),
-        ("--split train=train.json --runner=DaskRunner", "Dask runner loses data"),
+        ("--split train=train.json --runner=DaskRunner", "needs a scheduler"),
         ("--split train=train.json --runner=Flunk", "Flunk"),
         ("--split train=train.json --out train.json", "also an input"),
     ],
