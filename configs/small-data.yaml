@@ -1,11 +1,13 @@
 # The recipe to start from with your own videos: tens to a few thousand, of any length.
-# docs/results.md has the ablations that chose its parts.
+# docs/small-data.md tells how it works, and what it scores.
 units: 128
 text: {min_count: 1, max_words: 40}
 proposer: {name: span_map, units: 48}
 selector: {name: best_sequence}
 captioner: {name: tsrm_cmg, heads: 4, sentence_rnn: false, max_rows: 12, project_above: 0, dropout: 0.4}
-decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
+memory: {}
+decoding: {search: beam, length_penalty: 1, block_ngrams: 4, recall: true}
+ranking: {sentence_score: true}
 stages:
   proposer:
     job: proposer
@@ -17,11 +19,11 @@ stages:
     warmup: 0.05
     weight_decay: 0.05
     clip_norm: 1
-    validate_every: 4
-    keep: last # A few validation videos would choose an epoch by luck.
+    validate_every: 2
+    keep: least_loss # On a few validation videos, a score would choose an epoch by luck.
   captioner:
     job: cross_entropy
-    epochs: 8
+    epochs: 20
     min_steps: 1200
     batch_size: 4
     bucket: 1
@@ -32,4 +34,5 @@ stages:
     jitter: 0.5
     feature_dropout: 0.2
     validate_every: 4
-    keep: last
+    keep: least_loss
+    patience: 5

@@ -1,8 +1,8 @@
 # UCA: short videos of 32 wide feature rows, with free-form sentences.
-base: small-data
+base: captaincook4d/best
 units: 160
 text: {min_count: 3, max_words: 30}
-features: {pca: 64}
+features: {pca: 64, stride: 1}
 proposer: {bins: 48}
 captioner: {max_rows: 4, project_above: 1024}
 stages:

@@ -19,7 +19,7 @@ from dvc_tf.system.run import Run
 from dvc_tf.timeline import Clip, Event
 
 T = TypeVar("T")
-BATCH_VALUES, BATCH_EVENTS = 2**23, 192
+BATCH_VALUES, BATCH_EVENTS, BATCH_DRAFTS = 2**23, 192, 8192
 LEAST_MAX_EVENTS, LEAST_MAX_ROWS = 32, 4096
 WINDOW_FACTOR = 1.5
 """Videos longer than this times the longest training video are captioned in windows."""
@@ -30,15 +30,17 @@ def to_clip(record: VideoRecord) -> Clip:
     return Clip(record.features, record.duration, record.segments)
 
 
-def chunks(items: Iterable[T], clip_of: Callable[[T], Clip], events: int = 8) -> Iterator[list[T]]:
-    """Batches of bounded size, in order. A clip without segments counts as `events` events."""
+def chunks(
+    items: Iterable[T], clip_of: Callable[[T], Clip], events: int = 8, most: int = BATCH_EVENTS
+) -> Iterator[list[T]]:
+    """Batches of about `most` events at most, in order. A clip without segments counts as `events`."""
     batch: list[T] = []
     largest = load = 0
     for item in items:
         clip = clip_of(item)
-        own = events if clip.segments is None else min(len(clip.segments), BATCH_EVENTS)
+        own = events if clip.segments is None else min(len(clip.segments), most)
         if batch and (
-            max(largest, clip.features.size) * (len(batch) + 1) > BATCH_VALUES or load + own > BATCH_EVENTS
+            max(largest, clip.features.size) * (len(batch) + 1) > BATCH_VALUES or load + own > most
         ):
             yield batch
             batch, largest, load = [], 0, 0
@@ -106,9 +108,10 @@ class LiveModel:
     def caption(self, clips: Sequence[Clip]) -> list[list[Event]]:
         """Each clip's events: its own segments if it has them, or else those that the model finds."""
         results: list[list[Event]] = [[] for _ in clips]
+        most = min(BATCH_EVENTS, BATCH_DRAFTS // self.pipeline.decoding.drafts)
         for mode in (Mode.FIND, Mode.GIVEN):
             chosen = [i for i, clip in enumerate(clips) if (clip.segments is None) == (mode is Mode.FIND)]
-            for batch in chunks(chosen, clips.__getitem__, self.pipeline.first.selector.max_events):
+            for batch in chunks(chosen, clips.__getitem__, self.pipeline.first.selector.max_events, most):
                 for i, events in zip(batch, self._run(mode, [clips[i] for i in batch]), strict=True):
                     results[i] = events
         return results

@@ -1,4 +1,4 @@
-"""The one inference function: propose, select, divide, generate, rank."""
+"""The one inference function: propose, select, divide, generate, recall, rank."""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -119,22 +119,31 @@ class Pipeline:
             events, status = _either(
                 given, lambda: checks.check_events(supplied, video, status, self.max_events), find
             )
-            return self._describe(prepared if len(self.systems) == 1 else video, events, given, status)
+            return self._describe(video, prepared, events, given, status)
 
-    def _describe(self, video: Video, events: Events, given: bool | tf.Tensor, status: tf.Tensor) -> Outputs:
+    def _describe(
+        self, video: Video, prepared: Video, events: Events, given: bool | tf.Tensor, status: tf.Tensor
+    ) -> Outputs:
         order = temporal.time_order(events)[:, : tf.reduce_max(events.count)]
         events = events.take(order, events.count)
+        video = prepared if len(self.systems) == 1 else video  # An ensemble's members prepare it themselves.
         parts = self.decoding.segments
         captions, evidence = (
             self._best_of_segments(video, events, parts) if parts else self._generate(video, events)
         )
+        if self.first.memory and self.decoding.recall:
+            means = events.pack(temporal.mean_rows(prepared.features, events.segments, prepared))
+            captions = self.first.memory.revise(means, captions, self.decoding.trust)
+        quality = events.unpack(tf.exp(captions.confidence))
+        if self.ranking.sentence_score:
+            events = events._replace(scores=events.scores * quality)
 
         sentences = self._text(events.unpack(captions.tokens))
         ranked = events._replace(scores=ranking.joint_scores(events, captions, self.ranking))
         outputs = {
             protocol.SEGMENTS: events.segments,
             protocol.SENTENCES: sentences,
-            protocol.SCORES: tf.where(given, events.unpack(tf.exp(captions.confidence)), ranked.scores),
+            protocol.SCORES: tf.where(given, quality, ranked.scores),
         }
         if evidence:
             outputs[protocol.EVIDENCE_SENTENCES] = self._text(events.unpack(evidence[0]))

@@ -45,6 +45,12 @@ class Features(Settings):
     proposer_stride: Count = 1
 
 
+class Memory(Settings):
+    events: Count = 1024
+    sentences: Count = 4096
+    ngrams: Count = 16_384
+
+
 class Decoding(Settings):
     search: Literal["greedy", "beam", "sample", "consensus"] = "greedy"
     beams: Count = 3
@@ -54,6 +60,13 @@ class Decoding(Settings):
     block_ngrams: int = Field(default=0, ge=0)
     segments: Count | None = None
     report: Literal["best", "all"] = "best"
+    recall: bool = False
+    trust: float = Field(default=0.6, gt=0, lt=1)
+
+    @property
+    def drafts(self) -> int:
+        """The sentences that are written side by side for one event."""
+        return {"beam": self.beams, "consensus": self.samples}.get(self.search, 1) * (self.segments or 1)
 
     @model_validator(mode="after")
     def _all_needs_segments(self) -> Self:
@@ -67,6 +80,7 @@ class Ranking(Settings):
     min_words: Count = 1
     keep: Count | None = None
     merge_tiou: Share = 0.7
+    sentence_score: bool = False
 
 
 class Stage(Settings):
@@ -106,7 +120,8 @@ class Stage(Settings):
     sequences: Count = 24
 
     validate_every: Count = 1
-    keep: Literal["best", "last"] = "best"
+    keep: Literal["best", "least_loss", "last"] = "best"
+    patience: Count | None = None
     monitor: dict[Metric, Weight] = Field(default={"METEOR": 1.0}, min_length=1)
 
     @model_validator(mode="after")
@@ -138,6 +153,7 @@ class Recipe(Settings):
     selector: Part = Part(name="top_k")
     segment_captioner: Part | None = None
     captioner: Part
+    memory: Memory | None = None
     decoding: Decoding = Decoding()
     ranking: Ranking = Ranking()
     stages: dict[str, Stage] = {}

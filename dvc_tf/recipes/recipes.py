@@ -14,6 +14,7 @@ import yaml
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.recipes.config import Recipe
+from dvc_tf.recipes.limits import check_limits
 
 Overrides = Mapping[str, Any] | Iterable[str]
 """Dotted keys to values, or "KEY=VALUE" strings whose values are YAML."""
@@ -128,7 +129,7 @@ def explain(error: pydantic.ValidationError, prefix: str = "") -> str:
     return "; ".join(faults)
 
 
-def resolve(settings: dict[str, Any], overrides: Overrides, source: str) -> Recipe:
+def _validate(settings: dict[str, Any], overrides: Overrides, source: str) -> Recipe:
     for key, value in pairs(overrides):
         settings = _override(settings, key, value)
     stages = settings.get("stages") or {}
@@ -143,6 +144,15 @@ def resolve(settings: dict[str, Any], overrides: Overrides, source: str) -> Reci
         raise DvcError(f"{source}: {explain(error)}") from error
 
 
+def resolve(settings: dict[str, Any], overrides: Overrides, source: str) -> Recipe:
+    """A stored run's recipe with some changes. Only those must keep to the limits."""
+    recipe = _validate(settings, overrides, source)
+    check_limits(recipe, source, _validate(settings, (), source))
+    return recipe
+
+
 def load_recipe(recipe: storage.PathLike, overrides: Overrides = (), allow_code: bool = False) -> Recipe:
     """Read a YAML file, or the shipped recipe of that name. A run's own needs `allow_code` to name code."""
-    return resolve(_read(os.fspath(recipe), allow_code), overrides, os.fspath(recipe))
+    loaded = _validate(_read(os.fspath(recipe), allow_code), overrides, os.fspath(recipe))
+    check_limits(loaded, os.fspath(recipe))
+    return loaded

@@ -1,4 +1,4 @@
-"""A whole system: feature normalisation, proposer, selector and captioners."""
+"""A whole system: feature normalisation, proposer, selector, captioners and memory."""
 
 import functools
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.drivers import score
+from dvc_tf.decoding.memory import ORDERS, EventMemory
 from dvc_tf.errors import DvcError
 from dvc_tf.layers import recurrence
 from dvc_tf.layers.normalisation import FeatureNormalisation, pool_rows
@@ -50,7 +51,17 @@ class System:
         except ValueError as error:
             raise DvcError(f"the recipe does not fit together: {error}") from error
         self._create_weights()
-        self.variables = named_variables({role: getattr(self, role) for role in ("features", *PARTS)})
+        self.memory = self._create_memory()
+        roles = ("features", *PARTS, "memory")
+        self.variables = named_variables({role: getattr(self, role) for role in roles})
+
+    def _create_memory(self) -> EventMemory | None:
+        """A tiny set gets no more room than its captions' words could fill."""
+        sizes, words = self.recipe.memory, max(sum(self.vocabulary.counts), 1)
+        if sizes is None:
+            return None
+        room = min(sizes.events, words), min(sizes.sentences, words), min(sizes.ngrams, ORDERS * words)
+        return EventMemory(self.prepared_width, self.recipe.text.max_words, *room)
 
     def _create_weights(self) -> None:
         """Run every part once on a tiny video."""

@@ -27,6 +27,12 @@ class Source(NamedTuple):
     prepared: PreparedFeatures | None = None
 
 
+def model_ids(records: Records, vocabulary: Vocabulary) -> np.ndarray:
+    """The id in `vocabulary` of each of the records' words."""
+    ids = {word: i for i, word in enumerate(vocabulary.words)}
+    return np.array([ids.get(word, UNKNOWN) for word in records.vocabulary.words], np.int32)
+
+
 class Batches:
     """Reads records at random, so the shuffle is complete and only an index stays in memory.
 
@@ -66,8 +72,7 @@ class Batches:
         self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
         self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
         self.shuffle = shuffle
-        ids = {word: i for i, word in enumerate((vocabulary or records.vocabulary).words)}
-        self._model_ids = np.array([ids.get(word, UNKNOWN) for word in records.vocabulary.words], np.int32)
+        self.per_event, self._model_ids = per_event, model_ids(records, vocabulary or records.vocabulary)
         self.cut_captions = 0
         self.failure: DvcError | None = None
         """Why reading stopped. tf.data cannot pass an exception on as it is."""

@@ -2,12 +2,17 @@
 
 import functools
 import json
+import logging
 import os
+import shutil
 from dataclasses import dataclass
 
 import tensorflow as tf
 
 from dvc_tf.errors import DvcError
+from dvc_tf.recipes.config import Recipe
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,35 @@ class Cluster:
     is_chief: bool = True
     """Only the chief writes. The other workers read the run's folder, so all must see it."""
     workers: int = 1
+
+    def announce(self, recipe: Recipe) -> None:
+        """Say which devices train. Refuse a recipe, with its defaults spelt out, that would fail on them."""
+        devices = [tf.DeviceSpec.from_string(name) for name in self.strategy.extended.worker_devices]
+        on_gpu, replicas = any(x.device_type == "GPU" for x in devices), self.strategy.num_replicas_in_sync
+        logger.info(
+            "training on %s%s: %d replica%s",
+            ", ".join(f"{x.device_type}:{x.device_index}" for x in devices),
+            f" of this worker, one of {self.workers}" * (self.workers > 1),
+            replicas,
+            "s" * (replicas > 1),
+        )
+        if not on_gpu and shutil.which("nvidia-smi") and os.getenv("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+            logger.warning(
+                "an NVIDIA driver is installed, but TensorFlow sees no GPU; "
+                "for its CUDA libraries, pip install '.[cuda]'"
+            )
+        trains_it = any(stage.job == "cross_entropy" for stage in recipe.stages.values())
+        if (
+            on_gpu
+            and recipe.deterministic
+            and trains_it
+            and recipe.captioner.options.get("discriminative_weight")
+        ):
+            raise DvcError(
+                "deterministic: DaS's discriminative loss has no deterministic GPU kernels; set "
+                "deterministic=false or captioner.discriminative_weight=0, or hide the GPUs with "
+                "CUDA_VISIBLE_DEVICES=-1"
+            )
 
     def wait_for_all(self) -> None:
         if self.workers > 1:
@@ -41,6 +75,7 @@ def _workers(config: str) -> Cluster | None:
 
 def find_cluster() -> Cluster:
     """The workers that TF_CONFIG names; without it, this machine's GPUs, or else its logical CPUs."""
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Beam's workers need some of its memory too.
     if os.environ.get("TF_CONFIG", "{}").strip() not in ("", "{}") and (
         cluster := _workers(os.environ["TF_CONFIG"])
     ):

@@ -14,13 +14,12 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.recipes.config import Stage
 from dvc_tf.system.weights import Arrays, load_arrays, restore, save_arrays, snapshot
-from dvc_tf.training.validation import Scores, merit
+from dvc_tf.training.history import Figures, describe, history_path, read_history, sample_line, write_history
+from dvc_tf.training.validation import Scores, Validation, spread
 
 logger = logging.getLogger(__name__)
-
-
-def describe(scores: Scores) -> str:
-    return "  ".join(f"{name} {100 * value:.2f}" for name, value in scores.items())
+CHECKPOINT_PREFIX = "checkpoint-"
+SAMPLES = 2
 
 
 class Progress(keras.callbacks.Callback):
@@ -32,8 +31,9 @@ class Progress(keras.callbacks.Callback):
         variables: The weights that it trains.
         optimizer: Its built optimizer.
         steps: (in an epoch, in all).
-        validate: Scores the weights as they stand, if there are videos to do so.
-        path: The checkpoint.
+        validation: Scores the weights as they stand, if there are videos to do so.
+        loss: Gives their validation loss, likewise.
+        folder: For the checkpoint and the log.
         seconds: The least time between checkpoints, or None for a worker that does not write.
     """
 
@@ -44,19 +44,30 @@ class Progress(keras.callbacks.Callback):
         variables: Mapping[str, keras.Variable],
         optimizer: keras.optimizers.Optimizer,
         steps: tuple[int, int],
-        validate: Callable[[], Scores] | None,
-        path: str,
+        validation: Validation | None,
+        loss: Callable[[], float] | None,
+        folder: str,
         seconds: float | None,
     ) -> None:
         super().__init__()
-        self.name, self.stage, self.variables, self.validate = name, stage, variables, validate
+        self.name, self.stage, self.variables = name, stage, variables
+        self.validation, self.loss = validation, loss
         self.slots = {str(i): variable for i, variable in enumerate(optimizer.variables)}
         self.steps_per_epoch, self.steps = steps
-        self.path, self.seconds, self.saved_at = path, seconds, time.monotonic()
+        self.path = storage.join(folder, f"{CHECKPOINT_PREFIX}{name}.npz")
+        self.history_path = history_path(folder, name)
+        self.seconds, self.saved_at = seconds, time.monotonic()
         self.step = 0
         self.average: Arrays = {}
         self.best: Arrays = {}
         self.best_scores: Scores = {}
+        self.history: list[Figures] = []
+
+    @property
+    def finished(self) -> bool:
+        epochs = self.step // self.steps_per_epoch
+        waited = 0 if self.stage.keep == "last" else epochs - self.best_scores.get("epoch", epochs)
+        return self.step >= self.steps or waited >= (self.stage.patience or math.inf)
 
     def resume(self) -> None:
         if not storage.exists(self.path):
@@ -71,6 +82,9 @@ class Progress(keras.callbacks.Callback):
         restore(self.slots, groups["optimizer"], self.path)
         self.average, self.best = groups["average"], groups["best"]
         self.step, self.best_scores = json.loads(str(groups["state"]["json"]))
+        self.history = [
+            figures for figures in read_history(self.history_path) if figures["step"] <= self.step
+        ]
         logger.info("%s: going on from step %d of %d", self.name, self.step, self.steps)
 
     def _save(self) -> None:
@@ -108,19 +122,50 @@ class Progress(keras.callbacks.Callback):
             share = min(share, epoch / (epoch + 3))  # The first epochs are soon forgotten.
             self.average = {k: share * self.average.get(k, v) + (1 - share) * v for k, v in current.items()}
         candidate = self.average or current
-        line = "  ".join(f"{name} {value:.3f}" for name, value in logs.items())
-        if self.validate is None:
-            self.best = candidate
-        elif (epoch + 1) % self.stage.validate_every == 0 or self.step == self.steps:
-            restore(self.variables, candidate, self.path)
-            scores = self.validate()
-            restore(self.variables, current, self.path)
-            better = not self.best or merit(self.stage, scores) >= merit(self.stage, self.best_scores)
-            if better or self.stage.keep == "last":
-                self.best, self.best_scores = candidate, scores
-            logs.update({f"val_{name}": value for name, value in scores.items()})
-            line += f" | validation: {describe(scores)}"
-        logger.info(
-            "%s, epoch %d of %d: %s", self.name, epoch + 1, -(-self.steps // self.steps_per_epoch), line
-        )
+        self._judge(epoch + 1, candidate, current, logs)
+        self.model.stop_training = self.finished
         self._save()
+
+    def _merit(self, scores: Scores) -> float:
+        if self.stage.keep == "least_loss":
+            return -scores.get("loss", math.inf)
+        return scores["F1"] if "F1" in scores else sum(scores[k] * x for k, x in self.stage.monitor.items())
+
+    def _judge(self, epoch: int, candidate: Arrays, current: Arrays, logs: dict[str, float]) -> None:
+        """Validate the epoch's weights, keep them if they are the best, and tell the user and the log."""
+        scores: Scores = {}
+        due = epoch % self.stage.validate_every == 0 or self.step == self.steps
+        if self.validation is None or self.loss is None:
+            self.best = candidate
+        else:
+            restore(self.variables, candidate, self.path)
+            scores = {"loss": loss} if math.isfinite(loss := self.loss()) else {}
+            scores |= self.validation(self.stage.part) if due else {}
+            restore(self.variables, current, self.path)
+            if (due or self.stage.keep == "least_loss") and (
+                not self.best
+                or self.stage.keep == "last"
+                or self._merit(scores) >= self._merit(self.best_scores)
+            ):
+                self.best, self.best_scores = candidate, {"epoch": epoch, **scores}
+        line = f"{self.name}, epoch {epoch} of {-(-self.steps // self.steps_per_epoch)}: "
+        line += f"reward {logs['reward']:.3f}" if "reward" in logs else f"loss {logs['loss']:.3f}"
+        logger.info("%s", f"{line}; validation: {describe(scores)}" if scores else line)
+        if due and self.validation:
+            for i in spread(range(len(self.validation.latest)), SAMPLES):
+                logger.info("%s", sample_line(*self.validation.latest[i][:2]))
+        logs.update({f"val_{name}": value for name, value in scores.items()})
+        self.history.append({"epoch": epoch, "step": self.step, **logs})
+        if self.seconds is not None:
+            write_history(self.history_path, self.history)
+
+    def keep_best(self) -> Scores:
+        """Set the weights to those kept, and return their epoch and all their scores."""
+        restore(self.variables, self.best, self.path)
+        if self.validation and not self.best_scores.keys() - {"epoch", "loss"}:
+            self.best_scores |= self.validation(self.stage.part)
+        if "epoch" in self.best_scores:
+            early = f", as the next {self.stage.patience} were no better" * (self.step < self.steps)
+            epoch, scores = self.best_scores["epoch"], describe(self.best_scores)
+            logger.info("%s: kept epoch %d%s; validation: %s", self.name, epoch, early, scores)
+        return self.best_scores

@@ -25,12 +25,16 @@ from dvc_tf.text.vocabulary import Vocabulary
 from dvc_tf.training import start
 from dvc_tf.training.batches import Source
 from dvc_tf.training.cluster import find_cluster
+from dvc_tf.training.history import sample_line
 from dvc_tf.training.prepared import PreparedFeatures
-from dvc_tf.training.stage import CHECKPOINT_PREFIX, all_labels, train_stage
+from dvc_tf.training.progress import CHECKPOINT_PREFIX
+from dvc_tf.training.stage import all_labels, train_stage
 from dvc_tf.training.validation import Scores, Validation
+from dvc_tf.training.verdict import judge
+from dvc_tf.writers.report import report_page
 
 logger = logging.getLogger(__name__)
-WEIGHTS_PREFIX, DIVISION_FOLDER = "weights-", "division"
+WEIGHTS_PREFIX, DIVISION_FOLDER, REPORT_FILE = "weights-", "division", "report.html"
 FIRST_WEIGHTS = f"{WEIGHTS_PREFIX}0.npz"
 WORTH_PREPARING = 4
 """Features that pooling and PCA shrink this many times are prepared once, not in every step."""
@@ -65,6 +69,7 @@ class Session:
         self.cluster = find_cluster()
         self.recipe, self.records, self.folder = catalog.with_defaults(recipe), records, folder
         self.max_steps, self.init, self.divide = max_steps, init, divide
+        self.cluster.announce(self.recipe)
         self.sources, self.held_out = start.choose_videos(recipe, records)
         self._check_stored_proposals()
 
@@ -116,6 +121,7 @@ class Session:
             self.sources[0],
             start.copy_weights(system, self.records, self.init) if self.init else set(),
         )
+        start.fill_memory(system, self.records, self.sources)
         enlarged = [source.split.ids[i] for source in self.sources[1:] for i in source.positions]
         extent = start.measure(self.sources)
         if self.init:
@@ -216,6 +222,24 @@ class Session:
         """A short trial reads few rows, which the summarizer then divides itself."""
         return self.max_steps is None or 1000 * self.max_steps >= self.sources[0].split.info.rows
 
+    def _validation(self, system: System, info: RunInfo) -> Validation | None:
+        if self.held_out is None:
+            return None
+        split, seen = self.held_out.split, set(info.enlarged_with)
+        labelled = [i for i in self.held_out.positions if split.labels(i).tokens and split.ids[i] not in seen]
+        source = self.held_out._replace(positions=sorted(labelled[: self.max_steps]))
+        return Validation(system, self.records, source) if labelled else None
+
+    def _report(self, info: RunInfo, validation: Validation | None) -> None:
+        report = judge(self.folder, info, self.sources, validation)
+        storage.write_bytes(self._path(REPORT_FILE), report_page(report).encode(errors="replace"))
+        samples = [sample_line(sample.sentence, sample.references[0]) for sample in report.samples[::4]]
+        for line in [*samples, *report.verdict]:
+            logger.info("%s", line)
+        for line in report.advice:
+            logger.warning("%s", line)
+        logger.info("The report is %s", self._path(REPORT_FILE))
+
     def _run_stages(self, system: System, info: RunInfo) -> RunInfo:
         if system.feature_width * self.recipe.features.stride >= WORTH_PREPARING * system.prepared_width:
             self.sources = [
@@ -224,14 +248,7 @@ class Session:
                 )
                 for source in self.sources
             ]
-        validation = None
-        if self.held_out:
-            split, seen = self.held_out.split, set(info.enlarged_with)
-            labelled = [
-                i for i in self.held_out.positions if split.labels(i).tokens and split.ids[i] not in seen
-            ]
-            source = self.held_out._replace(positions=sorted(labelled[: self.max_steps]))
-            validation = Validation(system, source) if labelled else None
+        validation = self._validation(system, info)
         division, fold_files = None, []
         for name, stage in self.recipe.stages.items():
             if stage.job in ("division", "segment_captioner"):
@@ -254,6 +271,9 @@ class Session:
                     self._train_folds(name, fold_files, system, train, sources)
                 scores = train(sources, self.folder)
             info = self._finish_stage(system, info, name, scores)
+        if self.cluster.is_chief:
+            self._report(info, validation)
+        self.cluster.wait_for_all()
         return info
 
     def _continued(self, info: RunInfo, request: dict[str, Any]) -> RunInfo:
@@ -293,7 +313,8 @@ class Session:
                 self._tidy(info)
             if not info.unfinished_stages:
                 logger.info("%s is already trained", self.folder)
-                return info
+                if storage.exists(self._path(REPORT_FILE)):
+                    return info
             system = self._create_system(Vocabulary.load(self._path(VOCABULARY_FILE)))
             restore(
                 system.variables, load_arrays(self._path(info.weights_file)), self._path(info.weights_file)

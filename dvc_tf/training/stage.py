@@ -1,7 +1,7 @@
 """Trains one stage of a recipe with Keras's `fit`."""
 
-import functools
 import logging
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,22 +13,21 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.progress import bar
 from dvc_tf.recipes.config import Stage
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoLabels
 from dvc_tf.system.system import System
-from dvc_tf.system.weights import restore
 from dvc_tf.timeline import Timing
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.cluster import Cluster
 from dvc_tf.training.optimizer import create_optimizer
-from dvc_tf.training.progress import Progress, describe
+from dvc_tf.training.progress import Progress
 from dvc_tf.training.stage_objectives import StageObjective
 from dvc_tf.training.trainer import Trainer
 from dvc_tf.training.validation import Scores, Validation
 
 logger = logging.getLogger(__name__)
-CHECKPOINT_PREFIX = "checkpoint-"
 
 
 def all_labels(sources: Sequence[Source]) -> Iterator[VideoLabels]:
@@ -88,9 +87,9 @@ def _summary_writer(folder: str) -> tf.summary.SummaryWriter:
 class _Monitor(keras.callbacks.Callback):
     """Moves the progress bar, and writes each epoch's figures for TensorBoard."""
 
-    def __init__(self, bar: tqdm, writer: tf.summary.SummaryWriter) -> None:
+    def __init__(self, shown: tqdm, writer: tf.summary.SummaryWriter) -> None:
         super().__init__()
-        self.bar, self.writer = bar, writer
+        self.bar, self.writer = shown, writer
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
@@ -108,7 +107,8 @@ def _fit(
 ) -> None:
     """Whole epochs go in one call; an epoch that was interrupted or is cut short goes in its own."""
     per_epoch = progress.steps_per_epoch
-    while (left := progress.steps - progress.step) > 0:
+    while not progress.finished:
+        left = progress.steps - progress.step
         epoch, done = divmod(progress.step, per_epoch)
         steps = min(per_epoch - done, left)
         trainer.fit(
@@ -154,8 +154,9 @@ def train_stage(
         {path: weight for path, weight in system.variables.items() if id(weight) in trained},
         trainer.optimizer,
         (per_epoch, steps),
-        functools.partial(validation, stage.part) if validation else None,
-        storage.join(folder, f"{CHECKPOINT_PREFIX}{name}.npz"),
+        validation,
+        validation.loss(stage, batches.per_event) if validation else None,
+        folder,
         recipe.checkpoint_seconds if cluster.is_chief else None,
     )
     progress.resume()
@@ -167,9 +168,15 @@ def train_stage(
             if cluster.is_chief
             else tf.summary.create_noop_writer()
         )
-        bar = tqdm(desc=name, total=steps, initial=progress.step, unit="step", disable=None, leave=False)
-        with bar, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if not bar.disable else []):
-            callbacks = [progress, _Monitor(bar, writer)]
+        shown = bar(
+            f"{name} (stage {[*recipe.stages].index(name) + 1} of {len(recipe.stages)})",
+            steps,
+            initial=progress.step,
+            unit="step",
+        )
+        on_terminal = sys.stderr is not None and sys.stderr.isatty()
+        with shown, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if on_terminal else []):
+            callbacks = [progress, _Monitor(shown, writer)]
             if stage.job in ("proposer", "selector"):
                 begin = getattr(system, stage.part).begin_epoch
                 callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: begin(epoch)))
@@ -185,7 +192,4 @@ def train_stage(
             cause = error.message.strip().splitlines()[0]
             raise DvcError(f"stage {name}: a worker failed; restart them all to go on ({cause})") from error
         raise
-    restore(progress.variables, progress.best, progress.path)
-    if progress.best_scores:
-        logger.info("%s: kept the weights with %s", name, describe(progress.best_scores))
-    return {"steps": steps, **progress.best_scores}
+    return {"steps": progress.step, **progress.keep_best()}

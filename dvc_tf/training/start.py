@@ -5,17 +5,19 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.progress import bar
 from dvc_tf.recipes.config import PARTS, Recipe
 from dvc_tf.records.reader import Records
 from dvc_tf.system.run import VOCABULARY_FILE, Extent, RunInfo
 from dvc_tf.system.system import System
 from dvc_tf.system.weights import load_arrays
 from dvc_tf.text.vocabulary import END, MARKERS, UNKNOWN, Vocabulary
-from dvc_tf.training.batches import Source
+from dvc_tf.training.batches import Source, model_ids
+from dvc_tf.training.known_events import known_events
+from dvc_tf.training.remember import remember
 from dvc_tf.training.stage import all_labels, timing
 
 logger = logging.getLogger(__name__)
@@ -162,7 +164,7 @@ def adapt(system: System, source: Source, taken: set[str]) -> None:
         logger.warning("%d training videos have no events, and are not trained on", empty)
     if "features" not in taken:
         every = -(-source.split.info.rows // MAX_FITTED_ROWS)
-        positions = tqdm(source.positions, "feature statistics", unit="video", disable=None, leave=False)
+        positions = bar("feature statistics", iterable=source.positions, unit="video")
         videos = (source.split[position].features for position in positions)
         system.features.adapt(rows[i % min(every, len(rows)) :: every] for i, rows in enumerate(videos))
     for role in PARTS:
@@ -175,3 +177,12 @@ def adapt(system: System, source: Source, taken: set[str]) -> None:
             counts = np.array(system.vocabulary.counts)
             counts[END] = counts[UNKNOWN] = source.split.info.events
             part.adapt(counts)
+
+
+def fill_memory(system: System, records: Records, sources: Sequence[Source]) -> None:
+    """It always comes from these records, even when fine-tuning."""
+    if system.memory:
+        events = known_events(sources, system.prepare_rows, model_ids(records, system.vocabulary))
+        total = sum(len(labels.tokens) for labels in all_labels(sources))
+        logger.info("memory: learning from %d of the %d training events", len(events), total)
+        remember(system.memory, events)

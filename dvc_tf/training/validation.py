@@ -1,7 +1,8 @@
-"""Scores on the validation videos: by the 2018 protocol, or by coco's if events have several sentences."""
+"""Losses and scores on the validation videos."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -9,87 +10,139 @@ import tensorflow as tf
 from dvc_tf.inference.backend import LiveModel, chunks, input_specs, pad_clips, to_clip
 from dvc_tf.inference.pipeline import Pipeline
 from dvc_tf.layers import recurrence
-from dvc_tf.metrics.coco import coco_scores
+from dvc_tf.metrics.coco import Item, coco_scores
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.metrics.detection import detection_scores
-from dvc_tf.ops import temporal
+from dvc_tf.ops import randomness, temporal
 from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.top_k import TopK
 from dvc_tf.recipes.config import Decoding, Stage
+from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.system.system import System
 from dvc_tf.timeline import Clip, Event
-from dvc_tf.training.batches import Source
+from dvc_tf.training.batch import Batch, batch_signature
+from dvc_tf.training.batches import Batches, Source
+from dvc_tf.training.stage_objectives import StageObjective
 
 CAPTION_METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
+LOSS_VIDEOS, LOSS_PASSES = 64, 4
+"""The loss is measured on this many videos and, where events have several sentences, this many of each."""
 Scores = dict[str, float]
+Predictions = dict[str, list[Event]]
 
 
-def merit(stage: Stage, scores: Scores) -> float:
-    """The number by which a stage keeps its best weights."""
-    return scores["F1"] if "F1" in scores else sum(scores[name] * x for name, x in stage.monitor.items())
+def spread(items: Sequence[int], most: int) -> list[int]:
+    """At most `most` of the items, evenly spread."""
+    return [items[i * len(items) // most] for i in range(most)] if len(items) > most else list(items)
 
 
 class Validation:
-    """Scores a system as it stands: captioners greedily on the true events, the other parts by F1."""
+    """Scores a system as it stands: captioners greedily on the true events, the other parts by F1.
 
-    def __init__(self, system: System, source: Source) -> None:
-        self.system, self.source = system, source
-        ids = {source.split.ids[position] for position in source.positions}
-        references = [{k: v for k, v in file.items() if k in ids and v} for file in source.split.references()]
-        self.references = [file for file in references if file]
-        self.labels = [x for x in map(source.split.labels, source.positions) if x.tokens]
-        self._models: dict[str, LiveModel] = {}
-        self._finders: dict[str, tf.types.experimental.PolymorphicFunction] = {}
+    The protocol is that of 2018, or coco's if events have several sentences. Every video must have events.
+    """
 
-    def _records(self) -> Iterator[Sequence[VideoRecord]]:
-        records = (self.source.split[position] for position in self.source.positions)
-        return chunks((record for record in records if len(record.segments)), to_clip)
+    def __init__(self, system: System, records: Records, source: Source) -> None:
+        self.system, self.records, self.source = system, records, source
+        self.labels = {x.video_id: x for x in map(source.split.labels, source.positions)}
+        self.several = any(labels.other_sentences for labels in self.labels.values())
+        self.references = source.split.references()
+        self.latest: list[Item] = []
+        """What the last call made of each event, if that was for a captioner."""
+        self._models: dict[tuple[str, Decoding], LiveModel] = {}
+        self._finders: dict[bool, tf.types.experimental.PolymorphicFunction] = {}
+
+    def videos(self, positions: Sequence[int]) -> Iterator[VideoRecord]:
+        return (self.source.split[position] for position in positions)
+
+    def references_of(self, videos: Mapping[str, object]) -> list[Predictions]:
+        files = ({k: v for k, v in file.items() if k in videos and v} for file in self.references)
+        return [file for file in files if file]
+
+    def items(self, predictions: Predictions) -> list[Item]:
+        """Each true event's caption, then its references."""
+        return [
+            [event.sentence, *self.labels[video].references(i)]
+            for video, events in predictions.items()
+            for i, event in enumerate(events)
+        ]
 
     def __call__(self, part: str) -> Scores:
-        return self._events(part) if part in ("proposer", "selector") else self._captions(part)
-
-    def _captions(self, part: str) -> Scores:
-        if part not in self._models:
-            decoding = Decoding(block_ngrams=self.system.recipe.decoding.block_ngrams)
-            sizes = (len(labels.tokens) for labels in self.labels)
-            self._models[part] = LiveModel(Pipeline([self.system], max(sizes), decoding, part))
-        predictions: dict[str, list[Event]] = {}
-        for records in self._records():
-            results = self._models[part].caption([to_clip(record) for record in records])
-            predictions.update(zip((record.video_id for record in records), results, strict=True))
-        if any(labels.other_sentences for labels in self.labels):
-            events = ((x, *pair) for x in self.labels for pair in enumerate(predictions[x.video_id]))
-            scores = coco_scores([[event.sentence, *x.references(i)] for x, i, event in events])
+        videos, references = self.videos(self.source.positions), self.references_of(self.labels)
+        if part in ("proposer", "selector"):
+            self.latest, scores = [], detection_scores(self.find(part, videos), references)
+            return {name: scores[name] for name in ("Precision", "Recall", "F1")}
+        greedy = Decoding(block_ngrams=self.system.recipe.decoding.block_ngrams)
+        predictions = self.caption(part, greedy, videos)
+        self.latest = self.items(predictions)
+        if self.several:
+            scores = coco_scores(self.latest)
         else:
-            scores = dense_scores(predictions, self.references, unicode=needs_unicode(self.references))
-        sentences = [event.sentence for events in predictions.values() for event in events]
-        return {
-            **{name: scores[name] for name in CAPTION_METRICS},
-            "Distinct": len(set(sentences)) / len(sentences),
-        }
+            scores = dense_scores(predictions, references, unicode=needs_unicode(references))
+        distinct = len({item[0] for item in self.latest}) / len(self.latest)
+        return {**{name: scores[name] for name in CAPTION_METRICS}, "Distinct": distinct}
 
-    def _find(self, part: str, video: Video, stored: Events) -> Events:
+    def caption(self, part: str, decoding: Decoding, videos: Iterable[VideoRecord]) -> Predictions:
+        """A sentence for each true event."""
+        if (part, decoding) not in self._models:
+            most = max(len(labels.tokens) for labels in self.labels.values())
+            self._models[part, decoding] = LiveModel(Pipeline([self.system], most, decoding, part))
+        predictions: Predictions = {}
+        for records in chunks(videos, to_clip):
+            results = self._models[part, decoding].caption([to_clip(record) for record in records])
+            predictions.update(zip((record.video_id for record in records), results, strict=True))
+        return predictions
+
+    def _find(self, top_k: bool, video: Video, stored: Events) -> Events:
         system = self.system
         with recurrence.plain():
             video = system.prepare(video)
             candidates = system.propose(video, stored)
-            # A selector that is still untrained would say nothing about the proposer.
-            if part == "proposer" and system.selector.trainable_weights:
+            if top_k:
                 return temporal.sort_by_time(TopK().select(video, candidates))
             return system.select(video, candidates)
 
-    def _events(self, part: str) -> Scores:
-        if part not in self._finders:
+    def find(self, part: str, videos: Iterable[VideoRecord]) -> Predictions:
+        """Events without sentences."""
+        # A selector that is still untrained would say nothing about the proposer.
+        top_k = part == "proposer" and bool(self.system.selector.trainable_weights)
+        if top_k not in self._finders:
             specs = input_specs(self.system.feature_width)
-            self._finders[part] = tf.function(
-                lambda *x: self._find(part, Video(*x[:3]), Events(*x[3:])), specs, autograph=False
+            self._finders[top_k] = tf.function(
+                lambda *x: self._find(top_k, Video(*x[:3]), Events(*x[3:])), specs, autograph=False
             )
-        predictions: dict[str, list[Event]] = {}
-        for records in self._records():
+        predictions: Predictions = {}
+        for records in chunks(videos, to_clip):
             clips: list[Clip] = [dataclasses.replace(to_clip(r), segments=r.proposals) for r in records]
-            found = self._finders[part](*pad_clips(clips, [record.proposal_scores for record in records]))
+            found = self._finders[top_k](*pad_clips(clips, [record.proposal_scores for record in records]))
             for record, segments, count in zip(records, np.array(found.segments), found.count, strict=True):
                 predictions[record.video_id] = [Event(*span) for span in segments[: int(count)].tolist()]
-        scores = detection_scores(predictions, self.references)
-        return {name: scores[name] for name in ("Precision", "Recall", "F1")}
+        return predictions
+
+    def loss(self, stage: Stage, per_event: bool) -> Callable[[], float]:
+        """Measures the stage's loss on true events, without noise. For SCST it is the cross-entropy."""
+        system, job = self.system, "cross_entropy" if stage.job == "scst" else stage.job
+        objective = StageObjective(
+            system, stage.model_copy(update={"job": job, "jitter": 0, "events": "truth"})
+        )
+        batches = Batches(
+            self.records,
+            [self.source._replace(positions=spread(self.source.positions, LOSS_VIDEOS))],
+            vocabulary=system.vocabulary,
+            batch_size=stage.batch_size,
+            per_event=per_event,
+            max_words=system.recipe.text.max_words,
+        )
+
+        @tf.function(input_signature=[batch_signature(batches.width, divided=False)], autograph=False)
+        def terms(data: dict[str, tf.Tensor]) -> tf.Tensor:
+            with randomness.seeded((0, 0)), recurrence.plain():
+                return tf.convert_to_tensor([*objective.terms(Batch.from_tensors(data), False).values()])
+
+        def measure() -> float:
+            passes = LOSS_PASSES if self.several and objective.captioning else 1
+            totals = tf.add_n([*map(terms, itertools.islice(batches.arrays(), passes * len(batches)))])
+            return float(tf.reduce_sum(tf.math.divide_no_nan(totals[:, 0], totals[:, 1])))
+
+        return measure

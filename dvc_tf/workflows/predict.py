@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from tqdm import tqdm
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
+from dvc_tf.progress import bar
 from dvc_tf.recipes.recipes import Overrides
 from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.schema import VideoRecord
@@ -89,7 +89,7 @@ def predict(
     _check(model, data, videos, events)
 
     results: dict[str, list[Event]] = {}
-    progress = tqdm(_videos(videos, shuffle_features), "predict", len(videos), unit="video", disable=None)
+    progress = bar("predict", len(videos), _videos(videos, shuffle_features), unit="video")
     for batch in chunks(((record, _clip(record, events)) for record in progress), lambda pair: pair[1]):
         clips = [clip for _, clip in batch]
         try:

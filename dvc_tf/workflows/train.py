@@ -46,7 +46,8 @@ def train(
             to start from it, or to train its recipe.yaml.
 
     Returns:
-        Each stage's number of steps, and the validation scores of the weights that it kept.
+        Each stage's number of steps, and the epoch, validation loss and scores of the weights that it kept.
+        The verdict is logged, and is in the run's report.html.
     """
     settings, data = load_recipe(recipe, overrides, allow_code), Records(records)
     if max_steps is not None and max_steps < 1:

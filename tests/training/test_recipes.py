@@ -105,6 +105,7 @@ def test_the_docs_name_every_setting_and_paper_recipe():
         config.Data,
         config.Text,
         config.Features,
+        config.Memory,
         config.Decoding,
         config.Ranking,
         config.Stage,

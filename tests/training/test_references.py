@@ -69,7 +69,7 @@ def test_validation_scores_against_all_references(several, monkeypatch):
     items, real, split = [], validation.coco_scores, several.split("val")
     monkeypatch.setattr(validation, "coco_scores", lambda given: items.extend(given) or real(given))
     system = System(load_recipe("ta", {**tiny.SMALL, "features.pca": None}), several.vocabulary, tiny.WIDTH)
-    assert "CIDEr" in validation.Validation(system, Source(split, range(len(split))))("captioner")
+    assert "CIDEr" in validation.Validation(system, several, Source(split, range(len(split))))("captioner")
     assert [tuple(item[1:]) for item in items] == [
         r.references(i) for r in split for i in range(len(r.tokens))
     ]

@@ -72,7 +72,7 @@ def test_a_full_disk_is_named_and_the_resumed_run_equals_an_unbroken_one(
     assert dvc_tf.train(recipe, records, tmp_path) == RunInfo.load(trained).finished_stages
     np.testing.assert_equal(weights(tmp_path), weights(trained))
     names = {path.name for path in tmp_path.iterdir()} - {".lock"}
-    assert names == {"logs", "recipe.yaml", "run.json", "vocabulary.json", "weights-1.npz"}
+    assert names == {"logs", "recipe.yaml", "report.html", "run.json", "vocabulary.json", "weights-1.npz"}
 
 
 def test_a_stage_that_diverged_goes_on_with_new_settings(recipe, records, trained, tmp_path):
