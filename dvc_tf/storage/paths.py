@@ -9,7 +9,7 @@ from collections.abc import Sequence
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 TEMPORARY_PREFIX = ".tmp-"
-_TEMPORARY = re.compile(re.escape(TEMPORARY_PREFIX) + "([0-9a-f]{12})([0-9a-f]{8})-")
+_TEMPORARY = re.compile(re.escape(TEMPORARY_PREFIX) + "([0-9a-f]{8})([0-9a-f]{12}-.*)", re.DOTALL)
 
 
 def as_paths(paths: Paths | None) -> list[str]:
@@ -30,16 +30,17 @@ def join(base: PathLike, *parts: str) -> str:
     return "/".join([os.fspath(base).rstrip("/"), *parts]) if is_remote(base) else os.path.join(base, *parts)
 
 
-def _check_digits(token: str) -> str:
-    return f"{zlib.crc32(token.encode()):08x}"
+def _check_digits(rest: str) -> str:
+    return f"{zlib.crc32(os.fsencode(rest)):08x}"
 
 
 def temporary_name(path: PathLike) -> str:
     """A hidden name beside `path`. It has check digits, unlike a person's, and no extension for readers."""
-    (folder, name), token = os.path.split(os.fspath(path)), secrets.token_hex(6)
-    return join(folder, f"{TEMPORARY_PREFIX}{token}{_check_digits(token)}-{name[-50:].replace('.', '_')}")
+    folder, name = os.path.split(os.fspath(path))
+    rest = f"{secrets.token_hex(6)}-{name[-50:].replace('.', '_')}"
+    return join(folder, TEMPORARY_PREFIX + _check_digits(rest) + rest)
 
 
 def is_temporary(name: str) -> bool:
-    found = _TEMPORARY.match(name)
-    return found is not None and found[2] == _check_digits(found[1])
+    found = _TEMPORARY.fullmatch(name)
+    return found is not None and found[1] == _check_digits(found[2])

@@ -26,15 +26,15 @@ from dvc_tf.training import start
 from dvc_tf.training.batches import Source
 from dvc_tf.training.cluster import find_cluster
 from dvc_tf.training.history import sample_line
+from dvc_tf.training.leftovers import DIVISION_FOLDER, WEIGHTS_PREFIX, forget, tidy
 from dvc_tf.training.prepared import PreparedFeatures
-from dvc_tf.training.progress import CHECKPOINT_PREFIX
 from dvc_tf.training.stage import all_labels, train_stage
 from dvc_tf.training.validation import Scores, Validation
 from dvc_tf.training.verdict import judge
 from dvc_tf.writers.report import report_page
 
 logger = logging.getLogger(__name__)
-WEIGHTS_PREFIX, DIVISION_FOLDER, REPORT_FILE = "weights-", "division", "report.html"
+REPORT_FILE = "report.html"
 FIRST_WEIGHTS = f"{WEIGHTS_PREFIX}0.npz"
 WORTH_PREPARING = 4
 """Features that pooling and PCA shrink this many times are prepared once, not in every step."""
@@ -112,7 +112,7 @@ class Session:
     def _begin(self, request: dict[str, Any]) -> tuple[System, RunInfo]:
         names = {name for name in storage.list_files(self.folder) if not name.startswith(".")}
         if FIRST_WEIGHTS in names:  # A command that was killed before it wrote run.json.
-            names -= {FIRST_WEIGHTS, VOCABULARY_FILE, RECIPE_FILE}
+            names = {n for n in names if not n.startswith((FIRST_WEIGHTS, VOCABULARY_FILE, RECIPE_FILE))}
         if names:
             raise DvcError(f"{self.folder}: it is not a run, and holds other files, such as {min(names)}")
         system = self._create_system(start.first_vocabulary(self.recipe, self.records, self.init))
@@ -155,21 +155,9 @@ class Session:
         if self.cluster.is_chief:
             save_arrays(self._path(info.weights_file), snapshot(system.variables))
             info.save(self.folder)
-            self._tidy(info)
+            tidy(self.folder, info)
         self.cluster.wait_for_all()
         return info
-
-    def _tidy(self, info: RunInfo) -> None:
-        needed = [info.weights_file, *(f"{CHECKPOINT_PREFIX}{name}.npz" for name in info.unfinished_stages)]
-        for name in storage.list_files(self.folder):
-            if (
-                name.startswith((WEIGHTS_PREFIX, CHECKPOINT_PREFIX))
-                and name.endswith(".npz")
-                and name not in needed
-            ):
-                storage.remove(self._path(name))
-        if not info.unfinished_stages:
-            storage.remove(self._path(DIVISION_FOLDER))
 
     def _fold_files(self, name: str) -> list[str]:
         """Where the weights of the segment captioner's folds go, if a division will use them."""
@@ -295,9 +283,7 @@ class Session:
         if changed and self.cluster.is_chief:
             logger.info("new settings for stage %s, which starts from its beginning", ", ".join(changed))
             for name in changed:
-                storage.remove(self._path(f"{CHECKPOINT_PREFIX}{name}.npz"))
-                if new[name].job == "segment_captioner":
-                    storage.remove(self._path(DIVISION_FOLDER, name))
+                forget(self.folder, name)
             self._save_info(info)
         return info
 
@@ -309,15 +295,19 @@ class Session:
             if not storage.exists(self._path(RUN_FILE)):
                 return self._run_stages(*self._begin(request))
             info = self._continued(RunInfo.load(self.folder), request)
+            try:
+                vocabulary = Vocabulary.load(self._path(VOCABULARY_FILE))
+                weights = load_arrays(self._path(info.weights_file))
+            except DvcError as error:
+                raise DvcError(f"{error}; put back a whole copy, or train into another --out") from error
             if self.cluster.is_chief:
-                self._tidy(info)
+                tidy(self.folder, info)
             if not info.unfinished_stages:
                 logger.info("%s is already trained", self.folder)
                 if storage.exists(self._path(REPORT_FILE)):
                     return info
-            system = self._create_system(Vocabulary.load(self._path(VOCABULARY_FILE)))
-            restore(
-                system.variables, load_arrays(self._path(info.weights_file)), self._path(info.weights_file)
-            )
+            system = self._create_system(vocabulary)
+            restore(system.variables, weights, self._path(info.weights_file))
+            del weights
             self.cluster.wait_for_all()
             return self._run_stages(system, info)

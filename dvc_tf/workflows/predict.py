@@ -82,6 +82,7 @@ def predict(
     videos = data.split(split)
     if shuffle_features is not None and (shuffle_features < 0 or len(videos) < 2):
         raise DvcError("--shuffle-features needs a seed of 0 or more, and a split of two or more videos")
+    storage.check_targets(storage.as_paths(out), [*storage.as_paths(runs), records])
     runtime.load_tensorflow()
     from dvc_tf.inference.backend import RunModel, chunks
 

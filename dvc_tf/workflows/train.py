@@ -50,6 +50,7 @@ def train(
         The verdict is logged, and is in the run's report.html.
     """
     settings, data = load_recipe(recipe, overrides, allow_code), Records(records)
+    storage.check_outputs([out], [records, *storage.as_paths(init)])
     if max_steps is not None and max_steps < 1:
         raise DvcError(f"--max-steps {max_steps}: it must be at least 1")
     if beam_args:
@@ -64,10 +65,9 @@ def train(
     def divide(split: str, target: str, fold_files: Sequence[str]) -> None:
         from beam_jobs.divide import divide
 
-        whole = str if storage.is_remote(folder) else os.path.abspath
         # By now the folder holds this very recipe, whose code the user has named or allowed.
-        load = functools.partial(_load_row_captioner, whole(folder), bool(settings.outside_code))
-        loaders = [functools.partial(load, file) for file in [*map(whole, fold_files)] or [None]]
+        load = functools.partial(_load_row_captioner, storage.absolute(folder), bool(settings.outside_code))
+        loaders = [functools.partial(load, file) for file in [*map(storage.absolute, fold_files)] or [None]]
         divide(records, split, target, loaders, beam_args, settings.features.stride)
 
     origin = os.fspath(init) if init else None

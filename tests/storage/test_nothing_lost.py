@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,9 +12,12 @@ from pathlib import Path
 import pytest
 
 import dvc_tf
+from dvc_tf import storage
 from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.readers.features import open_features
 from dvc_tf.records.reader import Records
+from dvc_tf.serving.local import ExportedModel
+from dvc_tf.timeline import Clip
 from tests.beam.sample import write_sample
 from tests.caption.stand_in import rows
 from tests.editor.running import project, reviewing, saved
@@ -41,7 +45,7 @@ text: {min_count: 1, max_words: 4}
 segment_captioner: {name: show_and_tell}
 captioner: {name: das, segments: 2}
 stages:
-  segments: {job: segment_captioner, epochs: 1, batch_size: 64}
+  segments: {job: segment_captioner, epochs: 1, batch_size: 64, folds: 2}
   division: {job: division}
   summarizer: {job: cross_entropy, epochs: 1, batch_size: 16}
 """
@@ -61,7 +65,8 @@ def files():
 def fill(chance, taken=(), names=LIKE_OURS):
     """Edit some of the files in OUT, take the names `taken`, and add look-alikes. Returns all that."""
     ours = {name: data for name, data in sorted(files().items()) if name != ".lock"}
-    own = {name: data + b"\n" * chance.randint(1, 99) for name, data in ours.items() if chance.random() < 0.6}
+    edited = [name for name in ours if chance.random() < 0.6 and ".tmp-" not in name]
+    own = {name: ours[name] + b"\n" * chance.randint(1, 99) for name in edited}
     spare = [name + chance.choice([".bak", ".bak2", ".orig", "~"]) for name in [*ours, *taken]]
     own |= {name: chance.randbytes(chance.randint(20, 200)) for name in [*names, *taken, *spare]}
     for name, data in own.items():
@@ -168,6 +173,17 @@ def trained(tmp_path_factory):
     return folder
 
 
+def test_a_finished_run_keeps_all_that_is_added_and_is_not_trusted_with_cut_weights(trained, capsys):
+    shutil.copytree(trained / "run", OUT)
+    own = fill(random.Random(0), names=LIKE_OURS + LIKE_A_RUNS)
+    run(command := f"train out/recipe.yaml --records {trained}/records --out out")
+    assert_kept(own)
+    assert "already trained" in capsys.readouterr().err
+    os.truncate(OUT / "weights-1.npz", 500)
+    assert killed.run(command.split()) == 1
+    assert "weights-1.npz: the file is damaged" in (said := capsys.readouterr().err) and "already" not in said
+
+
 @pytest.mark.slow
 def test_train(trained):
     chance, command = random.Random(0), f"train {trained}/recipe.yaml --records {trained}/records --out out"
@@ -178,6 +194,21 @@ def test_train(trained):
     assert_kept(own)
     assert {name for name in files() if name.startswith("division/")} <= own.keys()
     assert len(dvc_tf.predict(OUT, trained / "records", "val", events="truth")["results"]) == 5
+
+
+@pytest.mark.slow
+def test_a_run_and_its_export_in_an_object_store(trained, s3):
+    records, run, model = (f"{s3}/set [1]/{name}" for name in ("records", "run", "model"))
+    storage.copy_folder(trained / "records", records)
+    dvc_tf.train(trained / "recipe.yaml", records, run)
+    names = {name for name in storage.list_files(run) if not name.startswith("logs/")}
+    assert names == {"recipe.yaml", "report.html", "run.json", "vocabulary.json", "weights-3.npz"}
+    predicted = dvc_tf.predict(run, records, "val", f"{run}/val.json", events="truth")
+    assert storage.read_json(f"{run}/val.json") == predicted
+    assert dvc_tf.export(run, model) == f"{model}/1"
+    video = Records(records).split("val")[1]
+    [served] = ExportedModel(model).caption([Clip(video.features, video.duration, video.segments)])
+    assert [e.sentence for e in served] == [e["sentence"] for e in predicted["results"][video.video_id]]
 
 
 @pytest.mark.slow
