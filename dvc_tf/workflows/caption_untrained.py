@@ -80,7 +80,7 @@ class Untrained:
 
     def __call__(self, item: Input) -> tuple[Sequence[Event], float]:
         """The input's events and its duration."""
-        found, seconds = self._found.pop(item.path, None) or self._find(item)
+        found, seconds = self._found.pop(item.path) if item.path in self._found else self._find(item)
         events = []
         for event in self._captioner.caption(item.path, seconds, found, item.given is not None, item.speech):
             events.append(event)

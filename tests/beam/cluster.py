@@ -14,9 +14,10 @@ LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1
 
 
 class Cluster:
-    def __init__(self, address, stack):
-        self._address, self._stack, self.workers = address, stack, []
-        self.flags = ["--runner=DaskRunner", f"--dask_client_address={address}"]
+    def __init__(self, local, stack):
+        self._address, self._stack, self.workers = local.scheduler_address, stack, []
+        self.scheduler, self.close = local.scheduler, local.close
+        self.flags = ["--runner=DaskRunner", f"--dask_client_address={self._address}"]
 
     def add_worker(self):
         """It has no nanny, so that it is one process, and stays dead once killed."""
@@ -36,8 +37,7 @@ def running(workers):
         local = stack.enter_context(
             distributed.LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **settings)
         )
-        cluster = Cluster(local.scheduler_address, stack)
-        cluster.scheduler = local.scheduler
+        cluster = Cluster(local, stack)
         for _ in range(workers):
             cluster.add_worker()
         wait_until(lambda: len(local.scheduler.workers) == workers)

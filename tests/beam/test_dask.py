@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import apache_beam as beam
 import pytest
@@ -61,6 +62,16 @@ def test_a_missing_scheduler_is_one_line(sample, tmp_path):
     flags = ["--runner=DaskRunner", f"--dask_client_address={address}", "--dask_connection_timeout=1"]
     with pytest.raises(DvcError, match=f"^{address}: no Dask scheduler: .*$"):
         preprocess(*sample, tmp_path / "records", beam_args=flags)
+
+
+def test_a_lost_scheduler_is_one_line(sample, tmp_path, caplog):
+    with cluster.running(workers=0) as dask, ThreadPoolExecutor() as pool:
+        flags = [*dask.flags, "--dask_connection_timeout=2"]
+        job = pool.submit(preprocess, *sample, tmp_path / "records", beam_args=flags)
+        wait_until(lambda: "has no worker" in caplog.text or job.done())
+        dask.close()
+        with pytest.raises(DvcError, match=r"^tcp://\S+: the Dask scheduler has gone.*$"):
+            job.result()
 
 
 @pytest.mark.slow

@@ -28,6 +28,7 @@ OUTSIDE_THE_GRAPH = {"epochs", "min_steps", "batch_size", "bucket", "enlarged", 
 OUTSIDE_THE_GRAPH |= {"validate_every", "keep", "patience", "monitor"}
 QUICK = ("das", "tsrm-cmg")
 ON_THE_CPU = {
+    ("Pad", "int32", "int64"): "word ids, where finished sentences are compared",
     ("ReduceJoin",): "joins the finished words into sentences",
     ("StaticRegexReplace",): "mends the sentences' spacing",
     (
@@ -77,7 +78,7 @@ def graphs(name):
     system = functools.cache(lambda: System(recipe, Vocabulary.build(["a b"]), WIDTH))
 
     def training(stage):
-        trainer = Trainer(StageObjective(system(), stage, ["a b"], False), 0, recipe.precision)
+        trainer = Trainer(StageObjective(system(), stage, ["a", "b"], False), 0, recipe.precision)
         trainer.build()
         trainer.compile(create_optimizer(stage, 2, 4))
         trainer.optimizer.build(trainer.objective.weights_to_train())
@@ -125,4 +126,4 @@ def test_every_op_has_a_gpu_kernel(name, walked):
         if key not in walked:
             walked[key] = walk()
         found |= walked[key]
-    assert not found - ON_THE_CPU.keys()
+    assert sorted(found - ON_THE_CPU.keys()) == []
