@@ -67,7 +67,8 @@ def train(
 
         # By now the folder holds this very recipe, whose code the user has named or allowed.
         load = functools.partial(_load_row_captioner, storage.absolute(folder), bool(settings.outside_code))
-        loaders = [functools.partial(load, file) for file in [*map(storage.absolute, fold_files)] or [None]]
+        loaders = [functools.partial(load, storage.absolute(file)) for file in fold_files]
+        loaders = loaders or [functools.partial(load, None)]
         divide(records, split, target, loaders, beam_args, settings.features.stride)
 
     origin = os.fspath(init) if init else None
