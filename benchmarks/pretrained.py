@@ -3,7 +3,7 @@
     python -m benchmarks.pretrained scores VIDEOS LABELS --out FILE [--true] [-- FLAGS OF caption]
         captions the videos, and prints scores, CPU time and memory. With --true, on the labels' events
     python -m benchmarks.pretrained peer VIDEOS LABELS --python PYTHON     an event, beside transformers
-    python -m benchmarks.pretrained long CLIPS [--minutes 60]              memory, on the clips slowed and looped
+    python -m benchmarks.pretrained long CLIPS [--minutes 60]              memory, on a long video of them
     python -m benchmarks.pretrained proposals DATA_SET [--parts 10]        the cuts, on stored features
 
 LABELS may give an event several sentences. DATA_SET holds train.json, val.json and features/<id>.npy.

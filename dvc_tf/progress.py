@@ -25,8 +25,16 @@ class _Bar(tqdm):
 
 
 class _Lines(tqdm):
+    """tqdm also redraws and clears its bars around every print; a log wants neither."""
+
+    _shown = 0.0
+
+    def clear(self, *_: Any, **__: Any) -> None:
+        pass
+
     def display(self, *_: Any, **__: Any) -> None:
-        if self.n and not self.disable:
+        if self.n and not self.disable and self.format_dict["elapsed"] >= self._shown + LINE_SECONDS:
+            self._shown = self.format_dict["elapsed"]
             facts: dict[str, Any] = {**self.format_dict, "ncols": None, "bar_format": self._words()}
             logger.info("%s", self.format_meter(**facts))
 

@@ -1,8 +1,7 @@
 """One version of a model, loaded as TF Serving loads it: into a session, with no Python model code."""
 
 import contextlib
-import os
-import shutil
+import glob
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -36,16 +35,12 @@ def _cause(error: Exception) -> str:
 
 @contextlib.contextmanager
 def _on_disk(folder: str) -> Iterator[str]:
-    if not storage.is_remote(folder):
+    """TensorFlow reads no S3, and takes a name with brackets for a pattern."""
+    if not (storage.is_remote(folder) or glob.has_magic(folder)):
         yield folder
         return
     with tempfile.TemporaryDirectory() as copy:
-        for name in storage.list_files(folder):
-            with (
-                storage.open_read(storage.join(folder, name)) as source,
-                storage.open_write(os.path.join(copy, name)) as target,
-            ):
-                shutil.copyfileobj(source, target)
+        storage.copy_folder(folder, copy)
         yield copy
 
 

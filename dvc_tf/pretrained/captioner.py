@@ -1,11 +1,11 @@
 """Caption a video with pretrained models, in memory that hardly grows with its length."""
 
 import collections
-import concurrent.futures
 import dataclasses
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
@@ -79,8 +79,8 @@ class VideoCaptioner:
             plans: list[Event | Request] = [self._plan(path, scene, past, speech) for scene in wave]
             requests = [plan for plan in plans if isinstance(plan, Request)]
             if len(requests) > 1:
-                with concurrent.futures.ThreadPoolExecutor(len(requests)) as pool:
-                    answers = iter(list(pool.map(describer.describe, requests)))
+                with ThreadPool(len(requests)) as pool:  # Unlike an executor, it does not hold up Ctrl-C.
+                    answers = iter(pool.map(describer.describe, requests))
             else:
                 answers = map(describer.describe, requests)
             for scene, plan in zip(wave, plans, strict=True):

@@ -74,8 +74,8 @@ class Untrained:
                 continue
         frames = [len(scene.times) for found, _ in self._found.values() for scene in found]
         logger.info(
-            "Sending at most %d requests, with %d frames in all, to %s at %s",
-            *(len(frames), sum(frames), self.endpoint_model, self.endpoint),
+            "To be sent to %s at %s: at most %d requests, with %d frames in all",
+            *(self.endpoint_model, self.endpoint, len(frames), sum(frames)),
         )
 
     def __call__(self, item: Input) -> tuple[Sequence[Event], float]:

@@ -16,7 +16,7 @@ from dvc_tf.timeline import Clip
     scope="module", params=sorted(Path(__file__).with_name("released").glob("*.zip")), ids=lambda p: p.stem
 )
 def release(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
+    folder = tmp_path_factory.mktemp("released") / "model [v2]"
     with zipfile.ZipFile(request.param) as archive:
         archive.extractall(folder)
     return folder
