@@ -63,9 +63,9 @@ def quality(videos: Path, labels: Path, choices: list[str], limit: int) -> None:
         centred /= np.linalg.norm(centred, axis=1, keepdims=True)
         distances = np.where(names[:, None] == names, np.inf, -centred @ centred.T)
         items = []
-        for event, nearest in zip(events, distances.argsort(1)[:, :NEIGHBOURS], strict=True):
+        for span, nearest in zip(events, distances.argsort(1)[:, :NEIGHBOURS], strict=True):
             pool = [sentence for other in nearest for sentence in sentences[events[other]]]
-            items.append([pool[overlaps(pool).sum(1).argmax()], *sentences[event]])
+            items.append([pool[overlaps(pool).sum(1).argmax()], *sentences[span]])
         cider, rate = 100 * coco_scores(items, meteor=False)["CIDEr"], int(count) * len(events) / cpu
         print(f"{choice}: CIDEr {cider:.1f}, {rate:.1f} frames a CPU-second", flush=True)
 

@@ -39,12 +39,9 @@ def describe(processor: Any, model: Any, frames: np.ndarray, prompt: str, side: 
 
 def encode(processor: Any, model: Any, frames: np.ndarray) -> list[list[float]]:
     """X-CLIP's projected class tokens of 8 frames."""
-    images = np.stack(
-        [Image.fromarray(frame).resize((224, 224), Image.Resampling.BILINEAR) for frame in frames]
-    )
-    pixels = (images / np.float32(255) - np.float32([0.485, 0.456, 0.406])) / np.float32(
-        [0.229, 0.224, 0.225]
-    )
+    images = [Image.fromarray(frame).resize((224, 224), Image.Resampling.BILINEAR) for frame in frames]
+    mean, std = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+    pixels = (np.array(images, np.float32) / 255 - mean) / std
     output = model.vision_model(torch.from_numpy(pixels).permute(0, 3, 1, 2).to(model.dtype))
     return model.visual_projection(output.pooler_output).float().tolist()
 

@@ -15,7 +15,13 @@ Value = str
 """The name of a tensor in the graph."""
 DATA = "weights.bin"
 FLOAT, BYTE, INTEGER = onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8, onnx.TensorProto.INT64
-_RUNTIME_OPS = {"DynamicQuantizeMatMul", "MatMulIntegerToFloat", "MultiHeadAttention", "FastGelu", "QuickGelu"}
+_RUNTIME_OPS = {
+    "DynamicQuantizeMatMul",
+    "MatMulIntegerToFloat",
+    "MultiHeadAttention",
+    "FastGelu",
+    "QuickGelu",
+}
 _PAGE = 65536  # Large tensors start at a multiple of this, so that the runtime can map them.
 _ROTATION_BLOCK = 64
 
@@ -120,7 +126,7 @@ class Graph:
 @functools.cache
 def _rotation(size: int) -> np.ndarray:
     """A Hadamard matrix with random signs, scaled to be orthogonal."""
-    matrix = np.ones((1, 1))
+    matrix: np.ndarray = np.ones((1, 1))
     while len(matrix) < size:
         matrix = np.kron(matrix, [[1, 1], [1, -1]])
     return (matrix * np.random.RandomState(0).choice([-1, 1], (size, 1)) / size**0.5).astype(np.float32)

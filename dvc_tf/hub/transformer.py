@@ -86,8 +86,8 @@ class Transformer:
         """The text tower of CLIP's family: tokens [N, P] to states [N, P, D]."""
         graph, tower = self.graph, "text_model."
         table = graph.weights[f"{tower}embeddings.token_embedding.weight"]
-        places = graph.weights[f"{tower}embeddings.position_embedding.weight"]
-        places = graph.op("Slice", places, [0], graph.op("Shape", tokens, start=1))
+        stored = graph.weights[f"{tower}embeddings.position_embedding.weight"]
+        places = graph.op("Slice", stored, [0], graph.op("Shape", tokens, start=1))
         x = graph.op("Add", graph.op("Gather", table, tokens), places)
         return self.norm(self.encoder(x, tower, **mask), f"{tower}final_layer_norm")
 

@@ -123,7 +123,7 @@ class EndpointDescriber:
             wishes.prompt or (STILL_QUESTION if request.idle else QUESTION),
             wishes.language and f"Answer in {wishes.language}.",
         ]
-        return [*parts, _text("\n".join(filter(None, lines)))]
+        return [*parts, _text("\n".join(line for line in lines if line))]
 
 
 def _text(text: str) -> dict[str, Any]:
