@@ -18,6 +18,7 @@ def configure() -> None:
     oneDNN is off by default on many processors, where it more than doubles the matrix rate. And glibc hands
     every large tensor back to the kernel, only to fault its pages in again at the next step.
     """
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Other processes and runtimes share a GPU.
     if platform.machine().lower() in ("x86_64", "amd64"):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):

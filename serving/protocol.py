@@ -46,7 +46,7 @@ STATUS_MESSAGES = {
     GOOD: "good",
     NON_FINITE_FEATURES: "the features hold NaN or infinity",
     BAD_NUM_ROWS: "the number of rows is zero, more than were sent, or more than the model takes",
-    BAD_DURATION: "the duration is not a positive number of seconds",
+    BAD_DURATION: "the duration is not from 0.000001 to 100,000,000 seconds",
     BAD_SEGMENTS: "the given segments are too few, too many, or not spans of the video",
     BAD_BYTE_LENGTH: "the bytes are not whole float32 rows of the model's feature width",
 }

@@ -75,7 +75,6 @@ def _workers(config: str) -> Cluster | None:
 
 def find_cluster() -> Cluster:
     """The workers that TF_CONFIG names; without it, this machine's GPUs, or else its logical CPUs."""
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Beam's workers need some of its memory too.
     if os.environ.get("TF_CONFIG", "{}").strip() not in ("", "{}") and (
         cluster := _workers(os.environ["TF_CONFIG"])
     ):
