@@ -42,6 +42,7 @@ class BiSST(Proposer):
         positive_tiou: An anchor is a positive if its tIoU with a true event exceeds this.
         max_proposals: How many of the best proposals are returned.
         balance: Positives weigh (negatives / positives) to this power. At 0, scores are probabilities.
+        changes: The LSTMs also read how each row differs from its neighbours, and lean less on its content.
     """
 
     def __init__(
@@ -52,11 +53,12 @@ class BiSST(Proposer):
         positive_tiou: Rate = 0.5,
         max_proposals: Count = 1000,
         balance: Share = 1.0,
+        changes: bool = False,
     ) -> None:
         super().__init__()
         self.positive_tiou, self.balance = positive_tiou, balance
         self.max_proposals = max_proposals
-        self.context = BidirectionalContext(units, dropout)
+        self.context = BidirectionalContext(units, dropout, changes)
         self.anchors = Anchors(anchors)
         self.forward_head = Affine(anchors)
         self.backward_head = Affine(anchors)

@@ -1,14 +1,18 @@
 """DBG: the dense boundary generator (Lin et al., AAAI 2020). `dbg_sampling` explains N, C and S."""
 
+from typing import Annotated
+
 import keras
 import numpy as np
 import tensorflow as tf
+from pydantic import Field
 
 from dvc_tf.ops import randomness, temporal
 from dvc_tf.ops.structures import Events, Losses, Video
 from dvc_tf.proposals import dbg_sampling
 from dvc_tf.proposals.base import Proposer
 from dvc_tf.proposals.blocks import Affine, TimeConvolution
+from dvc_tf.proposals.changes import content_and_changes
 from dvc_tf.proposals.inputs import largest, real_segments
 from dvc_tf.recipes.options import AtLeastTwo, Count, Rate, Weight
 from dvc_tf.timeline import Timing
@@ -73,6 +77,8 @@ class DBG(Proposer):
         max_proposals: How many proposals soft-NMS returns.
         span_features: Completeness also sees a span's features and length. From actionness alone, it cannot
             tell one event from several that follow each other without a gap.
+        changes: Both streams also read how each bin differs from its neighbours, and lean less on content.
+        longest: Only spans of up to this share of the video are scored, which pays for more bins.
     """
 
     def __init__(
@@ -83,12 +89,14 @@ class DBG(Proposer):
         l2: Weight = 1.0,
         max_proposals: Count = 100,
         span_features: bool = False,
+        changes: bool = False,
+        longest: Annotated[float, Field(gt=0, le=1)] = 1.0,
     ) -> None:
         super().__init__()
-        self.bins = bins
+        self.bins, self.longest = bins, longest
         self.dropout = dropout
-        self.l2, self.span_features = l2, span_features
-        self.max_proposals = min(max_proposals, bins * (bins + 1) // 2)
+        self.l2, self.span_features, self.changes = l2, span_features, changes
+        self.max_proposals = min(max_proposals, len(self._edges()[0]))
         self.spatial = [TimeConvolution(units), TimeConvolution(units // 2)]
         self.motion = [TimeConvolution(units), TimeConvolution(units // 2)]
         self.actionness = [Affine(1) for _ in range(3)]
@@ -113,22 +121,28 @@ class DBG(Proposer):
             values = randomness.dropout(layer(values), self.dropout, training)
         return layers[-1](values)
 
+    def _edges(self) -> tuple[np.ndarray, np.ndarray]:
+        return dbg_sampling.cells(self.bins, self.longest)
+
     def _spans(self) -> tf.Tensor:
         """[C, 2]: each cell's span, counted in bins."""
-        first, last = np.triu_indices(self.bins)
+        first, last = self._edges()
         return tf.constant(np.stack([first, last + 1], 1), tf.float32)
 
     def maps(self, video: Video, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Actionness logits [3, B, N], completeness [B, C], and start and end logits [2, B, C]."""
         rows = dbg_sampling.rescale(video, self.bins)
-        width = rows.shape[-1]
+        width, shared = rows.shape[-1], []
+        if self.changes:
+            binned = Video(rows, tf.fill(tf.shape(video.num_rows), self.bins), video.duration)
+            rows, *shared = content_and_changes(binned, training)
         # The two streams are the halves of the channels. They share the middle one of an odd number.
-        spatial = self.spatial[1](self.spatial[0](rows[..., : (width + 1) // 2]))
-        motion = self.motion[1](self.motion[0](rows[..., width // 2 :]))
+        spatial = self.spatial[1](self.spatial[0](tf.concat([rows[..., : (width + 1) // 2], *shared], -1)))
+        motion = self.motion[1](self.motion[0](tf.concat([rows[..., width // 2 :], *shared], -1)))
         streams = (spatial, motion, spatial + motion)
         action = tf.stack([head(one)[..., 0] for head, one in zip(self.actionness, streams, strict=True)])
 
-        places = dbg_sampling.sample_places(self.bins)
+        places = dbg_sampling.sample_places(self.bins, self.longest)
         samples = dbg_sampling.sample(tf.reduce_mean(tf.sigmoid(action), 0), places)
         cells = self.cells(streams[2], places)
         if self.span_features:
@@ -145,7 +159,7 @@ class DBG(Proposer):
         window = tf.where(truth.mask[..., None], [-1.0, 1.0], 0.0)
         boundaries = [
             tf.gather(covered(spans[..., side, None] + window, self.bins), index, axis=1)
-            for side, index in enumerate(np.triu_indices(self.bins))
+            for side, index in enumerate(self._edges())
         ]
         return covered(spans, self.bins), largest(temporal.tiou(self._spans(), spans)), tf.stack(boundaries)
 
@@ -161,7 +175,7 @@ class DBG(Proposer):
 
     def propose(self, video: Video) -> Events:
         _, scores, boundaries = self.maps(video, training=False)
-        for side, index in enumerate(np.triu_indices(self.bins)):
+        for side, index in enumerate(self._edges()):
             means = tf.math.unsorted_segment_mean(
                 tf.transpose(tf.sigmoid(boundaries[side])), index, self.bins
             )

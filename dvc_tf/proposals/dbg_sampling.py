@@ -24,9 +24,16 @@ def rescale(video: Video, bins: int) -> tf.Tensor:
     return tf.matmul(tf.reduce_mean(tf.nn.relu(1 - distances), 0), real_features(video))
 
 
-def sample_places(bins: int) -> tf.Tensor:
+def cells(bins: int, longest: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last bins [C] of the cells that are within the share `longest`, rounded up to a bin."""
+    first, last = np.triu_indices(bins)
+    kept = last - first < longest * bins
+    return first[kept], last[kept]
+
+
+def sample_places(bins: int, longest: float = 1.0) -> tf.Tensor:
     """[C, S]: where each cell samples the bins, around its start, inside it and around its end."""
-    first, last = (tf.constant(index[:, None], tf.float32) for index in np.triu_indices(bins))
+    first, last = (tf.constant(index[:, None], tf.float32) for index in cells(bins, longest))
     around = (last - first + 1) / 5 * tf.linspace(-1.0, 1.0, EDGE_SAMPLES)
     inside = (last - first) * tf.linspace(0.0, 1.0, INNER_SAMPLES)
     return tf.clip_by_value(tf.concat([first + around, first + inside, last + around], 1), 0.0, bins - 1.0)
@@ -49,11 +56,11 @@ def sample(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
 @tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([None, SAMPLES])], autograph=False)
 def _sum_samples(table: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     bins, weights = _neighbours(places)
-    cells = tf.shape(places, tf.int64)[0]
+    count = tf.shape(places, tf.int64)[0]
     columns = tf.reshape(bins * SAMPLES + tf.range(SAMPLES, dtype=tf.int64)[:, None], [-1])
     indices = tf.stack([tf.range(tf.size(columns, tf.int64)) // (2 * SAMPLES), columns], 1)
     entries = tf.stop_gradient(tf.reshape(weights, [-1]))
-    matrix = tf.SparseTensor(indices, entries, [cells, tf.shape(table, tf.int64)[0]])
+    matrix = tf.SparseTensor(indices, entries, [count, tf.shape(table, tf.int64)[0]])
     return tf.sparse.sparse_dense_matmul(matrix, table)
 
 

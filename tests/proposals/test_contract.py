@@ -19,8 +19,16 @@ from tests.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, samp
 
 ROLES = {name: role for role in ("proposer", "selector") for name in catalog.CATALOG[role]}
 SMALL = {
-    "bi_sst": {"units": 16, "anchors": 6, "dropout": 0.1, "max_proposals": 20},
-    "dbg": {"units": 16, "bins": 10, "dropout": 0.1, "max_proposals": 12, "span_features": True},
+    "bi_sst": {"units": 16, "anchors": 6, "dropout": 0.1, "max_proposals": 20, "changes": True},
+    "dbg": {
+        "units": 16,
+        "bins": 10,
+        "dropout": 0.1,
+        "max_proposals": 12,
+        "span_features": True,
+        "changes": True,
+        "longest": 0.8,
+    },
     "esgn": {
         "units": 16,
         "dropout": 0.1,

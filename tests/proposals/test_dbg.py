@@ -101,6 +101,16 @@ def test_scores_join_completeness_with_the_mean_boundaries(model):
         np.testing.assert_allclose(found[:, 2], plain_soft_nms(scores, 30)[:, 2], rtol=1e-3)
 
 
+@pytest.mark.parametrize(("longest", "bins"), [(0.001, 1), (0.3, 4)])
+def test_longest_leaves_the_shorter_spans_as_they_were(model, longest, bins):
+    video, short = batch(SAMPLES)[0], DBG(units=4, bins=BINS, longest=longest)
+    kept = [last - first < bins for first, last in CELLS]
+    assert short.propose(video).count.numpy().tolist() == [sum(kept)] * len(SAMPLES)
+    short.set_weights(model.get_weights())
+    for found, whole in zip(short.maps(video, False)[1:], model.maps(video, False)[1:], strict=True):
+        np.testing.assert_allclose(found, whole.numpy()[..., kept], atol=1e-5)
+
+
 def test_losses_equal_literal_loops(model):
     one = SAMPLES[0]
     truth = one.truth / one.duration
