@@ -1,16 +1,16 @@
-# Every part of DaS, sized for about 6 CPU-minutes on CaptainCook4D. docs/papers.md explains the options.
+# Every part of DaS, sized for a few CPU-minutes on CaptainCook4D. docs/papers.md explains the options.
 base: das
 units: 96
 text: {min_count: 1, max_words: 30}
-features: {stride: 4, pca: 96, proposer_stride: 2}
-proposer: {units: 64, anchors: 20, positive_tiou: 0.7, balance: 0.3, max_proposals: 400}
+features: {stride: 4, pca: 96}
+proposer: {units: 32, anchors: 24, dropout: 0, changes: true, positive_tiou: 0.7, balance: 0.5}
 selector: {name: fitted_top_k}
 segment_captioner: {dropout: 0.3}
 captioner: {segments: 6}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 stages:
   proposer:
-    {epochs: 40, batch_size: 4, learning_rate: 1.0e-2, feature_dropout: 0.1, schedule: cosine, warmup: 0.05, clip_norm: 1, weight_decay: 0.05, validate_every: 30, keep: last}
+    {epochs: 35, batch_size: 4, learning_rate: 1.5e-2, schedule: cosine, warmup: 0.05, clip_norm: 1, weight_decay: 0.05, validate_every: 35, keep: last}
   segment_captioner:
     {epochs: 30, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, validate_every: 30, keep: last}
   summarizer:

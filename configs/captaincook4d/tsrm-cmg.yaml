@@ -1,15 +1,15 @@
-# Every part of TSRM+CMG, sized for about 6 CPU-minutes on CaptainCook4D. docs/papers.md explains the options.
+# Every part of TSRM+CMG, sized for a few CPU-minutes on CaptainCook4D. docs/papers.md explains the options.
 base: tsrm-cmg
 units: 96
 text: {min_count: 1, max_words: 30}
-features: {stride: 4, pca: 96, proposer_stride: 2}
-proposer: {units: 32, bins: 64, dropout: 0, l2: 0.1, span_features: true}
-selector: {units: 32, stride: 2, relative: true, nms: 0.6, rerank: true}
-captioner: {heads: 4, max_rows: 12, dropout: 0.3}
+features: {stride: 4, pca: 96}
+proposer: {units: 16, bins: 128, longest: 0.2, dropout: 0, l2: 0.1, span_features: true, changes: true}
+selector: {units: 32, stride: 4, relative: true, nms: 0.6, rerank: true}
+captioner: {heads: 4, max_rows: 12, dropout: 0.3, swap_context: 0.75}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 stages:
   proposer:
-    {epochs: 13, batch_size: 4, learning_rate: 5.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, feature_dropout: 0.2, validate_every: 13, keep: last}
+    {epochs: 15, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, weight_decay: 0.05, validate_every: 15, keep: last}
   selector:
     {epochs: 15, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 15, keep: last}
   captioner:
@@ -23,7 +23,7 @@ stages:
     clip_norm: 5
     jitter: 0.5
     feature_dropout: 0.2
-    validate_every: 25
+    validate_every: 50
     keep: last
   scst:
     reward: {METEOR: 1, CIDEr: 1}

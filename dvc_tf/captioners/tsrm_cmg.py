@@ -7,7 +7,7 @@ import tensorflow as tf
 from dvc_tf.captioners.base import WordDecoder, event_rows, gather_rows
 from dvc_tf.layers import TSRM, AdditiveAttention, CrossModalGate, Linear, LSTMCell, LSTMState
 from dvc_tf.layers.attention import Attendable
-from dvc_tf.ops import temporal
+from dvc_tf.ops import randomness, temporal
 from dvc_tf.ops.structures import Events, Video
 from dvc_tf.recipes.options import Count, Rate
 
@@ -43,6 +43,8 @@ class TSRMCMG(WordDecoder):
         max_rows: The word RNN attends to at most this many rows of an event, evenly spread.
         project_above: Rows wider than this first pass through a ReLU layer of `units`.
         dropout: The share dropped in the encoder, at the gate and before the output layer.
+        swap_context: The share of training sentences that follow another video's context in place of their
+            own. On a small set the sentence RNN otherwise recites the training videos' order.
     """
 
     def __init__(
@@ -59,12 +61,14 @@ class TSRMCMG(WordDecoder):
         max_rows: Count = 256,
         project_above: int = 1024,
         dropout: Rate = 0.5,
+        swap_context: Rate = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
         self.has_carry, self.sees_all_events = sentence_rnn, sentence_rnn or tsrm
         self.max_rows, self.project_above = max_rows, project_above
         self.encodes_events, self.projects_start = tsrm or exact_switches, gate or exact_switches
+        self.swap_context = swap_context
         self.from_row = Linear(units)
         self.from_mean = Linear(units)
         self.relation = TSRM(units, heads) if tsrm else None
@@ -106,6 +110,9 @@ class TSRMCMG(WordDecoder):
     def begin(self, memory: Memory, carry: Any, training: bool = False) -> State:
         if not self.has_carry:
             return State(self.word_lstm.zero_state(tf.shape(memory.event)[0]), ())
+        if training and self.swap_context:
+            swapped = randomness.uniform([tf.shape(memory.event)[0], 1]) < self.swap_context
+            carry = tf.nest.map_structure(lambda own: tf.where(swapped, tf.roll(own, 1, 0), own), carry)
         if self.gate is None:
             fused = tf.concat([carry.last_sentence, memory.event], 1)
         else:
