@@ -4,7 +4,7 @@ units: 96
 text: {min_count: 1, max_words: 30}
 features: {stride: 4, pca: 96}
 proposer: {units: 16, bins: 128, longest: 0.2, dropout: 0, l2: 0.1, span_features: true, changes: true}
-selector: {units: 32, stride: 4, relative: true, nms: 0.6, rerank: true}
+selector: {units: 32, stride: 4, relative: true, nms: 0.3, rerank: true}
 captioner: {heads: 4, max_rows: 12, dropout: 0.3, swap_context: 0.75}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 stages:

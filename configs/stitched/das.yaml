@@ -1,4 +1,5 @@
 # Every part of DaS, for the stitched set: videos of about 80 seconds, with a row each second.
+# It has not been trained to the end, and may need more epochs; see docs/results.md.
 base: captaincook4d/das
 text: {min_count: 5, max_words: 16}
 features: {stride: 1, pca: 128}

@@ -1,4 +1,5 @@
 # Every part of TSRM+CMG, for the stitched set: videos of about 80 seconds, with a row each second.
+# It has not been trained to the end, and may need more epochs; see docs/results.md.
 base: captaincook4d/tsrm-cmg
 text: {min_count: 5, max_words: 16}
 features: {stride: 1, pca: 128}
