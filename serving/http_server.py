@@ -99,6 +99,9 @@ def _application(name: str, answer: Answer) -> Starlette:
                 raise invalid(f"Malformed request: {request.method} {path[:200]}")
             version = int(match["version"]) if match["version"] else None
             verb = (match["verb"] or "status").lower()
+            origin = request.headers.get("origin")
+            if verb == "caption" and origin and origin.partition("://")[2] != request.headers.get("host"):
+                return json_response({"error": "Another site's page may not upload videos here"}, 403)
             return await answer(Target(match["name"], version, match["label"], verb), request)
         except ServingError as error:
             return json_response({"error": str(error)}, _HTTP_CODES.get(error.code, 500))

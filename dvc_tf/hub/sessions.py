@@ -44,7 +44,7 @@ def load(files: Sequence[Path], part: str, build: Build, int8: bool = False) -> 
     try:
         if sum(file.stat().st_size for file in files) >= CACHED_FROM_BYTES:
             try:
-                return _session(str(_converted(files, part, weights, build, bits)), gpus())
+                return _cached_session(_converted(files, part, weights, build, bits))
             except OSError as error:
                 logger.warning(
                     "%s: cannot write there (%s), so every run converts the model anew. "
@@ -63,6 +63,15 @@ def load(files: Sequence[Path], part: str, build: Build, int8: bool = False) -> 
 
 def cache_folder() -> Path:
     return platformdirs.user_cache_path("dvc-tf") / "models"
+
+
+def _cached_session(path: Path) -> Any:
+    try:
+        return _session(str(path), gpus())
+    except Exception as error:
+        raise DvcError(
+            f"{path.parent}: this conversion does not load, so delete the folder: {str(error)[:200]}"
+        ) from error
 
 
 def _converted(files: Sequence[Path], part: str, weights: Weights, build: Build, bits: int | None) -> Path:

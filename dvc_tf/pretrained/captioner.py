@@ -12,7 +12,7 @@ import numpy as np
 from dvc_tf import progress
 from dvc_tf.pretrained import choice, scenes, wording
 from dvc_tf.pretrained.describer import MAX_CHARACTERS, Describer, Request
-from dvc_tf.pretrained.scan import scan
+from dvc_tf.pretrained.scan import scan, shrunk
 from dvc_tf.pretrained.scenes import Scene
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
@@ -102,7 +102,7 @@ class VideoCaptioner:
         if scene.idle and cosine >= (LOOKS_ALIKE if scene.fixed else SAME_PICTURE) and not heard:
             return earlier
         return Request(
-            [frame for _, frame in decode.frames_at(path, scene.times)],
+            [shrunk(frame) for _, frame in decode.frames_at(path, scene.times)],
             [time - scene.start for time in scene.times],
             scene.end - scene.start,
             scene.idle,
@@ -125,9 +125,11 @@ class VideoCaptioner:
             yield held
 
     def _same(self, scene: Scene, event: Event, next_scene: Scene, next_event: Event) -> bool:
-        if event.end != next_event.start or not _same_kind(scene, next_scene):
+        if event.end != next_event.start or scene.idle != next_scene.idle:
             return False
         sentences, cosine = (event.sentence, next_event.sentence), scene.row @ next_scene.row
+        if scene.idle and cosine >= SAME_PICTURE:
+            return True
         if cosine >= LOOKS_ALIKE:
             wishes = self._describer.wishes
             first, second = (choice.meaning(text, self._encode_text, wishes, scene.row) for text in sentences)

@@ -56,7 +56,7 @@ class EndpointDescriber:
         try:
             [choice, *_] = self._ask([{"role": "user", "content": self._content(request)}]).choices
             text, cut_short = choice.message.content or "", choice.finish_reason == "length"
-            text = re.sub(r"(?s)<think>.*?(</think>|$)", "", text)
+            text = re.sub(r"(?s)<think>.*?$", "", text.rpartition("</think>")[2])
         except (AttributeError, TypeError, ValueError):
             raise Unavailable(
                 f"{self.url}: its answer is not a chat completion; does it end in /v1?"
@@ -64,7 +64,8 @@ class EndpointDescriber:
         usual = self.wishes.english and self.wishes.prompt is None
         sentence = wording.clean(text, not cut_short) if usual else wording.plain(text)
         if not sentence:
-            raise DvcError(f"{self.url}: {self.model} answered with no words")
+            cause = f", having used up its {MAX_TOKENS} tokens" * cut_short
+            raise DvcError(f"{self.url}: {self.model} answered with no words{cause}")
         return [self._hidden(sentence)]
 
     def _ask(self, messages: Any) -> Any:
@@ -91,17 +92,18 @@ class EndpointDescriber:
                 else f"it wants a key: set {KEY_VARIABLE}"
             )
             return Unavailable(f"{self.url}: {advice} (status {status})")
-        if re.search("image|vision|multi-?modal|mmproj", said, re.IGNORECASE) and "policy" not in said:
-            return Unavailable(
-                f"{self.url}: {self.model} takes no pictures, or not several at once; "
-                f"give --endpoint-model a vision model. It said: {said}"
-            )
         if status in (404, 405):
             return Unavailable(
                 f"{self.url}: no model {self.model} there, or the address lacks its /v1: {said}"
             )
         if status == 429:
             return Unavailable(f"{self.url}: still over its limit after {RETRIES + 1} tries: {said}")
+        reason = said.replace(self.model, "").lower()
+        if re.search(r"\b(image|vision|multi-?modal|mmproj)", reason) and "policy" not in reason:
+            return Unavailable(
+                f"{self.url}: {self.model} takes no pictures, or not several at once; "
+                f"give --endpoint-model a vision model. It said: {said}"
+            )
         return DvcError(f"{self.url}: the request failed: {said}")
 
     def _hidden(self, text: str) -> str:

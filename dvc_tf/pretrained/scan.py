@@ -9,6 +9,7 @@ from PIL import Image
 from dvc_tf.video.encoders import BATCH, Encode
 
 THUMBNAIL = 64, 36
+KEPT_SIDE = 960
 CHANGED_LEVELS = 16
 """A thumbnail's pixel has changed if a colour moves by more than this, which is above a camera's noise."""
 STILL_SHARE = 0.002
@@ -22,6 +23,12 @@ class Frame(NamedTuple):
     thumbnail: np.ndarray
     motion: float
     """The share of the picture that has changed since the last frame that moved; 0 in a still picture."""
+
+
+def shrunk(pixels: np.ndarray) -> np.ndarray:
+    """A very large frame, reduced by a whole factor to no less than any describer reads."""
+    factor = max(pixels.shape) // KEPT_SIDE
+    return pixels if factor < 2 else np.asarray(Image.fromarray(pixels).reduce(factor))
 
 
 def change(first: np.ndarray, second: np.ndarray) -> float:
@@ -48,6 +55,7 @@ def scan(frames: Iterable[tuple[float, np.ndarray]], encode: Encode) -> Iterator
         waiting.clear()
 
     for time, pixels in frames:
+        pixels = shrunk(pixels)
         thumbnail = np.asarray(Image.fromarray(pixels).resize(THUMBNAIL, Image.Resampling.BOX))
         motion = 0.0 if anchor is None else change(anchor, thumbnail)
         if new := anchor is None or motion > 0:

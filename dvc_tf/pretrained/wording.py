@@ -73,7 +73,11 @@ def clean(text: str, finished: bool = True) -> str:
     text = _FRAMING.sub("", text) or text
     text = _FOCUS.sub(", with ", text)
     if guess := _GUESS.search(text):
-        text, finished = text[: guess.start()], True
+        before, after = text[: guess.start()], text[guess.end() :].partition(",")[2]
+        if after:  # An aside: the action may follow it.
+            text = before + after
+        elif len(before.split()) >= MIN_CLAUSE_WORDS or not re.match(r", (appears|seems)", guess[0]):
+            text, finished = before, True
     if not finished:
         text = whole_clauses(text) or text
         kept = text.split()

@@ -86,6 +86,13 @@ def test_a_conversion_is_made_once_and_again_when_the_weights_change(model, cach
     assert np.array_equal(rows(model), first) and len(list(cache.glob("*/graph.onnx"))) == 2
 
 
+def test_a_damaged_conversion_is_named(model, cache):
+    rows(model)
+    next(cache.glob("*/weights.bin")).unlink()
+    with pytest.raises(DvcError, match="delete the folder"):
+        rows(model)
+
+
 KILLED = """
 import os, pathlib, sys
 from dvc_tf.hub import graph, sessions

@@ -68,6 +68,7 @@ def test_any_drafts_give_one_of_them_and_a_score(drafts):
         ("a yard, specifically focusing on a car.", True, "A yard, with a car."),
         ("a small, round, white table on a", False, "A small, round, white table."),
         ("a woman standing in a room, wearing a long", False, "A woman standing in a room."),
+        ("A man, likely a chef, chops onions.", True, "A man chops onions."),
         ("a viewer of art in NYC!", True, "A viewer of art in NYC!"),
         ('**"A dog runs."**\n', True, "A dog runs."),
         ('A sign says "stop".', True, 'A sign says "stop".'),

@@ -92,7 +92,7 @@ def test_frames_go_in_order_several_requests_at_once_and_as_announced(server, ru
 
 def test_passing_faults_are_retried(server, run):
     faults = [fault(429, "slow down"), fault(503, "loading"), fault(500, "oops")]
-    server.answer = lambda body: faults.pop() if faults else completion("a dog runs")
+    server.answer = lambda body: faults.pop() if faults else completion("Let me look.</think> a dog runs")
     status, said = run()
     assert status == 0 and said.count('"A dog runs."') == 8 and len(server.calls) == 11
 
@@ -108,14 +108,19 @@ def test_a_model_that_takes_only_its_own_settings(server, run):
     [
         (fault(401, f"Incorrect API key provided: {KEY}"), "refused the key in OPENAI_API_KEY"),
         (fault(400, f"{KEY}: image input is not supported"), "seer takes no pictures"),
-        (fault(404, "model not found"), "no model seer"),
+        (fault(404, "model llama-vision not found"), "no model seer"),
+        (fault(429, "too many images a minute"), "over its limit"),
         ((200, {"hello": "world"}), "not a chat completion"),
     ],
 )
 def test_a_lasting_fault_is_named_and_stops_the_run(server, run, answer, cause):
     server.answer = lambda body: answer
     status, said = run()
-    assert status == 1 and cause in said and len(server.calls) <= endpoint.AT_ONCE
+    assert (
+        status == 1
+        and cause in said
+        and len(server.calls) <= endpoint.AT_ONCE * (5 if answer[0] == 429 else 1)
+    )
 
 
 def test_an_empty_answer_fails_only_its_video(server, run):

@@ -198,3 +198,12 @@ def test_with_no_trained_model(clips, tmp_path, monkeypatch):
         assert list(pool.map(lambda clip: call(url, clip.read_bytes()), clips[:3])) == answers
         assert call(url, b"some text")[0] == call(url.replace(":caption", ":predict"), {})[0] == 400
     assert len(loads) == 1
+
+
+def test_another_sites_page_cannot_upload(base, clips):
+    with serving(base, embedded=True, grpc_port=0) as url:
+        origins = ["http://127.0.0.1:1", url.split("/v1/")[0]]
+        replies = [
+            urllib3.request("POST", url, body=clips[0].read_bytes(), headers={"Origin": o}) for o in origins
+        ]
+    assert [reply.status for reply in replies] == [403, 200]
