@@ -99,10 +99,6 @@ def test_warm_up_requests_keep_their_bytes_and_are_replayed(model_base, monkeypa
     assert seen == ["binary", "describe"]
 
 
-def test_a_model_in_an_object_store_is_read_through_storage(model_base, monkeypatch):
-    def local(function):
-        return lambda path: function(str(path).replace("mock://bucket", str(model_base)))
-
-    for name in ("list_files", "exists", "open_read"):
-        monkeypatch.setattr(storage, name, local(getattr(storage, name)))
-    assert ExportedModel("mock://bucket").description["feature_width"] == 4
+def test_a_model_in_an_object_store_is_read_through_storage(model_base, s3):
+    storage.copy_folder(model_base, f"{s3}/model")
+    assert ExportedModel(f"{s3}/model").description["feature_width"] == 4
