@@ -83,7 +83,9 @@ def _is_visit(frames: Sequence[Frame], low: int, high: int, empty: Sequence[tupl
     if not _between(low, high, empty):
         return False
     before = frames[low - 1].thumbnail
-    covered = np.quantile([change(before, frame.thumbnail) for frame in frames[low:high]], 0.25)
+    pictures = np.array([frame.thumbnail for frame in frames[low:high]], np.int16)
+    exposure = np.median(pictures - before, (1, 2, 3), keepdims=True)  # A camera adapts to a dark coat.
+    covered = np.quantile([change(before, picture) for picture in pictures - exposure], 0.25)
     return bool(covered < 0.5) and change(before, frames[high].thumbnail) < VISIT_SHARE
 
 

@@ -42,7 +42,7 @@ def is_finished(text: str) -> bool:
 
 def as_visit(text: str) -> str:
     """Add to "A man is reading." that he comes and goes. A sentence of another form stays as it is."""
-    parts = re.fullmatch(r"(.+?) (is|are) (\w+ing\b[^,]*)\.", text)
+    parts = re.fullmatch(r"(.+?) (is|are) (\w+ing\b.*)\.", text)
     if parts is None or re.search(r"\b(enter|leav|exit|arriv|com)(es|s|ing)\b", text):
         return text
     who, s = parts[1], "s" * (parts[2] == "is")

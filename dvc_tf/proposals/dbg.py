@@ -132,7 +132,8 @@ class DBG(Proposer):
     def maps(self, video: Video, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Actionness logits [3, B, N], completeness [B, C], and start and end logits [2, B, C]."""
         rows = dbg_sampling.rescale(video, self.bins)
-        width, shared: list[tf.Tensor] = rows.shape[-1], []
+        width = rows.shape[-1]
+        shared: list[tf.Tensor] = []
         if self.changes:
             binned = Video(rows, tf.fill(tf.shape(video.num_rows), self.bins), video.duration)
             rows, *shared = content_and_changes(binned, training)
