@@ -8,16 +8,12 @@ does not take over, or the server's memory grows. If the swap is slow, the load 
 """
 
 import argparse
-import contextlib
 import json
-import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import urllib3
 
+from benchmarks.processes import Server, served
 from dvc_tf import runtime
 from dvc_tf.errors import DvcError
 from dvc_tf.readers.features import open_features
@@ -47,23 +44,6 @@ MALFORMED = [
 
 
 @dataclass
-class Server:
-    pid: int
-    urls: list[str]
-
-    def megabytes(self) -> float:
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
-
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")")[-1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    def states(self) -> dict[str, str]:
-        statuses = urllib3.request("GET", self.urls[0], timeout=60).json()["model_version_status"]
-        return {status["version"]: status["state"] for status in statuses}
-
-
-@dataclass
 class Log:
     """`swapped` is when the old version was first seen to be gone; the clients stop at `end`."""
 
@@ -73,23 +53,6 @@ class Log:
     after_swap: list[int] = field(default_factory=list)
     refused: list[int] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-
-
-@contextlib.contextmanager
-def started(base: Path) -> Iterator[Server]:
-    command = [sys.executable, "-m", "dvc_tf", "serve", str(base), "--embedded", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr
-            lines = []
-            while not (line := process.stderr.readline()).startswith("REST"):
-                lines.append(line)
-                if not line:
-                    sys.exit("".join(lines))
-            yield Server(process.pid, [line.split()[1], process.stderr.readline().split()[1]])
-        finally:
-            process.terminate()
-            sys.stderr.write(process.communicate()[1])
 
 
 def make_clips(model: ExportedModel, features: str | None, count: int) -> list[Clip]:
@@ -158,7 +121,7 @@ def main() -> int:
         base = Path(folder)
         shutil.copytree(models[0].folder, base / "1")
         waiting = Path(shutil.copytree(models[-1].folder, base / ".tmp-2"))
-        with started(base) as server:
+        with served(base) as server:
             with connect(server.urls[0]) as client:
                 for clip in clips:
                     start = time.monotonic()
