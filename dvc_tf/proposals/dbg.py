@@ -47,6 +47,19 @@ def completeness_loss(predicted: tf.Tensor, overlap: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(weights * tf.square(predicted - overlap), 1) / (2 * tf.reduce_sum(weights, 1))
 
 
+def _dropout(values: tf.Tensor, rate: float, training: bool) -> tf.Tensor:
+    """Dropout on a byte of randomness a value, with the rate rounded down to 256ths. The heads are huge."""
+    dropped = int(256 * rate)
+    if not training or not dropped:
+        return values
+    size = tf.size(values)
+    words = tf.raw_ops.StatelessRandomUniformFullInt(
+        shape=[size // 4 + 1], seed=randomness.next_seed(), dtype=tf.int32
+    )
+    kept = tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size] >= dropped
+    return values * (tf.reshape(tf.cast(kept, tf.float32), tf.shape(values)) * (256 / (256 - dropped)))
+
+
 class CellProjection(keras.layers.Layer):
     """[B, N, U] to [B, C, units]: proposal feature generation and the affine layer and ReLU after it."""
 
@@ -60,9 +73,10 @@ class CellProjection(keras.layers.Layer):
         )
         self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
 
-    def call(self, values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    def call(self, values: tf.Tensor, longest: float, training: bool = False) -> tf.Tensor:
         kernel = tf.reshape(self.kernel, [dbg_sampling.SAMPLES, -1, self.units])
-        return tf.nn.relu(dbg_sampling.sample_and_project(values, kernel, places) + self.bias)
+        projected = dbg_sampling.sample_and_project(values, kernel, longest, training)
+        return tf.nn.relu(tf.nn.bias_add(projected, self.bias))
 
 
 class DBG(Proposer):
@@ -118,7 +132,7 @@ class DBG(Proposer):
 
     def _head(self, layers: list[keras.layers.Layer], values: tf.Tensor, training: bool) -> tf.Tensor:
         for layer in layers[:-1]:
-            values = randomness.dropout(layer(values), self.dropout, training)
+            values = _dropout(layer(values), self.dropout, training)
         return layers[-1](values)
 
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
@@ -143,9 +157,8 @@ class DBG(Proposer):
         streams = (spatial, motion, spatial + motion)
         action = tf.stack([head(one)[..., 0] for head, one in zip(self.actionness, streams, strict=True)])
 
-        places = dbg_sampling.sample_places(self.bins, self.longest)
-        samples = dbg_sampling.sample(tf.reduce_mean(tf.sigmoid(action), 0), places)
-        cells = self.cells(streams[2], places)
+        samples = dbg_sampling.sample(tf.reduce_mean(tf.sigmoid(action), 0), self.longest)
+        cells = self.cells(streams[2], longest=self.longest, training=training)
         if self.span_features:
             length = tf.math.log(self._spans() @ [[-1.0], [1.0]]) + tf.zeros_like(samples[..., :1])
             seconds = length + tf.math.log(video.duration / (60 * self.bins))[:, None, None]

@@ -4,15 +4,19 @@ N is the number of bins that a video is rescaled to, C the number of cells (i, j
 samples of a cell. Cell (i, j) is the span from the start of bin i to the end of bin j.
 """
 
+import functools
+
 import numpy as np
 import tensorflow as tf
 
 from dvc_tf.ops import temporal
 from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.inputs import real_features
+from dvc_tf.proposals.tiled_matrix import TiledMatrix
 
 EDGE_SAMPLES, INNER_SAMPLES = 8, 16
 SAMPLES = 2 * EDGE_SAMPLES + INNER_SAMPLES
+TILE = 8
 
 
 def rescale(video: Video, bins: int) -> tf.Tensor:
@@ -31,47 +35,47 @@ def cells(bins: int, longest: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
     return first[kept], last[kept]
 
 
-def sample_places(bins: int, longest: float = 1.0) -> tf.Tensor:
-    """[C, S]: where each cell samples the bins, around its start, inside it and around its end."""
-    first, last = (tf.constant(index[:, None], tf.float32) for index in cells(bins, longest))
-    around = (last - first + 1) / 5 * tf.linspace(-1.0, 1.0, EDGE_SAMPLES)
-    inside = (last - first) * tf.linspace(0.0, 1.0, INNER_SAMPLES)
-    return tf.clip_by_value(tf.concat([first + around, first + inside, last + around], 1), 0.0, bins - 1.0)
+def _neighbours(bins: int, longest: float) -> tuple[np.ndarray, np.ndarray]:
+    """The bins on both sides of each sample, and their weights: both [C, S, 2].
+
+    A cell samples the bins around its start, inside it and around its end.
+    """
+    first, last = (index[:, None] for index in cells(bins, longest))
+    around = (last - first + 1) / 5 * np.linspace(-1, 1, EDGE_SAMPLES)
+    inside = (last - first) * np.linspace(0, 1, INNER_SAMPLES)
+    places = np.hstack([first + around, first + inside, last + around]).round(6).clip(0, bins - 1)
+    sides = np.stack([np.floor(places), np.ceil(places)], -1).astype(np.int32)
+    return sides, np.stack([1 - places % 1, places % 1], -1).astype(np.float32)
 
 
-def _neighbours(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The bins on both sides of each place, and their weights: both [C, S, 2]."""
-    below = tf.floor(places)
-    bins = tf.cast(tf.stack([below, tf.math.ceil(places)], -1), tf.int64)
-    return bins, tf.stack([1 - (places - below), places - below], -1)
-
-
-def sample(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+def sample(values: tf.Tensor, longest: float = 1.0) -> tf.Tensor:
     """[B, N] to [B, C, S], by linear interpolation."""
-    bins, weights = _neighbours(places)
-    return tf.reduce_sum(tf.gather(values, bins, axis=1) * weights, -1)
+    sides, weights = _neighbours(values.shape[1], longest)
+    below, above = (tf.gather(tf.transpose(values), sides[..., side]) for side in (0, 1))
+    return tf.transpose(below + (above - below) * weights[..., 1:], [2, 0, 1])
 
 
-# A function of its own, so that even an eager tape skips the huge gradient of the sparse matrix's entries.
-@tf.function(input_signature=[tf.TensorSpec([None, None]), tf.TensorSpec([None, SAMPLES])], autograph=False)
-def _sum_samples(table: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-    bins, weights = _neighbours(places)
-    count = tf.shape(places, tf.int64)[0]
-    columns = tf.reshape(bins * SAMPLES + tf.range(SAMPLES, dtype=tf.int64)[:, None], [-1])
-    indices = tf.stack([tf.range(tf.size(columns, tf.int64)) // (2 * SAMPLES), columns], 1)
-    entries = tf.stop_gradient(tf.reshape(weights, [-1]))
-    matrix = tf.SparseTensor(indices, entries, [count, tf.shape(table, tf.int64)[0]])
-    return tf.sparse.sparse_dense_matmul(matrix, table)
+@functools.lru_cache(4)
+def _sampling_matrix(bins: int, longest: float) -> TiledMatrix:
+    """[C, S N]. The cells of a square of TILE x TILE read nearly the same bins."""
+    first, last = cells(bins, longest)
+    sides, weights = _neighbours(bins, longest)
+    columns = sides + bins * np.arange(SAMPLES)[:, None]
+    return TiledMatrix(
+        columns.reshape(len(first), -1), weights.reshape(len(first), -1), first // TILE * bins + last // TILE
+    )
 
 
-def sample_and_project(values: tf.Tensor, kernel: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+def sample_and_project(
+    values: tf.Tensor, kernel: tf.Tensor, longest: float = 1.0, training: bool = False
+) -> tf.Tensor:
     """[B, N, U] to [B, C, W]: each cell's S x U samples, times `kernel` [S, U, W].
 
     Sampling is linear, so the kernel is applied to the N bins first rather than to the C cells.
     """
-    batch, bins, width = tf.shape(values)[0], values.shape[1], kernel.shape[2]
-    table = tf.reshape(tf.einsum("bnu,suw->nsbw", values, kernel), [bins * SAMPLES, batch * width])
-    return tf.transpose(tf.reshape(_sum_samples(table, places), [places.shape[0], batch, width]), [1, 0, 2])
+    bins, width = values.shape[1], kernel.shape[2]
+    table = tf.reshape(tf.matmul(values[:, None], kernel), [-1, SAMPLES * bins, width])
+    return _sampling_matrix(bins, longest).times(table, training)
 
 
 def soft_nms(spans: tf.Tensor, scores: tf.Tensor, duration: tf.Tensor, limit: int) -> Events:

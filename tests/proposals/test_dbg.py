@@ -3,9 +3,13 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from dvc_tf.ops import randomness
 from dvc_tf.proposals import dbg_sampling
-from dvc_tf.proposals.dbg import DBG, balanced_loss
+from dvc_tf.proposals.dbg import DBG, _dropout, balanced_loss
+from dvc_tf.proposals.tiled_matrix import TiledMatrix
 from dvc_tf.timeline import Timing
 from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
 
@@ -76,12 +80,32 @@ def plain_soft_nms(scores, limit):
 def test_the_cheap_sampling_equals_a_literal_loop():
     rng = np.random.default_rng(0)
     values, kernel = rng.normal(size=(2, BINS, 3)), rng.normal(size=(32, 3, 4))
-    found = dbg_sampling.sample_and_project(
-        tf.constant(values, tf.float32), tf.constant(kernel, tf.float32), dbg_sampling.sample_places(BINS)
-    )
+    found = dbg_sampling.sample_and_project(tf.constant(values, tf.float32), tf.constant(kernel, tf.float32))
     np.testing.assert_allclose(
         found, [plain_samples(one) @ kernel.reshape(-1, 4) for one in values], atol=1e-4
     )
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**31), st.integers(1, 12), st.integers(1, 9), st.integers(1, 4))
+def test_a_tiled_matrix_and_its_gradient_equal_the_dense_matrix(seed, rows, size, tiles):
+    rng = np.random.default_rng(seed)
+    columns, values = rng.integers(size, size=(rows, 3)), rng.normal(size=(rows, 3)).astype(np.float32)
+    dense = np.einsum("re,rec->rc", values, np.eye(size)[columns])
+    matrices, pull = tf.constant(rng.normal(size=(2, size, 5)), tf.float32), rng.normal(size=(2, rows, 5))
+    with tf.GradientTape() as tape:
+        tape.watch(matrices)
+        found = TiledMatrix(columns, values, 7 * rng.integers(tiles, size=rows)).times(matrices, True)
+    np.testing.assert_allclose(found, dense @ matrices.numpy(), atol=1e-5)
+    gradient = tape.gradient(found, matrices, tf.constant(pull, tf.float32))
+    np.testing.assert_allclose(gradient, dense.T @ pull, atol=1e-5)
+
+
+def test_the_heads_dropout_drops_its_share_and_keeps_the_mean():
+    with randomness.seeded((1, 2)):
+        first, second = (_dropout(tf.ones([301, 333]), 0.3, True).numpy() for _ in range(2))
+    assert ((first == 0).mean(), first.mean()) == pytest.approx((0.3, 1), abs=0.01)
+    assert ((first == 0) & (second == 0)).mean() == pytest.approx(0.09, abs=0.01)
 
 
 def test_soft_nms_equals_a_literal_loop_to_the_last_span():
