@@ -21,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="FOLDER", help="for the runs and their predictions")
     parser.add_argument("--split", default="val", metavar="NAME", help="the split to score (default: val)")
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="report the mean of N seeds")
-    parser.add_argument("--protocol", choices=["2018", "2021"], default="2018", help="default: 2018")
+    parser.add_argument(
+        "--protocol", choices=["2018", "2021", "coco"], default="2018", help="as for evaluate (default: 2018)"
+    )
     add_allow_code(parser)
     add_overrides(parser, "units=128")
     parser.add_argument("--max-steps", type=int, metavar="N", help="cap each stage's updates, for a trial")
@@ -34,8 +36,9 @@ def run(args: argparse.Namespace) -> None:
         name: getattr(args, name) for name in ("split", "seeds", "protocol", "max_steps", "allow_code")
     }
     rows = reproduce(args.recipes, args.records, args.out, overrides=args.set, **options)
-    print(f"| Recipe ({rows[0]['protocol']} protocol) | Events | {' | '.join(COLUMNS)} |")
-    print("|---" * (len(COLUMNS) + 2) + "|")
+    columns = [name for name in COLUMNS if name in rows[0]["scores"]]
+    print(f"| Recipe ({rows[0]['protocol']} protocol) | Events | {' | '.join(columns)} |")
+    print("|---" * (len(columns) + 2) + "|")
     for row in rows:
-        scores = " | ".join(f"{100 * row['scores'][name]:.2f}" for name in COLUMNS)
+        scores = " | ".join(f"{100 * row['scores'][name]:.2f}" for name in columns)
         print(f"| {row['recipe']} | {row['events']} | {scores} |")

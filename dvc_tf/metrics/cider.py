@@ -40,18 +40,18 @@ def cider_of_pairs(ngrams: Ngrams, pairs: np.ndarray, rarity: np.ndarray, tally:
 
 
 @compiled
-def cider_of_corpora(
+def cider_of_items(
     ngrams: Ngrams, pairs: np.ndarray, item_offsets: np.ndarray, corpus_offsets: np.ndarray
 ) -> np.ndarray:
-    """The score of each corpus, with the document frequencies of its own references."""
+    """The score of each item, with the document frequencies of its own corpus's references."""
     numbers, offsets, keys = ngrams
-    scores, rarity = np.zeros(len(corpus_offsets) - 1), np.zeros(len(keys))
+    scores, rarity = np.zeros(len(item_offsets) - 1), np.zeros(len(keys))
     tally, documents = np.zeros((len(keys), 2), np.int64), np.zeros(len(keys), np.int64)
     last_item = np.zeros(len(keys), np.int64)  # Counting from 1: the last whose references had the n-gram.
     logs = np.zeros(len(item_offsets))
     for count in range(1, len(logs)):
         logs[count] = math.log(count)
-    for corpus in range(len(scores)):
+    for corpus in range(len(corpus_offsets) - 1):
         first, end = corpus_offsets[corpus], corpus_offsets[corpus + 1]
         for item in range(first, end):
             for pair in range(item_offsets[item], item_offsets[item + 1]):
@@ -70,7 +70,7 @@ def cider_of_corpora(
                         rarity[gram] = logs[end - first] - logs[documents[gram] * (last_item[gram] > first)]
         pair_scores = cider_of_pairs(ngrams, own, rarity, tally)
         for item in range(first, end):
-            share = 1 / ((item_offsets[item + 1] - item_offsets[item]) * (end - first))
+            share = 1 / (item_offsets[item + 1] - item_offsets[item])
             for pair in range(item_offsets[item], item_offsets[item + 1]):
-                scores[corpus] += share * pair_scores[pair - item_offsets[first]]
+                scores[item] += share * pair_scores[pair - item_offsets[first]]
     return scores

@@ -9,8 +9,8 @@ import numpy as np
 
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.average_recall import average_recall
-from dvc_tf.metrics.bootstrap import intervals, paired_comparison
-from dvc_tf.metrics.coco import coco_items, coco_scores
+from dvc_tf.metrics.bootstrap import Table, intervals, paired_comparison
+from dvc_tf.metrics.coco import CocoTable, coco_items, coco_scores
 from dvc_tf.metrics.coverage import coverage, erased_captions, warn_if_apart
 from dvc_tf.metrics.dense import PROTOCOLS, dense_table
 from dvc_tf.metrics.detection import Videos, detection_table, scored_videos
@@ -95,6 +95,28 @@ def _check(wrong: bool, message: str) -> None:
         raise DvcError(message)
 
 
+def _luck(
+    tables: Sequence[Table], paths: Sequence[str], covered: Sequence[dict], bootstrap: int, seed: int
+) -> dict[str, Any]:
+    """The first table's intervals, if asked for, and its comparison with the second, if there is one."""
+    report: dict[str, Any] = {}
+    if bootstrap:
+        bounds = intervals(tables[0], bootstrap, seed)
+        report["bootstrap"] = {"resamples": bootstrap, "seed": seed, "intervals": bounds}
+    if len(tables) > 1:
+        for video in sorted(set(tables[0].videos) ^ set(tables[1].videos)):
+            raise DvcError(f"only one of {' and '.join(paths)} has captions for video {video}")
+        draws = bootstrap or 1000
+        report["comparison"] = {
+            "file": paths[1],
+            "resamples": draws,
+            "seed": seed,
+            "coverage": covered[1],
+            "scores": paired_comparison(tables[0], tables[1], draws, seed),
+        }
+    return report
+
+
 def evaluate(
     predictions: PathLike,
     references: Paths = (),
@@ -140,10 +162,12 @@ def evaluate(
         f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}, or coco",
     )
     _check(
-        coco
-        and (not reference_names or bool(paragraph_names or groups or bootstrap or compare or proposals)),
-        "--protocol coco scores --references as one corpus; it takes no --paragraphs, --proposals, "
-        "--groups, --bootstrap or --compare",
+        coco and (not reference_names or bool(paragraph_names or groups or proposals)),
+        "--protocol coco scores --references as one corpus, with no --paragraphs, --proposals or --groups",
+    )
+    _check(
+        coco and scorers != "builtin" and bool(bootstrap or compare),
+        "with --protocol coco, --bootstrap and --compare work only with the built-in scorers",
     )
     _check(
         scorers not in ("builtin", "pycocoevalcap"),
@@ -204,10 +228,14 @@ def evaluate(
         report["diversity"] = _mean([diversity({v: each.get(v, ()) for v in videos}) for each in system.sets])
     with contextlib.closing(Scorers(keeps_scripts) if scorers == "builtin" else JavaScorers()) as engine:
         if coco:
-            with _about(paths[0]):
-                corpora = [coco_items(each, timed) for each in system.sets]
-            report["coverage"]["events"] = len(corpora[0])
-            return report | {"scores": _mean([coco_scores(items, engine) for items in corpora])}
+            corpora = []
+            for path, each, counts in zip(paths, systems, covered, strict=True):
+                with _about(path):
+                    corpora.append([coco_items(own, timed) for own in each.sets])
+                counts["events"] = len(corpora[-1][0])
+            report["scores"] = _mean([coco_scores(items, engine) for items in corpora[0]])
+            sums = [CocoTable(each.sets, timed) for each in systems if bootstrap or compare]
+            return report | _luck(sums, paths, covered, bootstrap, seed)
         if untimed:
             with _about(f"{paths[0]} against {', '.join(paragraph_names)}"):
                 report["paragraph"] = {
@@ -221,7 +249,7 @@ def evaluate(
             with _about(path):
                 tables.append(_table(each, timed, protocol, engine))
             warn_if_apart(tables[-1], each.sets[0], timed, path)
-        table, *others = tables
+        table = tables[0]
 
     with _about(paths[0]):
         report |= _timed_scores(table, system.sets[0], timed, reference_names)
@@ -230,19 +258,4 @@ def evaluate(
             name: {"videos": len(own), "scores": table.scores(np.isin(table.videos, own))}
             for name, own in members.items()
         }
-    if bootstrap:
-        report["bootstrap"] = {
-            "resamples": bootstrap,
-            "seed": seed,
-            "intervals": intervals(table, bootstrap, seed),
-        }
-    if others:
-        draws = bootstrap or 1000
-        report["comparison"] = {
-            "file": paths[1],
-            "resamples": draws,
-            "seed": seed,
-            "coverage": covered[1],
-            "scores": paired_comparison(table, others[0], draws, seed),
-        }
-    return report
+    return report | _luck(tables, paths, covered, bootstrap, seed)

@@ -10,6 +10,7 @@ import pydantic
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.metrics.coco import coco_items, coco_scores
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.recipes.recipes import Overrides, load_recipe, pairs, shipped
 from dvc_tf.records.reader import Records
@@ -74,12 +75,10 @@ def _score(
         k: [Event(e["timestamp"][0], e["timestamp"][1], e["sentence"]) for e in v]
         for k, v in document["results"].items()
     }
-    return _mean(
-        [
-            dense_scores({k: v[i::sets] for k, v in results.items()}, references, protocol, unicode=unicode)
-            for i in range(sets)
-        ]
-    )
+    parts = [{k: v[i::sets] for k, v in results.items()} for i in range(sets)]
+    if protocol == "coco":
+        return _mean([coco_scores(coco_items(part, references)) for part in parts])
+    return _mean([dense_scores(part, references, protocol, unicode=unicode) for part in parts])
 
 
 def reproduce(
@@ -102,7 +101,7 @@ def reproduce(
         out: The folder for the runs, their predictions and table.json, which keeps earlier calls' rows.
         split: The split to score.
         seeds: Each row is the mean over this many seeds, counting up from the recipe's.
-        protocol: "2018" or "2021".
+        protocol: "2018" or "2021"; or "coco", which scores the true events only.
         overrides: Changes to every recipe.
         max_steps: As for `train`.
         allow_code: As for `train`.
@@ -122,7 +121,8 @@ def reproduce(
         raise DvcError("--set seed would make an ensemble's members alike; give each its seed in its recipe")
     table_file = storage.join(out, "table.json")
     storage.check_outputs([out, table_file], [records, *settings])
-    table, scoring = [], {"protocol": protocol + "+unicode" * needs_unicode(references), "split": split}
+    timed, table = protocol != "coco", []
+    scoring = {"protocol": protocol + "+unicode" * (timed and needs_unicode(references)), "split": split}
     for members in rows:
         label = "+".join(members)
         scores: dict[str, list[dict[str, float]]] = {"truth": []}
@@ -134,7 +134,7 @@ def reproduce(
                 logger.info("%s, seed %d", member, seed)
                 seeded = {**changes, "seed": seed}
                 train(member, records, runs[-1], overrides=seeded, max_steps=max_steps, allow_code=allow_code)
-            for events in ("truth", "learnt") if settings[members[0]].proposer else ("truth",):
+            for events in ("truth", "learnt") if timed and settings[members[0]].proposer else ("truth",):
                 name = _file_name(label, settings[members[0]].seed + repeat * len(members))
                 path = storage.join(out, f"{name}-{events}.json")
                 # `train` has just found that these runs hold the user's own recipes.

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import dvc_tf
+from dvc_tf.cli.main import main
 from dvc_tf.workflows import reproduce
 
 
@@ -44,3 +45,13 @@ def test_another_table_is_kept(records, tmp_path, text, without_training):
     path.write_text(text)
     rows = dvc_tf.reproduce(["uca/ablation/ta"], records, tmp_path)
     assert (json.loads(path.read_text()), (tmp_path / "table.json.bak").read_text()) == (rows, text)
+
+
+def test_the_coco_protocol_scores_true_events_only(records, tmp_path, without_training, capsys):
+    assert (
+        main(["reproduce", "das", "--records", str(records), "--out", str(tmp_path), "--protocol", "coco"])
+        == 0
+    )
+    [row] = json.loads((tmp_path / "table.json").read_text())
+    assert (row["events"], row["protocol"], row["scores"]["ROUGE_L"]) == ("truth", "coco", 1)
+    assert "| METEOR | CIDEr |\n" in capsys.readouterr().out
