@@ -151,10 +151,8 @@ def check_stages(system: System, taken: set[str]) -> None:
             )
         waiting -= {stage.part, "proposer"} if stage.proposer_weight else {stage.part}
     for role in sorted(waiting):
-        without = "selector.name=top_k" if role == "selector" else f"{role}=null"
-        raise DvcError(
-            f"no stage trains the {role}; add one, set {without}, or take it from a run with --init"
-        )
+        without = {"selector": " set selector.name=top_k,", "captioner": ""}.get(role, f" set {role}=null,")
+        raise DvcError(f"no stage trains the {role}; add one,{without} or take it from a run with --init")
 
 
 def adapt(system: System, source: Source, taken: set[str]) -> None:
