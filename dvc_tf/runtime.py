@@ -1,15 +1,28 @@
 """Process settings that must be made before TensorFlow loads."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import importlib
 import os
 import platform
 import sys
 import tempfile
+from collections.abc import Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _NOTICES = (b"absl::InitializeLog", b"oneDNN custom operations", b"Could not find cuda drivers")
+_OPTIONAL_IMPORTS = ("keras.src.optimizers", "tensorboard.summary.v2")
+"""TensorFlow tries these as it loads, and does without them. They bring in all of Keras and TensorBoard."""
+_owns_process = False
+
+
+def own_process() -> None:
+    """This process is the `dvc-tf` command, and not someone's program, so it may start and end fast."""
+    global _owns_process
+    _owns_process = True
+    atexit.register(gc.freeze)  # Python would search all of TensorFlow's objects for garbage as it ends.
 
 
 def configure() -> None:
@@ -29,6 +42,21 @@ def configure() -> None:
             mallopt(_M_ARENA_MAX, 1)
 
 
+@contextlib.contextmanager
+def _lean_import() -> Iterator[None]:
+    """Imports make no garbage, yet the collector would search what they made again and again."""
+    absent = [name for name in _OPTIONAL_IMPORTS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        for name in absent:
+            del sys.modules[name]
+
+
 def load_tensorflow() -> None:
     """`configure`, then import TensorFlow without the notices that it prints whatever its log level."""
     configure()
@@ -38,7 +66,7 @@ def load_tensorflow() -> None:
         standard_error = os.dup(2)
     except OSError:  # There is none to keep clean.
         return
-    with tempfile.TemporaryFile() as held:
+    with tempfile.TemporaryFile() as held, _lean_import() if _owns_process else contextlib.nullcontext():
         os.dup2(held.fileno(), 2)
         try:
             importlib.import_module("tensorflow")

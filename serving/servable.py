@@ -12,7 +12,7 @@ from tensorflow.python.saved_model import loader_impl
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.serving import layout
+from dvc_tf.serving import execution, layout
 from dvc_tf.serving.protocol import ServingError, Tensors, invalid
 from dvc_tf.serving.warmup import read_warmup
 
@@ -50,10 +50,12 @@ class Servable:
     def __init__(self, folder: str, *, warm_up: bool) -> None:
         if not layout.is_version_folder(folder):
             raise DvcError(f"{folder}: cannot load the model: it has no {layout.GRAPH_FILE}")
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
-            with _on_disk(folder) as path:
-                meta_graph = loader_impl.SavedModelLoader(path).load(self._session, [tf.saved_model.SERVING])
+            with _on_disk(folder) as path, contextlib.ExitStack() as on_failure:
+                loader, tags = loader_impl.SavedModelLoader(path), [tf.saved_model.SERVING]
+                self._session = execution.session_for(loader.get_meta_graph_def_from_tags(tags).graph_def)
+                on_failure.callback(self.close)
+                meta_graph = loader.load(self._session, tags)
                 # Copies, or they would keep the whole parsed graph alive.
                 self.signatures: dict[str, Any] = {
                     name: type(signature).FromString(signature.SerializeToString())
@@ -61,8 +63,8 @@ class Servable:
                 }
                 for signature, inputs in read_warmup(path) if warm_up else ():
                     self.run(signature, inputs)
+                on_failure.pop_all()
         except Exception as error:  # A damaged file can raise nearly anything.
-            self.close()
             raise DvcError(f"{folder}: cannot load the model: {_cause(error)}") from error
 
     def _signature(self, name: str) -> Any:
@@ -76,13 +78,7 @@ class Servable:
         inputs = self._signature(signature).inputs
         return {key: np.dtype(tf.as_dtype(info.dtype).as_numpy_dtype) for key, info in inputs.items()}
 
-    def run(
-        self,
-        signature: str,
-        inputs: Mapping[str, np.ndarray],
-        output_filter: Sequence[str] = (),
-        timeout: float | None = None,
-    ) -> Tensors:
+    def check(self, signature: str, inputs: Mapping[str, np.ndarray], output_filter: Sequence[str]) -> None:
         definition, types = self._signature(signature), self.input_types(signature)
         if set(inputs) != set(types):
             raise invalid(f"The signature's inputs are {sorted(types)}, not {sorted(inputs)}")
@@ -94,6 +90,16 @@ class Servable:
                 raise invalid(f"Input {key!r} must have shape {shape}, not {value.shape}")
         if unknown := set(output_filter) - set(definition.outputs):
             raise invalid(f"The signature's outputs are {sorted(definition.outputs)}, not {sorted(unknown)}")
+
+    def run(
+        self,
+        signature: str,
+        inputs: Mapping[str, np.ndarray],
+        output_filter: Sequence[str] = (),
+        timeout: float | None = None,
+    ) -> Tensors:
+        self.check(signature, inputs, output_filter)
+        definition = self.signatures[signature]
         fetches = {key: definition.outputs[key].name for key in output_filter or sorted(definition.outputs)}
         feeds = {info.name: inputs[key] for key, info in definition.inputs.items()}
         options = tf.compat.v1.RunOptions(timeout_in_ms=0 if timeout is None else max(1, int(timeout * 1000)))

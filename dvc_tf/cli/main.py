@@ -12,6 +12,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from dvc_tf import runtime
 from dvc_tf.cli import terminal
 from dvc_tf.errors import DvcError
 
@@ -77,6 +78,9 @@ def _log_to_stderr() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, the process is taken to be this command and nothing else."""
+    if argv is None:
+        runtime.own_process()
     try:
         with terminal.guarded_output():
             args = _parse(sys.argv[1:] if argv is None else argv)

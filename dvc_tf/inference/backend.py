@@ -1,6 +1,7 @@
 """The inference function on NumPy arrays, for live systems and stored runs."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -14,12 +15,13 @@ from dvc_tf.ops.padding import pad_stack
 from dvc_tf.ops.structures import Events, Video
 from dvc_tf.recipes import recipes
 from dvc_tf.records.schema import VideoRecord
-from dvc_tf.serving import protocol
+from dvc_tf.serving import execution, protocol
 from dvc_tf.system.run import Run
 from dvc_tf.timeline import Clip, Event
 
 T = TypeVar("T")
 BATCH_VALUES, BATCH_EVENTS, BATCH_DRAFTS = 2**23, 192, 8192
+USUAL_EVENTS = 8
 LEAST_MAX_EVENTS, LEAST_MAX_ROWS = 32, 4096
 WINDOW_FACTOR = 1.5
 """Videos longer than this times the longest training video are captioned in windows."""
@@ -31,7 +33,7 @@ def to_clip(record: VideoRecord) -> Clip:
 
 
 def chunks(
-    items: Iterable[T], clip_of: Callable[[T], Clip], events: int = 8, most: int = BATCH_EVENTS
+    items: Iterable[T], clip_of: Callable[[T], Clip], events: int = USUAL_EVENTS, most: int = BATCH_EVENTS
 ) -> Iterator[list[T]]:
     """Batches of about `most` events at most, in order. A clip without segments counts as `events`."""
     batch: list[T] = []
@@ -88,6 +90,7 @@ class LiveModel:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
+        self._weights = sum(math.prod(x.shape) for s in pipeline.systems for x in s.variables.values())
         self._functions = {
             mode: tf.function(
                 lambda *x, mode=mode: pipeline(Video(*x[:3]), Events(*x[3:]), mode),
@@ -100,18 +103,24 @@ class LiveModel:
     def _run(
         self, mode: Mode, clips: Sequence[Clip], scores: Sequence[np.ndarray] | None = None
     ) -> list[list[Event]]:
-        outputs = {name: x.numpy() for name, x in self._functions[mode](*pad_clips(clips, scores)).items()}
+        with execution.calls_for(self._weights):
+            tensors = self._functions[mode](*pad_clips(clips, scores))
+        outputs = {name: x.numpy() for name, x in tensors.items()}
         return [
             [_tidy(e, clip.duration) for e in protocol.to_events(outputs, i)] for i, clip in enumerate(clips)
         ]
 
+    def batches(self, items: Iterable[T], clip_of: Callable[[T], Clip]) -> Iterator[list[T]]:
+        """As many items as the model takes at once, in order."""
+        most = min(BATCH_EVENTS, BATCH_DRAFTS // self.pipeline.decoding.drafts)
+        return chunks(items, clip_of, max(self.pipeline.first.selector.max_events, USUAL_EVENTS), most)
+
     def caption(self, clips: Sequence[Clip]) -> list[list[Event]]:
         """Each clip's events: its own segments if it has them, or else those that the model finds."""
         results: list[list[Event]] = [[] for _ in clips]
-        most = min(BATCH_EVENTS, BATCH_DRAFTS // self.pipeline.decoding.drafts)
         for mode in (Mode.FIND, Mode.GIVEN):
             chosen = [i for i, clip in enumerate(clips) if (clip.segments is None) == (mode is Mode.FIND)]
-            for batch in chunks(chosen, clips.__getitem__, self.pipeline.first.selector.max_events, most):
+            for batch in self.batches(chosen, clips.__getitem__):
                 for i, events in zip(batch, self._run(mode, [clips[i] for i in batch]), strict=True):
                     results[i] = events
         return results

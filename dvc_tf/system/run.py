@@ -10,6 +10,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.recipes import recipes
 from dvc_tf.recipes.config import Recipe, Settings
 from dvc_tf.recipes.recipes import RUN_FILE
+from dvc_tf.serving import execution
 from dvc_tf.system.system import System
 from dvc_tf.system.weights import load_arrays, restore
 from dvc_tf.text.vocabulary import Vocabulary
@@ -113,7 +114,8 @@ class Run:
                 )
         recipe = recipes.resolve(self.info.recipe.model_dump(), changes, self.folder)
         vocabulary = Vocabulary.load(storage.join(folder, VOCABULARY_FILE))
-        self.system = System(recipe, vocabulary, self.info.feature_width)
+        with execution.one_off_ops():
+            self.system = System(recipe, vocabulary, self.info.feature_width)
 
         path = storage.join(folder, self.info.weights_file)
         # A part may be swapped for one that has no weights, such as ESGN for top-k.

@@ -16,7 +16,6 @@ from dvc_tf.workflows.caption_batch import Batch, Source, fatal
 from dvc_tf.workflows.caption_outputs import CaptionResult
 from dvc_tf.workflows.caption_resume import JOURNALS, Output
 from dvc_tf.workflows.caption_trained import Trained, open_backend
-from dvc_tf.workflows.caption_untrained import Untrained
 
 logger = logging.getLogger("dvc_tf.caption")
 
@@ -138,6 +137,8 @@ def caption(
     if is_trained:
         open_source = functools.partial(_trained, models, server, name, allow_code, duration)
     else:
+        from dvc_tf.workflows.caption_untrained import Untrained  # A trained model needs no ONNX Runtime.
+
         open_source = functools.partial(
             Untrained,
             folder,

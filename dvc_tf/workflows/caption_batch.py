@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dvc_tf import progress
 from dvc_tf.errors import DvcError
@@ -16,11 +16,13 @@ from dvc_tf.workflows.caption_inputs import Input, is_feature_file
 from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
 from dvc_tf.workflows.caption_resume import Output
 from dvc_tf.workflows.caption_trained import Trained
-from dvc_tf.workflows.caption_untrained import OnEvent, Untrained
+
+if TYPE_CHECKING:
+    from dvc_tf.workflows.caption_untrained import OnEvent, Untrained
 
 logger = logging.getLogger("dvc_tf.caption")
 
-Source = Trained | Untrained
+Source: TypeAlias = "Trained | Untrained"
 Keep = Callable[[Input, tuple[str, CaptionedVideo] | str], None]
 """Takes an input, and either its stamp and captions or the cause of its failure."""
 
@@ -29,7 +31,7 @@ class _CallerError(Exception):
     """Carries an error past the guard round each video."""
 
 
-def fatal(on_event: OnEvent) -> OnEvent:
+def fatal(on_event: "OnEvent") -> "OnEvent":
     """What `on_event` raises, as for a closed pipe, is no fault of one video, and ends the batch."""
 
     def call(name: str, event: Event, duration: float) -> None:
@@ -86,7 +88,7 @@ class Batch:
             _put_in_order(self.result.failures, [item.path for item in items])
 
     def _here(self, items: Sequence[Input], settings: object, keep: Keep) -> None:
-        if isinstance(self.source, Untrained):
+        if not isinstance(self.source, Trained):
             self.source.announce(items)
         for item in progress.bar("Videos", len(items), items, unit="video", disable=len(items) < 2):
             with self._failing_alone(item.path):

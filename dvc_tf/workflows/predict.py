@@ -25,13 +25,16 @@ Source = Literal["learnt", "truth", "stored"]
 
 
 def _videos(split: Split, shuffle_seed: int | None) -> Iterator[VideoRecord]:
-    if shuffle_seed is None:
-        yield from split
-        return
-    cycle = np.random.default_rng(shuffle_seed).permutation(len(split))
-    donors = dict(zip(cycle.tolist(), np.roll(cycle, 1).tolist(), strict=True))
-    for position, record in enumerate(split):
-        yield dataclasses.replace(record, features=split[donors[position]].features)
+    """The longest first, so that a batch holds little padding."""
+    donors = np.arange(len(split))
+    if shuffle_seed is not None:
+        cycle = np.random.default_rng(shuffle_seed).permutation(len(split))
+        donors[cycle] = np.roll(cycle, 1)
+    for position, donor in sorted(
+        enumerate(donors.tolist()), key=lambda pair: -split.labels(pair[1]).num_rows
+    ):
+        record = split[position]
+        yield record if donor == position else dataclasses.replace(record, features=split[donor].features)
 
 
 def _clip(record: VideoRecord, events: Source) -> Clip:
@@ -84,14 +87,16 @@ def predict(
         raise DvcError("--shuffle-features needs a seed of 0 or more, and a split of two or more videos")
     storage.check_targets(storage.as_paths(out), [*storage.as_paths(runs), records])
     runtime.load_tensorflow()
-    from dvc_tf.inference.backend import RunModel, chunks
+    from dvc_tf.inference.backend import RunModel
 
     model = RunModel(storage.as_paths(runs), overrides, allow_code)
     _check(model, data, videos, events)
 
-    results: dict[str, list[Event]] = {}
+    results: dict[str, list[Event]] = {video: [] for video in videos.ids}
     progress = bar("predict", len(videos), _videos(videos, shuffle_features), unit="video")
-    for batch in chunks(((record, _clip(record, events)) for record in progress), lambda pair: pair[1]):
+    for batch in model.batches(
+        ((record, _clip(record, events)) for record in progress), lambda pair: pair[1]
+    ):
         clips = [clip for _, clip in batch]
         try:
             if events == "stored":
@@ -100,9 +105,8 @@ def predict(
             else:
                 found = caption_clips(model, clips)
         except DvcError as error:
-            raise DvcError(
-                f"{records}: videos {batch[0][0].video_id} to {batch[-1][0].video_id}: {error}"
-            ) from error
+            names = " or ".join(record.video_id for record, _ in batch)
+            raise DvcError(f"{records}: video {names}: {error}") from error
         results.update(zip((record.video_id for record, _ in batch), found, strict=True))
 
     notes: dict[str, Any] = {"format_version": 1, "labels": "model-labelled", "events": events}
