@@ -2,18 +2,19 @@
 
 import contextlib
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Any
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import grpc
 from tensorflow_serving.apis import model_service_pb2_grpc, predict_pb2, prediction_service_pb2_grpc
 
 from dvc_tf.serving import tensor_protos
-from dvc_tf.serving.admission import timed_out
+from dvc_tf.serving.admission import Ticket, timed_out
 from dvc_tf.serving.limits import IDLE_SECONDS
 from dvc_tf.serving.protocol import SERVING_DEFAULT, ServingError, invalid
 from dvc_tf.serving.service import Service
 
+T = TypeVar("T")
 CONNECTION_SECONDS = 300
 
 
@@ -25,6 +26,15 @@ def _as_status(context: Any) -> Iterator[None]:
         context.abort(grpc.StatusCode[error.code], str(error)[:1000])
 
 
+def _outcome(context: Any, ticket: Ticket, work: Future[T]) -> T:
+    if not context.add_callback(work.cancel):  # A caller that gives up leaves the queue.
+        work.cancel()
+    try:
+        return work.result(ticket.seconds_left)
+    except (TimeoutError, CancelledError):
+        raise timed_out() from None
+
+
 class _Servicer(
     prediction_service_pb2_grpc.PredictionServiceServicer, model_service_pb2_grpc.ModelServiceServicer
 ):
@@ -32,30 +42,22 @@ class _Servicer(
         self._service = service
 
     def Predict(self, request: Any, context: Any) -> Any:
-        service = self._service
+        service, limit = self._service, self._service.limits.max_body_bytes
         signature = request.model_spec.signature_name or SERVING_DEFAULT
         with _as_status(context), service.admit(request.model_spec) as ticket:
-
-            def work() -> Any:
-                inputs = tensor_protos.to_arrays(request.inputs, service.limits.max_body_bytes)
-                spec = {
-                    "name": service.name,
-                    "signature_name": signature,
-                    "version": {"value": ticket.held.version},
-                }
-                response = predict_pb2.PredictResponse(model_spec=spec)
-                tensor_protos.fill(
-                    response.outputs, service.run(ticket, signature, inputs, request.output_filter)
-                )
-                return response
-
-            future = ticket.submit(work)
-            if not context.add_callback(future.cancel):  # A caller that gives up leaves the queue.
-                future.cancel()
-            try:
-                return future.result(ticket.seconds_left)
-            except (TimeoutError, CancelledError):
-                raise timed_out() from None
+            reading = ticket.submit(lambda: tensor_protos.to_arrays(request.inputs, limit))
+            inputs = _outcome(context, ticket, reading)
+            outputs = _outcome(
+                context, ticket, service.submit(ticket, signature, inputs, request.output_filter)
+            )
+            spec = {
+                "name": service.name,
+                "signature_name": signature,
+                "version": {"value": ticket.held.version},
+            }
+            response = predict_pb2.PredictResponse(model_spec=spec)
+            tensor_protos.fill(response.outputs, outputs)
+            return response
 
     def GetModelMetadata(self, request: Any, context: Any) -> Any:
         with _as_status(context):

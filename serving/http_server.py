@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 import uvicorn
@@ -75,9 +76,9 @@ async def body_chunks(request: Request, ticket: Ticket, max_bytes: int) -> Async
         yield chunk
 
 
-async def outcome(request: Request, ticket: Ticket, work: Callable[[], T]) -> T:
-    """Queue `work` and wait for it, until the deadline or until the client hangs up."""
-    answer = asyncio.wrap_future(ticket.submit(work))
+async def outcome(request: Request, ticket: Ticket, work: Future[T]) -> T:
+    """Wait for a ticket's `work`, until the deadline or until the client hangs up."""
+    answer = asyncio.wrap_future(work)
     hang_up = asyncio.ensure_future(request.receive())  # After the body, only a disconnection can come.
     waits: list[asyncio.Future[Any]] = [answer, hang_up]
     try:

@@ -1,5 +1,6 @@
 """The embedded server's REST routes: TF Serving's own, and `:caption`."""
 
+import asyncio
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -22,17 +23,16 @@ async def _predict(service: Service, spec: Any, request: Request) -> Response:
     with service.admit(spec) as ticket:
         body = bytearray()
 
-        def work() -> bytes:
-            signature, inputs, by_rows = rest_codec.decode(body, ticket.held.servable.input_types)
-            body.clear()
-            return rest_codec.encode(service.run(ticket, signature, inputs), by_rows)
-
         try:
             async for chunk in body_chunks(request, ticket, service.limits.max_body_bytes):
                 body += chunk
-            return Response(await outcome(request, ticket, work), media_type="application/json")
+            decoding = ticket.submit(lambda: rest_codec.decode(body, ticket.held.servable.input_types))
+            signature, inputs, by_rows = await outcome(request, ticket, decoding)
         finally:
             body.clear()
+        outputs = await outcome(request, ticket, service.submit(ticket, signature, inputs))
+        reply = await asyncio.to_thread(rest_codec.encode, outputs, by_rows)
+        return Response(reply, media_type="application/json")
 
 
 async def answer(service: Service, uploads: Uploads | None, target: Target, request: Request) -> Response:

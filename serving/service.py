@@ -3,13 +3,14 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any
 
-import numpy as np
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
-from dvc_tf.serving import captioning, protocol
-from dvc_tf.serving.admission import Queue, Ticket, timed_out
+from dvc_tf.serving import protocol
+from dvc_tf.serving.admission import Queue, Ticket
+from dvc_tf.serving.batching import Batcher
 from dvc_tf.serving.limits import MAX_BATCH, Limits
 from dvc_tf.serving.local import LoadedModel
 from dvc_tf.serving.protocol import ServingError, Tensors, invalid
@@ -24,6 +25,7 @@ class Service:
         self.limits = limits
         self._versions = versions
         self._queue = Queue(limits, min(os.cpu_count() or 1, 8), "dvc-tf-predict")
+        self._batcher = Batcher()
 
     def close(self) -> None:
         self._queue.close()
@@ -65,23 +67,11 @@ class Service:
     def admit(self, spec: Any) -> contextlib.AbstractContextManager[Ticket[Lease]]:
         return self._queue.admit(self._versions.lease(self._version(spec)))
 
-    def run(
+    def submit(
         self, ticket: Ticket[Lease], signature: str, inputs: Tensors, output_filter: Sequence[str] = ()
-    ) -> Tensors:
+    ) -> Future[Tensors]:
         sizes = {key: value.shape[0] if value.ndim else 0 for key, value in inputs.items()}
         if len(set(sizes.values())) != 1 or not 1 <= max(sizes.values()) <= MAX_BATCH:
             raise invalid(f"All inputs need the same first dimension, from 1 to {MAX_BATCH}; got {sizes}")
-
-        def run(part: Tensors) -> Tensors:
-            if ticket.seconds_left <= 0:
-                raise timed_out()
-            return ticket.held.servable.run(signature, part, output_filter, ticket.seconds_left)
-
-        videos = inputs.get(protocol.FEATURES_BYTES)
-        if videos is None or videos.ndim != 1 or videos.dtype != object:
-            return run(inputs)
-        # The graph pads each video to the longest, so short ones must not travel with a long one.
-        batches = list(captioning.like_sized(dict(enumerate(map(len, videos)))))
-        parts = [run({key: value[batch] for key, value in inputs.items()}) for batch in batches]
-        order = np.argsort(np.concatenate(batches))
-        return {key: np.concatenate([part[key] for part in parts])[order] for key in parts[0]}
+        ticket.held.servable.check(signature, inputs, output_filter)
+        return self._batcher.submit(ticket, signature, inputs, output_filter)

@@ -66,7 +66,7 @@ class Uploads:
             try:
                 await _save(body_chunks(request, ticket, self._videos.limits.max_body_bytes), path)
                 await asyncio.to_thread(self._videos.check, path)
-                reply = await outcome(request, ticket, work)
+                reply = await outcome(request, ticket, ticket.submit(work))
             except DvcError as error:
                 code = error.code if isinstance(error, ServingError) else "INVALID_ARGUMENT"
                 raise ServingError(code, str(error).replace(path, VIDEO_NAME)) from None

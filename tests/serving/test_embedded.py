@@ -14,11 +14,14 @@ import urllib3
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from dvc_tf.serving import protocol, tensor_protos
+from dvc_tf.serving.admission import Ticket
+from dvc_tf.serving.batching import Batcher
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.embedded import embedded_server, running_server
 from dvc_tf.serving.limits import MAX_BATCH, Limits
 from dvc_tf.serving.protocol import ServingError
 from dvc_tf.serving.servable import Servable
+from dvc_tf.serving.versions import Versions
 from tests.serving import tiny
 from tests.serving.calls import call, states, wait_until
 
@@ -199,6 +202,36 @@ def test_short_videos_are_not_padded_to_a_long_one(model_base, monkeypatch):
             said = [protocol.to_events(outputs, row)[0].sentence for row in range(MAX_BATCH)]
             assert said == [tiny.sentence("one", clip.features) for clip in clips]
     assert max(padded) <= 20_000
+
+
+def test_waiting_requests_run_together_and_get_their_own_answers(model_base):
+    def submit(*clips, only=()):
+        return batcher.submit(Ticket(lease, time.monotonic() + 60, worker), *protocol.to_request(clips), only)
+
+    short, bad = [tiny.clip(rows) for rows in (5, 3, 4)], tiny.Clip(np.full((4, 4), np.nan), 8.0)
+    batcher, go, sizes = Batcher(), threading.Event(), []
+    with Versions(model_base).lease(None) as lease, ThreadPoolExecutor(1) as worker:
+        run = lease.servable.run
+        lease.servable.run = lambda *args: sizes.append(len(args[1]["duration"])) or run(*args)
+        worker.submit(go.wait, 60)
+        pair, long, dropped = submit(*short[:2]), submit(tiny.clip(500)), submit(short[0])
+        given = [submit(tiny.clip(4, segments=[[0, 1]] * count)) for count in (1, 2)]
+        flagged, filtered, last = submit(bad), submit(short[0], only=["status"]), submit(short[2])
+        crowd = [submit(tiny.clip(4, seed=seed)) for seed in range(6)]
+        assert dropped.cancel()
+        go.set()
+
+    def said(future):
+        return [row[0].decode() for row in future.result()["sentences"]]
+
+    assert said(pair) + said(last) == [tiny.sentence("one", clip.features) for clip in short]
+    assert [said(x) for x in crowd] == [
+        [tiny.sentence("one", tiny.clip(4, seed=i).features)] for i in range(6)
+    ]
+    assert said(long) == [tiny.sentence("one", tiny.clip(500).features)]
+    assert [future.result()["num_events"].tolist() for future in given] == [[1], [2]]
+    assert flagged.result()["status"].tolist() == [1] and list(filtered.result()) == ["status"]
+    assert sizes == [8, 1, 1, 1, 1, 2]
 
 
 @pytest.mark.parametrize("transport", ["url", "grpc_url"])
