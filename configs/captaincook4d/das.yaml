@@ -3,8 +3,8 @@ base: das
 units: 96
 text: {min_count: 1, max_words: 30}
 features: {stride: 4, pca: 96}
-proposer: {units: 32, anchors: 24, dropout: 0, changes: true, positive_tiou: 0.7, balance: 0.5}
-selector: {name: fitted_top_k}
+proposer: {units: 32, anchors: 24, dropout: 0, changes: true, positive_tiou: 0.7, balance: 0.5, max_proposals: 400}
+selector: {name: fitted_top_k, min_nms: 0.25}
 segment_captioner: {dropout: 0.3}
 captioner: {segments: 6}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}

@@ -2,18 +2,19 @@
 base: tsrm-cmg
 units: 96
 text: {min_count: 1, max_words: 30}
-features: {stride: 4, pca: 96}
-proposer: {units: 16, bins: 128, longest: 0.2, dropout: 0, l2: 0.1, span_features: true, changes: true}
-selector: {units: 32, stride: 4, relative: true, nms: 0.3, rerank: true}
+features: {stride: 2, pca: 96}
+proposer: {units: 24, bins: 192, longest: 0.17, dropout: 0, l2: 0.1, span_features: true, changes: true}
+selector: {units: 32, stride: 8, relative: true, nms: 0.4, rerank: true}
 captioner: {heads: 4, max_rows: 12, dropout: 0.3, swap_context: 0.75}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 stages:
   proposer:
-    {epochs: 15, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, weight_decay: 0.05, validate_every: 15, keep: last}
+    {epochs: 2, min_steps: 700, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, weight_decay: 0.05, validate_every: 2, keep: last}
   selector:
-    {epochs: 15, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 15, keep: last}
+    {epochs: 6, min_steps: 400, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 6, keep: last}
   captioner:
-    epochs: 50
+    epochs: 2
+    min_steps: 850
     batch_size: 4
     bucket: 4
     learning_rate: 6.0e-3
@@ -23,7 +24,7 @@ stages:
     clip_norm: 5
     jitter: 0.5
     feature_dropout: 0.2
-    validate_every: 50
+    validate_every: 2
     keep: last
   scst:
     reward: {METEOR: 1, CIDEr: 1}

@@ -1,5 +1,4 @@
 # Every part of Bi-AFCG, for the stitched set: videos of about 80 seconds, with a row each second.
-# Its captioner is undertrained at this schedule; see docs/results.md.
 base: bi-afcg
 units: 64
 text: {min_count: 5, max_words: 16}
@@ -12,4 +11,4 @@ ranking: {caption_weight: 0.2, keep: 5}
 stages:
   proposer: {epochs: 10, batch_size: 4, learning_rate: 1.5e-2, schedule: cosine, warmup: 0.05, clip_norm: 1, validate_every: 10, keep: last}
   joint:
-    {epochs: 40, proposer_weight: 2, learning_rate: 8.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, validate_every: 40, keep: last}
+    {epochs: 2, min_steps: 2400, batch_size: 16, proposer_weight: 2, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, validate_every: 2, keep: last}

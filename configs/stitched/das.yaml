@@ -1,5 +1,4 @@
 # Every part of DaS, for the stitched set: videos of about 80 seconds, with a row each second.
-# It has not been trained to the end, and may need more epochs; see docs/results.md.
 base: captaincook4d/das
 text: {min_count: 5, max_words: 16}
 features: {stride: 1, pca: 128}
@@ -7,5 +6,6 @@ proposer: {anchors: 16}
 captioner: {segments: 4}
 stages:
   proposer: {epochs: 12, validate_every: 12}
-  summarizer: {epochs: 40, validate_every: 40}
-  scst: {epochs: 3, learning_rate: 1.0e-3, validate_every: 3}
+  segment_captioner: {epochs: 2, min_steps: 1000, folds: 2, learning_rate: 8.0e-3, validate_every: 2}
+  summarizer: {epochs: 2, min_steps: 1500, learning_rate: 5.0e-3, validate_every: 2}
+  scst: {reward: {CIDEr: 1}, epochs: 2, min_steps: 200, learning_rate: 1.0e-3, validate_every: 2}

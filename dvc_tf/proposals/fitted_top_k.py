@@ -8,11 +8,8 @@ import tensorflow as tf
 from dvc_tf.ops import temporal
 from dvc_tf.ops.structures import Events, Video
 from dvc_tf.proposals.base import Selector
-from dvc_tf.recipes.options import Count, Weight
+from dvc_tf.recipes.options import Count, Share, Weight
 from dvc_tf.timeline import Timing
-
-LEAST_THRESHOLD = 0.1
-"""Found neighbours overlap a little even where true ones never do."""
 
 
 class FittedTopK(Selector):
@@ -24,11 +21,12 @@ class FittedTopK(Selector):
     Args:
         density: Scales the count.
         max_events: The most events to keep.
+        min_nms: The least threshold. Found neighbours overlap a little even where true ones never do.
     """
 
-    def __init__(self, density: Weight = 1.0, max_events: Count = 30) -> None:
+    def __init__(self, density: Weight = 1.0, max_events: Count = 30, min_nms: Share = 0.1) -> None:
         super().__init__()
-        self.density, self.most = density, max_events
+        self.density, self.most, self.min_nms = density, max_events, min_nms
         self.line = self.add_weight(shape=(2,), initializer="ones", trainable=False, name="line")
         self.threshold = self.add_weight(shape=(), initializer="zeros", trainable=False, name="threshold")
 
@@ -43,7 +41,7 @@ class FittedTopK(Selector):
         self.line.assign(np.array([counts.mean() - slope * seconds.mean(), slope], np.float32))
         spans = (tf.constant(timing.segments, tf.float32) for timing in timings)
         nearest = [np.max(temporal.tiou(x, x) * (1 - tf.eye(len(x))), 1, initial=0) for x in spans]
-        self.threshold.assign(max(np.quantile(np.concatenate(nearest), 0.9), LEAST_THRESHOLD))
+        self.threshold.assign(max(np.quantile(np.concatenate(nearest), 0.9), self.min_nms))
 
     def select(self, video: Video, candidates: Events) -> Events:
         best = temporal.nms(candidates, tf.convert_to_tensor(self.threshold), self.most)

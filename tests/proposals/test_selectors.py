@@ -35,9 +35,12 @@ def test_top_k_keeps_the_best_even_below_the_minimum():
     assert found[:, 0].tolist() == [2]
 
 
-@pytest.mark.parametrize(("length", "threshold"), [(10, 0.1), (20, 1 / 3)])
-def test_fitted_top_k_takes_its_count_and_threshold_from_the_training_events(length, threshold):
-    selector = FittedTopK(max_events=6)
+@pytest.mark.parametrize(
+    ("length", "options", "threshold"),
+    [(10, {}, 0.1), (20, {}, 1 / 3), (10, {"min_nms": 0.25}, 0.25), (20, {"min_nms": 0.25}, 1 / 3)],
+)
+def test_fitted_top_k_takes_its_count_and_threshold_from_the_training_events(length, options, threshold):
+    selector = FittedTopK(max_events=6, **options)
     selector.adapt([Timing(10.0 * n, n, np.arange(n)[:, None] * 10.0 + [0, length]) for n in (2, 5, 9)])
     assert float(selector.threshold) == pytest.approx(threshold)
     video = batch(SAMPLES)[0]._replace(duration=np.float32([1, 30, 41, 900]))

@@ -1,0 +1,2 @@
+base: captaincook4d/ablation/tsrm-cmg
+captioner: {tsrm: false}

@@ -1,0 +1,2 @@
+base: captaincook4d/ablation/tsrm-cmg
+captioner: {gate: false, sentence_rnn: false}

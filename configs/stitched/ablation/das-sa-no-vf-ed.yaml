@@ -1,0 +1,2 @@
+base: stitched/ablation/das-sa
+captioner: {encoder_visual: false, decoder_visual: false}

@@ -1,0 +1,2 @@
+base: stitched/ablation/das-ha
+captioner: {attention: simple}
