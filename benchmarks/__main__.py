@@ -1,74 +1,62 @@
-"""Prints the speed and memory figures of docs/speed.md as JSON, each measured in a process of its own.
+"""Prints the table of docs/speed.md. It needs Linux and an idle machine, and takes about half an hour.
 
 example:
-  python -m benchmarks --peer "torch-env/bin/python das_pytorch.py {threads}" --uca uca/records
+  git archive --prefix=release/ 1ea5ded | tar x
+  python -m benchmarks --release release --uca uca/records --torch torch-env/bin/python
 """
 
 import argparse
 import json
-import os
-import shlex
-import subprocess
 import sys
-from typing import Any
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
-from benchmarks import timing
+from benchmarks import latency, table, timing, training, training_memory
+from benchmarks.processes import Sides
 
-# dvc-tf raises these thresholds itself, so the peer gets the same.
-MALLOC = {
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    "MALLOC_ARENA_MAX": "1",
-}
-NAMES = ("das_step", "tsrm_epoch", "preprocess", "training_memory", "latency", "help")
+NAMES = ("das_step", *training.STAGES, "latency", "training_memory")
 
 
-def _json_of(*command: str) -> Any:
-    output = subprocess.run(command, env={**os.environ, **MALLOC}, stdout=subprocess.PIPE, check=True).stdout
-    return json.loads(output)
-
-
-def _module(name: str, *arguments: str) -> Any:
-    return _json_of(sys.executable, "-m", f"benchmarks.{name}", *arguments)
-
-
-def _das_step(peer: str | None, threads: int) -> dict[str, Any]:
-    result = _module("das_step", str(threads))
-    if peer:
-        theirs = _json_of(*shlex.split(peer.replace("{threads}", str(threads))))["seconds_per_step"]
-        result |= {"peer_seconds_per_step": theirs, "times_as_fast": theirs / result["seconds_per_step"]}
-    return result
-
-
-def _measure(name: str, args: argparse.Namespace) -> Any:
-    if name == "das_step":
-        return [_das_step(args.peer, threads) for threads in args.threads]
-    if name == "tsrm_epoch":
-        return _module(name, args.uca) if args.uca else "not run: give --uca"
-    if name == "help":
-        command = [sys.executable, "-m", "dvc_tf", "--help"]
-        return timing.spread(
-            timing.repeat(lambda: subprocess.run(command, capture_output=True, check=True), 10)[0]
-        )
-    return _module(name)
+def _rows(args: argparse.Namespace, work: Path, sides: Sides, threads: int) -> Iterator[table.Comparison]:
+    if "das_step" in args.only:
+        yield from training.das_step(sides, threads, args.torch, args.peer)
+    for name in training.STAGES:
+        if name in args.only and args.uca:
+            yield training.stage(name, sides, threads, args.uca)
+    if "latency" in args.only:
+        yield from latency.measure(work, sides)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("--release", type=Path, metavar="FOLDER", help="a checkout of the release")
+    parser.add_argument("--uca", metavar="RECORDS", help="the UCA records, for the stages of tsrm-cmg")
+    parser.add_argument("--torch", metavar="PYTHON", help="a Python with PyTorch and NumPy, for the DaS peer")
     parser.add_argument(
-        "--peer", help="a command that prints JSON with seconds_per_step; {threads} is filled in"
+        "--peer", help="another DaS peer: a command that prints JSON with seconds_per_step, given {threads}"
     )
-    parser.add_argument("--uca", metavar="RECORDS", help="the UCA records, for the TSRM+CMG epoch and SCST")
-    parser.add_argument(
-        "--threads", type=int, nargs="+", default=[1, 2], help="for the DaS step and its peer"
-    )
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--work", type=Path, metavar="FOLDER", help="keep the models here for the next call")
     args = parser.parse_args()
-    print(json.dumps({"hardware": timing.hardware()}), flush=True)
-    for name in args.only:
-        print(json.dumps({name: _measure(name, args)}), flush=True)
+    if not args.uca and (left := [name for name in args.only if name in training.STAGES]):
+        print(f"Not run without --uca: {', '.join(left)}", file=sys.stderr)
+    print(json.dumps(timing.hardware()), end="\n\n", flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        work = (args.work or Path(temporary)).absolute()
+        work.mkdir(parents=True, exist_ok=True)
+        sides = Sides.install(Path(temporary), args.release)
+        rows: dict[int, list[table.Comparison]] = {threads: [] for threads in args.threads}
+        for threads, found in rows.items():
+            for row in _rows(args, work, sides.on(threads), threads):
+                print(f"threads={threads}: {row}", file=sys.stderr)
+                found.append(row)
+        print(table.markdown(rows), flush=True)
+        if "training_memory" in args.only:
+            print(f"\n{json.dumps(training_memory.measure(sides.on(args.threads[0])))}")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,8 @@
-"""One DaS(HA) training step at the paper's sizes, as `dvc-tf train` runs it. Prints JSON; needs no data.
+"""One DaS(HA) training step at the paper's sizes, as `dvc-tf train` runs it. It needs no data."""
 
-Usage: python -m benchmarks.das_step [THREADS]
-"""
-
-import argparse
-import json
-import resource
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
-
-from benchmarks import timing
 
 BATCH, SEGMENTS, WORDS, FEATURES, VOCABULARY = 32, 20, 25, 500, 6994
 LENGTHS = (0, 0, 0, 1, 18, 47, 69, 81, 76, 78, 73, 68, 65, 59, 57, 50, 45, 40, 33, 25, 22, 17, 14, 10, 50)
@@ -26,10 +17,8 @@ def sentences(random: np.random.Generator, *shape: int, end: int = 0) -> np.ndar
     return np.where(places < lengths, words, np.where(places == lengths, end, 0)).astype(np.int32)
 
 
-def batches() -> Iterator[dict[str, np.ndarray]]:
+def batches(end: int) -> Iterator[dict[str, np.ndarray]]:
     """New lengths in every batch, and no bucketing."""
-    from dvc_tf.text.vocabulary import END
-
     random, ones = np.random.default_rng(0), np.ones(BATCH, np.int32)
     whole = np.tile(np.array([0, SEGMENTS], np.float32), (BATCH, 1, 1))
     while True:
@@ -39,7 +28,7 @@ def batches() -> Iterator[dict[str, np.ndarray]]:
             "duration": whole[:, 0, 1],
             "segments": whole,
             "num_events": ones,
-            "tokens": sentences(random, BATCH, 1, end=END),
+            "tokens": sentences(random, BATCH, 1, end=end),
             "sentences": np.full((BATCH, 1), b"", object),
             "proposals": whole,
             "proposal_scores": whole[..., 0],
@@ -53,7 +42,7 @@ def training_step(units: int = 512) -> Callable[[], object]:
 
     from dvc_tf.recipes.recipes import load_recipe
     from dvc_tf.system.system import System
-    from dvc_tf.text.vocabulary import Vocabulary
+    from dvc_tf.text.vocabulary import END, Vocabulary
     from dvc_tf.training.batch import batch_signature
     from dvc_tf.training.cluster import find_cluster
     from dvc_tf.training.stage import create_trainer
@@ -62,25 +51,8 @@ def training_step(units: int = 512) -> Callable[[], object]:
     stage, vocabulary = recipe.stages["summarizer"], Vocabulary.build(f"w{i}" for i in range(VOCABULARY - 4))
     with find_cluster().strategy.scope():
         trainer = create_trainer(System(recipe, vocabulary, FEATURES), stage, [], 0, 1000, 1000)
-    dataset = tf.data.Dataset.from_generator(batches, output_signature=batch_signature(FEATURES, True))
+    dataset = tf.data.Dataset.from_generator(
+        lambda: batches(END), output_signature=batch_signature(FEATURES, True)
+    )
     iterator = iter(dataset.prefetch(2))
     return lambda: trainer.train_function(iterator)
-
-
-def measure(threads: int, steps: int = 5) -> dict[str, Any]:
-    timing.start_tensorflow(threads)
-    wall, cpu = timing.repeat(training_step(), steps, warmups=2)
-    return {
-        "seconds_per_step": timing.spread(wall)["median"],
-        "seconds": timing.spread(wall),
-        "cpu_seconds": timing.spread(cpu),
-        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-        "threads": threads,
-        "hardware": timing.hardware(),
-    }
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("threads", type=int, nargs="?", default=2)
-    print(json.dumps(measure(parser.parse_args().threads)))

@@ -1,33 +1,30 @@
 """Inference against a release: warm REST requests, `caption` of one feature file, and `predict`. Linux only.
 
-It prints {row: {"seconds", "release_seconds"}}, the medians of wall time; CPU time and peak memory go to
-standard error. With --release both sides get the same weights, take turns, and must write the same captions.
+Both sides get the same weights, take turns, and must write the same captions.
 
 The weights are untrained, so the work is set by hand: a 2-minute video gets 4 events, every sentence runs to
 its greatest length, and DaS divides 4 x 20 rows. Real sentences are about half as long. The requests and
 `predict` have the papers' sizes, and `caption` has the demo's small model.
-
-    git archive --prefix=release/ 1ea5ded | tar x; python -m benchmarks.latency --release release --threads 2
 """
 
-import argparse
 import contextlib
 import functools
 import hashlib
+import itertools
 import json
 import os
-import shutil
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.processes import CHECKOUT, Cost, Server, installed, python, served
+from benchmarks.processes import Cost, Server, Sides, megabytes, python, served
+from benchmarks.table import Comparison, Figure
 from dvc_tf.serving.client import connect
 from dvc_tf.timeline import Clip
 
@@ -94,14 +91,9 @@ def _once(folder: Path, environment: dict[str, str], code: str) -> Path:
     return folder
 
 
-def _prepare(work: Path, release: Path | None, threads: int) -> tuple[Path, list[Side]]:
+def _prepare(work: Path, environments: list[dict[str, str]]) -> tuple[Path, list[Side]]:
     """The folder of the runs and records, and our side before the release's."""
-    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-    shared = {**os.environ, **dict.fromkeys(names, str(threads)), "TF_CPP_MIN_LOG_LEVEL": "3"}
-    shutil.rmtree(work / "code", ignore_errors=True)
-    checkouts = [CHECKOUT, *([release] if release else [])]
-    code = [installed(checkout, work / "code" / str(i)) for i, checkout in enumerate(checkouts)]
-    environments = [{**shared, "PYTHONPATH": str(folder)} for folder in code]
+    code = [Path(environment["PYTHONPATH"]) for environment in environments]
     sources = [[file.read_bytes() for file in sorted(folder.glob("dvc_tf/**/*.py"))] for folder in code]
     stamps = [hashlib.sha256(b"".join(files)).hexdigest()[:12] for files in sources]
 
@@ -113,7 +105,7 @@ def _prepare(work: Path, release: Path | None, threads: int) -> tuple[Path, list
         f"generated.write(f'{{folder}}/records', {PREDICTED_VIDEOS}, *{SYSTEMS['tsrm_cmg'][1:3]})",
     )
     sides = [Side(environments[-1], {name: models / name / "model" for name in SYSTEMS})]
-    if release:
+    if len(environments) > 1:
         ours = _once(
             work / f"exports-{stamps[1]}-{stamps[0]}",
             environments[0],
@@ -133,7 +125,7 @@ def _request(server: Server, clip: Clip) -> tuple[Cost, Captions]:
         start, cpu = time.perf_counter(), server.cpu_seconds() + time.process_time()
         [events] = client.caption([clip])
         spent = time.perf_counter() - start, server.cpu_seconds() + time.process_time() - cpu
-    return Cost(*spent, server.megabytes("VmHWM")), [(e.start, e.end, e.sentence) for e in events]
+    return Cost(*spent, megabytes(server.pid, "VmHWM")), [(e.start, e.end, e.sentence) for e in events]
 
 
 def _command(side: Side, *arguments: object) -> tuple[Cost, Captions]:
@@ -148,7 +140,7 @@ def _command(side: Side, *arguments: object) -> tuple[Cost, Captions]:
 
 def _rows(work: Path, models: Path, sides: list[Side]) -> Generator[tuple[str, list[Trial], int], None, None]:
     """Each row's name, a trial for each side, and how often to run them."""
-    for name in ("tsrm_cmg", "das"):
+    for name, system in (("tsrm_cmg", "TSRM+CMG"), ("das", "DaS")):
         with contextlib.ExitStack() as stack:
             servers = [stack.enter_context(served(side.exports[name], side.environment)) for side in sides]
             trials: list[Trial] = [
@@ -156,13 +148,25 @@ def _rows(work: Path, models: Path, sides: list[Side]) -> Generator[tuple[str, l
             ]
             for trial in trials:
                 trial()
-            yield f"request_{name}", trials, 7
+            yield f"Warm request, {system}", trials, 7
     np.save(work / "clip.npy", _features("small"))
     caption = "caption", work / "clip.npy", "--duration", DURATION, "--model"
-    yield "caption_export", [functools.partial(_command, s, *caption, s.exports["small"]) for s in sides], 3
-    yield "caption_run", [functools.partial(_command, s, *caption, models / "small/run") for s in sides], 3
+    yield (
+        "`caption`, an export",
+        [functools.partial(_command, s, *caption, s.exports["small"]) for s in sides],
+        3,
+    )
+    yield (
+        "`caption`, a run",
+        [functools.partial(_command, s, *caption, models / "small/run") for s in sides],
+        3,
+    )
     predict = "predict", models / "tsrm_cmg/run", "--records", models / "records", "--split", "train"
-    yield "predict", [functools.partial(_command, side, *predict) for side in sides], 1
+    yield (
+        f"`predict`, {PREDICTED_VIDEOS} videos",
+        [functools.partial(_command, s, *predict) for s in sides],
+        1,
+    )
 
 
 def _same(first: Captions, second: Captions) -> bool:
@@ -171,32 +175,19 @@ def _same(first: Captions, second: Captions) -> bool:
     )
 
 
-def _measure(name: str, trials: list[Trial], times: int) -> dict[str, float | None]:
+def _measure(name: str, trials: list[Trial], times: int) -> Comparison:
     turns = [[trial() for trial in trials] for _ in range(times)]
     expected = turns[0][-1][1]
     if wrong := [captions for turn in turns for _, captions in turn if not _same(captions, expected)]:
         sys.exit(f"{name}: the captions differ:\n{wrong[0]}\n{expected}")
-    seconds: dict[str, float | None] = {"seconds": None, "release_seconds": None}
-    for key, results in zip(list(seconds), zip(*turns, strict=True), strict=False):
-        wall, cpu, peak = zip(*(cost for cost, _ in results), strict=True)
-        seconds[key] = round(statistics.median(wall), 3)
-        detail = f"{min(wall):.2f} to {max(wall):.2f}; {statistics.median(cpu):.2f} CPU-s; {max(peak):.0f} MB"
-        print(f"{name} {key}: {seconds[key]} ({detail})", file=sys.stderr)
-    return seconds
+    figures = [
+        Figure(statistics.median(cost.seconds for cost, _ in own), max(cost.peak_mb for cost, _ in own))
+        for own in zip(*turns, strict=True)
+    ]
+    return Comparison.with_release(name, figures)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--release", type=Path, metavar="FOLDER", help="a checkout of the release")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--work", type=Path, metavar="FOLDER", help="keep the models here for the next call")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        work = (args.work or Path(temporary)).absolute() / "latency"
-        work.mkdir(parents=True, exist_ok=True)
-        with contextlib.closing(_rows(work, *_prepare(work, args.release, args.threads))) as rows:
-            print(json.dumps({name: _measure(name, trials, times) for name, trials, times in rows}))
-
-
-if __name__ == "__main__":
-    main()
+def measure(work: Path, sides: Sides) -> Iterator[Comparison]:
+    """`work` keeps the models."""
+    with contextlib.closing(_rows(work, *_prepare(work, sides.present))) as rows:
+        yield from itertools.starmap(_measure, rows)

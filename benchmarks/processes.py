@@ -14,6 +14,14 @@ from typing import NamedTuple
 import urllib3
 
 CHECKOUT = Path(__file__).parents[1]
+THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
+# dvc-tf raises the allocator's thresholds itself, so every peer gets the same.
+SHARED = {
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_ARENA_MAX": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+}
 
 
 class Cost(NamedTuple):
@@ -30,9 +38,38 @@ def installed(checkout: Path, folder: Path) -> Path:
     return folder
 
 
+class Sides(NamedTuple):
+    """The environments in which Python imports this checkout, and the release."""
+
+    ours: dict[str, str]
+    release: dict[str, str] | None = None
+
+    @classmethod
+    def install(cls, folder: Path, release: Path | None) -> "Sides":
+        checkouts = {"ours": CHECKOUT, "release": release}
+        folders = [installed(checkout, folder / name) for name, checkout in checkouts.items() if checkout]
+        return cls(*({**os.environ, **SHARED, "PYTHONPATH": str(code)} for code in folders))
+
+    @property
+    def present(self) -> list[dict[str, str]]:
+        return [side for side in self if side]
+
+    def on(self, threads: int) -> "Sides":
+        return Sides(*(side | dict.fromkeys(THREADS, str(threads)) for side in self.present))
+
+
+def megabytes(pid: int, field: str = "VmRSS") -> float:
+    """Resident memory: now, or at its peak for "VmHWM"."""
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
 def python(environment: Mapping[str, str], *arguments: object) -> tuple[Cost, str]:
-    """What a run of Python costs, and what it prints."""
-    command, start = [sys.executable, "-P", *map(str, arguments)], time.perf_counter()
+    return run([sys.executable, "-P", *map(str, arguments)], environment)
+
+
+def run(command: list[str], environment: Mapping[str, str]) -> tuple[Cost, str]:
+    """What a command costs, and what it prints."""
+    start = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         output = process.stdout.read()
@@ -47,10 +84,6 @@ class Server:
     pid: int
     urls: list[str]
     """REST, then gRPC."""
-
-    def megabytes(self, field: str = "VmRSS") -> float:
-        """Resident memory: now, or at its peak for "VmHWM"."""
-        return int(Path(f"/proc/{self.pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")")[-1].split()

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 import urllib3
 
-from benchmarks.processes import Server, served
+from benchmarks.processes import Server, megabytes, served
 from dvc_tf import runtime
 from dvc_tf.errors import DvcError
 from dvc_tf.readers.features import open_features
@@ -132,7 +132,7 @@ def main() -> int:
             jobs = [pool.submit(run_client, n, server, clips, expected, log) for n in range(args.clients)]
             while not all(job.done() for job in jobs):
                 time.sleep(0.5)
-                memory.append((time.monotonic() - start, server.megabytes()))
+                memory.append((time.monotonic() - start, megabytes(server.pid)))
                 if waiting.exists() and memory[-1][0] >= args.seconds / 2:
                     waiting.rename(base / "2")
                 if log.swapped == np.inf and server.states() == {"2": "AVAILABLE", "1": "END"}:

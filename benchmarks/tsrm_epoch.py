@@ -1,15 +1,7 @@
-"""One TSRM+CMG cross-entropy epoch of the `tsrm-cmg` recipe, and the reward's share of its SCST step.
+"""The stages of the `tsrm-cmg` recipe, step by step."""
 
-Usage: python -m benchmarks.tsrm_epoch RECORDS [THREADS]
-"""
-
-import argparse
-import json
-import time
 from collections.abc import Callable
 from typing import Any
-
-from benchmarks import timing
 
 
 def _trainer(folder: str, stage_name: str) -> tuple[Any, Callable[[], object], int]:
@@ -31,42 +23,3 @@ def _trainer(folder: str, stage_name: str) -> tuple[Any, Callable[[], object], i
         trainer = create_trainer(system, stage, sources, 0, len(batches), len(batches))
     iterator = iter(batches.dataset())
     return trainer, lambda: trainer.train_function(iterator), len(batches)
-
-
-def _reward_share(folder: str) -> dict[str, Any]:
-    trainer, step, _ = _trainer(folder, "scst")
-    objective, spent = trainer.objective.captioning, []
-    reward = objective.reward_tokens
-
-    def timed(*arguments: Any) -> Any:
-        start = time.thread_time()
-        result = reward(*arguments)
-        spent.append(time.thread_time() - start)
-        return result
-
-    objective.reward_tokens = timed
-    step()
-    spent.clear()
-    _, cpu = timing.repeat(step, 5, warmups=0)
-    return {"cpu_seconds": timing.spread(cpu), "reward_share": sum(spent) / sum(cpu)}
-
-
-def measure(folder: str, threads: int) -> dict[str, Any]:
-    timing.start_tensorflow(threads)
-    _, step, steps = _trainer(folder, "captioner")
-    wall, cpu = timing.repeat(step, steps)
-    epoch = {
-        "steps": steps,
-        "seconds": sum(wall),
-        "cpu_seconds": sum(cpu),
-        "step_cpu_seconds": timing.spread(cpu),
-    }
-    return {"epoch": epoch, "scst_step": _reward_share(folder), "threads": threads}
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("records")
-    parser.add_argument("threads", type=int, nargs="?", default=1)
-    args = parser.parse_args()
-    print(json.dumps(measure(args.records, args.threads)))

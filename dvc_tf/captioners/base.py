@@ -14,6 +14,8 @@ from dvc_tf.ops.structures import Events, Video
 class WordDecoder(Captioner):
     """A captioner that embeds words and ends in softmax(U_o h), equation 13 of DaS."""
 
+    row_wise = True
+
     def __init__(
         self, vocabulary_size: int, max_words: int, units: int, dropout: float, **kwargs: Any
     ) -> None:

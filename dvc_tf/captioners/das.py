@@ -22,6 +22,7 @@ from dvc_tf.layers import (
 )
 from dvc_tf.layers.attention import Attendable
 from dvc_tf.layers.fusion import Visual
+from dvc_tf.layers.linear import distinct, take
 from dvc_tf.layers.summary import sentence_of_word
 from dvc_tf.ops import temporal
 from dvc_tf.ops.structures import Captions, Events, Losses, Video
@@ -116,7 +117,12 @@ class DaS(WordDecoder):
         rows = events.pack(temporal.sample_rows(events.segments, video, self.segments))
         features, sentences = gather_rows(video.features, events, rows), self._sentences(video, events, rows)
         lengths = _lengths(sentences)
-        states = self.drop(self.encoder(features, self.embedding(_join(sentences, lengths))), training)
+        words, places = distinct(_join(sentences, lengths))
+        embedded = self.embedding(words)
+        if not self.encoder.built:
+            self.encoder.build(features.shape, embedded.shape)
+        projected = take(self.encoder.fusion.from_word(embedded), places)
+        states = self.drop(self.encoder.read(features, projected, tf.reduce_sum(lengths, 1)), training)
         return Memory(
             self.fusion.prepare(features), self.summary.prepare(states, lengths, training), sentences
         ), states

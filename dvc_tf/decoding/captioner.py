@@ -27,6 +27,9 @@ class Captioner(keras.layers.Layer):
     """Whether an event's caption depends on the other events, so that training needs whole videos."""
     needs_division = False
     """Whether it reads a sentence for each feature row, written by a segment captioner."""
+    row_wise = False
+    """Whether `embed` draws no random numbers, and each `Linear` in `step` has one row for each event. Then
+    training embeds each distinct word once, and leaves finished sentences out of the large products."""
 
     def __init__(self, vocabulary_size: int, max_words: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

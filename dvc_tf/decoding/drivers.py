@@ -11,6 +11,7 @@ import tensorflow as tf
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.rules import token_bias
 from dvc_tf.decoding.search import Search
+from dvc_tf.decoding.words import embedder
 from dvc_tf.layers.linear import take
 from dvc_tf.layers.recurrence import Nest, loose_shapes, scan
 from dvc_tf.ops import randomness
@@ -107,16 +108,19 @@ def teacher_force(
     captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, training: bool = False
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Log-probabilities [W, V] at each of the W real tokens in `tokens` [N, L], and their places [W, 2]."""
+    previous = tf.pad(tokens[:, :-1], [[0, 0], [1, 0]], constant_values=START)
+    embed, keys = embedder(captioner, previous, training)
 
-    def sentence(memory: Nest, state: Nest, tokens: tf.Tensor) -> tuple[Nest, Nest]:
+    def sentence(memory: Nest, state: Nest, given: Nest) -> tuple[Nest, Nest]:
+        tokens, keys = given
         lengths = tf.math.count_nonzero(tokens, 1, dtype=tf.int32)
         longest = tf.maximum(tf.reduce_max(lengths), 1)
-        previous = tf.pad(tokens[:, : longest - 1], [[0, 0], [1, 0]], constant_values=START)
         outputs, state = scan(
             lambda word, state: captioner.step(word, state, memory),
-            captioner.embed(previous, training),
+            embed(keys[:, :longest]),
             state,
             lengths if captioner.has_carry else None,
+            lengths if captioner.row_wise else None,
         )
         if captioner.has_carry:
             padding = [[0, 0], [0, tf.shape(tokens)[1] - longest], [0, 0]]
@@ -125,7 +129,7 @@ def teacher_force(
             )
         return outputs, state
 
-    outputs = _over_events(captioner, memory, tokens, count, sentence, training)
+    outputs = _over_events(captioner, memory, (tokens, keys), count, sentence, training)
     places = tf.cast(tf.where(tokens != PAD), tf.int32)
     return captioner.readout(
         tf.nest.map_structure(lambda x: tf.gather_nd(x, places), outputs), training

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.rules import BANNED, repeat_bias, token_bias
+from dvc_tf.decoding.words import embedder
 from dvc_tf.layers.recurrence import Nest, choose, loose_shapes
 from dvc_tf.ops import randomness
 from dvc_tf.ops.structures import Captions
@@ -48,7 +49,8 @@ def _advance(
     captioner: Captioner, drafts: _Drafts, memory: Nest, position: tf.Tensor, block: int
 ) -> tuple[_Drafts, tf.Tensor, tf.Tensor]:
     """The drafts after one step, the next word's log-probabilities, and what the rules add to those."""
-    output, state = captioner.step(captioner.embed(drafts.last), drafts.state, memory)
+    embed, keys = embedder(captioner, drafts.last)
+    output, state = captioner.step(embed(keys), drafts.state, memory)
     bias = token_bias(captioner, position)
     bias += repeat_bias(drafts.captions.tokens, position, block, captioner.vocabulary_size)
     return drafts._replace(state=choose(~drafts.done, state, drafts.state)), captioner.readout(output), bias

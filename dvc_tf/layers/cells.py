@@ -1,13 +1,14 @@
 """The LSTM cells of DaS: equations 2 to 4."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
+from dvc_tf.layers import recurrence
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
-from dvc_tf.layers.linear import Composite, Shape
+from dvc_tf.layers.linear import Composite, Linear, Shape
 
 
 class LSTMState(NamedTuple):
@@ -48,7 +49,24 @@ class LSTMCell(Composite):
     ) -> LSTMState:
         """`projected` [N, 4 units] is a part of the input that was multiplied ahead of the loop."""
         gates = self.gates(state.hidden if inputs is None else tf.concat([inputs, state.hidden], 1))
-        i, f, o, g = tf.split(gates if projected is None else tf.add_n([gates, projected]), 4, 1)
+        return self._update(gates if projected is None else tf.add_n([gates, projected]), state)
+
+    def step_after(self, layer: Linear) -> Callable[[tf.Tensor, LSTMState], LSTMState]:
+        """`step(layer(x), state)` with one product in place of two: (x W + b) U = x (W U) + b U."""
+        of_input, of_hidden = tf.split(self.gates.kernel, [layer.units, self.units])
+        own = recurrence.matmul(tf.concat([layer.kernel, tf.expand_dims(layer.bias, 0)], 0), of_input)
+        kernel, bias = tf.concat([own[:-1], of_hidden], 0), own[-1]
+        if self.gates.use_bias:
+            bias += self.gates.bias
+
+        def step(inputs: tf.Tensor, state: LSTMState) -> LSTMState:
+            gates = recurrence.matmul(tf.concat([inputs, state.hidden], 1), kernel)
+            return self._update(tf.nn.bias_add(gates, bias), state)
+
+        return step
+
+    def _update(self, gates: tf.Tensor, state: LSTMState) -> LSTMState:
+        i, f, o, g = tf.split(gates, 4, 1)
         cell = tf.add_n([tf.sigmoid(f) * state.cell, tf.sigmoid(i) * tf.tanh(g)])
         return LSTMState(tf.sigmoid(o) * tf.tanh(cell), cell)
 

@@ -41,10 +41,13 @@ class _Fusion(Composite):
             return ()
         return self.attention.prepare(self.from_features(features), keys=self.attention.key(features))
 
-    def fuse(self, visual: Visual, projected: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+    def first(self, visual: Visual, projected: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
         if visual:
             projected = tf.add_n([projected, self.attention.attend(visual, hidden)[0]])
-        return self.second(tf.nn.relu(projected))
+        return tf.nn.relu(projected)
+
+    def fuse(self, visual: Visual, projected: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+        return self.second(self.first(visual, projected, hidden))
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
@@ -137,10 +140,14 @@ class FusionEncoder(Composite):
         self.lstm.build((None, self.lstm.units))
 
     def call(self, features: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        visual = self.fusion.prepare(features)
+        return self.read(features, self.fusion.from_word(words))
+
+    def read(self, features: tf.Tensor, projected: tf.Tensor, lengths: tf.Tensor | None = None) -> tf.Tensor:
+        """The same, from words that have passed `fusion.from_word`. Their `lengths` [N] save work."""
+        visual, lstm_step = self.fusion.prepare(features), self.lstm.step_after(self.fusion.second)
 
         def step(word: tf.Tensor, state: LSTMState) -> tuple[tf.Tensor, LSTMState]:
-            state = self.lstm.step(self.fusion.fuse(visual, word, state.hidden), state)
+            state = lstm_step(self.fusion.first(visual, word, state.hidden), state)
             return state.hidden, state
 
-        return scan(step, self.fusion.from_word(words), self.lstm.zero_state(tf.shape(words)[0]))[0]
+        return scan(step, projected, self.lstm.zero_state(tf.shape(projected)[0]), needed=lengths)[0]

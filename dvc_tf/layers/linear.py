@@ -16,6 +16,12 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     return tf.gather(tf.convert_to_tensor(values)[None], indices, axis=1)[0]
 
 
+def distinct(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The distinct ones among `tokens` [...], and each token's place [...] among them."""
+    values, places = tf.unique(tf.reshape(tokens, [-1]))
+    return values, tf.ensure_shape(tf.reshape(places, tf.shape(tokens)), tokens.shape)
+
+
 class Composite(keras.layers.Layer):
     """A layer made of others. If it is used by its methods alone, each part builds at its first use."""
 

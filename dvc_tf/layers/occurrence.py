@@ -35,17 +35,16 @@ def best_scores(states: tf.Tensor, lengths: tf.Tensor, table: tf.Tensor) -> tf.T
         values, best = _each(forward, batch, specs)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            rows = tf.reshape(best + tf.range(batch)[:, None] * size, [-1])
-            words = tf.tile(tf.range(vocabulary), [batch])
-            entries = tf.cast(tf.stack([rows, words], 1), tf.int64)
-            chosen = tf.SparseTensor(
-                entries, tf.reshape(upstream, [-1]), tf.cast([batch * size, vocabulary], tf.int64)
+            rows = tf.reshape(tf.transpose(best) + tf.range(batch) * size, [-1])
+            chosen = tf.raw_ops.SparseTensorToCSRSparseMatrix(  # [V, N S], with its entries in order.
+                indices=tf.cast(tf.stack([tf.range(vocabulary * batch) // batch, rows], 1), tf.int64),
+                values=tf.reshape(tf.transpose(upstream), [-1]),
+                dense_shape=tf.cast([vocabulary, batch * size], tf.int64),
             )
-            flat = tf.reshape(states, [-1, states.shape[-1]])
-            return (
-                tf.reshape(tf.sparse.sparse_dense_matmul(chosen, table), tf.shape(states)),
-                tf.sparse.sparse_dense_matmul(chosen, flat, adjoint_a=True),
-            )
+            by_state = tf.raw_ops.SparseMatrixTranspose(input=chosen, type=tf.float32)
+            of_states = tf.raw_ops.SparseMatrixMatMul(a=by_state, b=table)
+            of_table = tf.raw_ops.SparseMatrixMatMul(a=chosen, b=tf.reshape(states, [-1, states.shape[-1]]))
+            return tf.reshape(of_states, tf.shape(states)), tf.ensure_shape(of_table, table.shape)
 
         return values, gradient
 

@@ -12,7 +12,10 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import keras
 import tensorflow as tf
+
+from dvc_tf.layers import panels
 
 T = TypeVar("T")
 Nest = Any
@@ -20,11 +23,12 @@ Step = Callable[[Nest, Nest], tuple[Nest, Nest]]
 Product = Callable[[tf.Tensor, Any], tf.Tensor]
 
 LARGE_MATRIX = 512 * 512
-"""From this size, a CPU multiplies a few rows a third faster as (W^T x^T)^T than as x W."""
+"""From this size, a CPU multiplies a few rows faster by a matrix's panels."""
 
 _interceptor: ContextVar[Product | None] = ContextVar("interceptor", default=None)
 _deferring: ContextVar[bool] = ContextVar("deferring", default=True)
 _dtype: ContextVar[str] = ContextVar("product_dtype", default="float32")
+_shared: ContextVar[tuple[Any, dict[Any, tf.Tensor]] | None] = ContextVar("shared_panels", default=None)
 
 
 @contextlib.contextmanager
@@ -65,6 +69,37 @@ def matmul(inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
     return (_interceptor.get() or _plain_product)(inputs, kernel)
 
 
+def shared_panels() -> contextlib.AbstractContextManager[None]:
+    """In this block no weight changes, so each is cut into panels once, outside any loop."""
+    place = contextlib.nullcontext if tf.executing_eagerly() else tf.compat.v1.get_default_graph().as_default
+    return _setting(_shared, (place, {}))
+
+
+def _wants_panels(kernel: Any) -> bool:
+    return kernel.shape[0] * kernel.shape[1] >= LARGE_MATRIX and not tf.config.get_visible_devices("GPU")
+
+
+def _panels(kernel: Any, dtype: Any, transposed: bool = False) -> tf.Tensor:
+    shared = _shared.get() if isinstance(kernel, keras.Variable) else None
+    place, known = shared or (contextlib.nullcontext, {})
+    if (key := (id(kernel), dtype, transposed)) not in known:
+        with place():
+            matrix = tf.stop_gradient(tf.convert_to_tensor(kernel))
+            known[key] = panels.cut(tf.cast(matrix, dtype), transposed)
+    return tf.stop_gradient(known[key])
+
+
+def sampling() -> contextlib.AbstractContextManager[None]:
+    """For loops inside `shared_panels` that need no gradients: large products go by panels."""
+
+    def product(inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
+        if not _wants_panels(kernel):
+            return _plain_product(inputs, kernel)
+        return panels.times(inputs, _panels(kernel, _working_dtype(inputs)), kernel.shape[1])
+
+    return _setting(_interceptor, product if _shared.get() else None)
+
+
 def loose_shapes(nest: Nest) -> Nest:
     """Loop invariants that fix only each tensor's rank and channels."""
 
@@ -101,40 +136,57 @@ def _pop(stack: tf.Tensor, like: tf.TensorSpec) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class _DeferredProduct:
-    """One matrix product of a step, over all L steps. `example` [N, C] is its first input."""
+    """One matrix product of a step, over all L steps.
 
-    def __init__(self, example: tf.Tensor, kernel: Any, steps: tf.Tensor) -> None:
+    Args:
+        example: [N, C], its first input.
+        kernel: The weight [C, U].
+        steps: L.
+        needed: [L, N], last step first: the rows whose results are read, if not all.
+    """
+
+    def __init__(self, example: tf.Tensor, kernel: Any, steps: tf.Tensor, needed: tf.Tensor | None) -> None:
         value, self.dtype = tf.convert_to_tensor(kernel), _working_dtype(example)
-        (depth, width), rows = value.shape, tf.shape(example)[0]
+        (self.depth, self.width), dtype = value.shape, example.dtype
+        self.tap = tf.TensorSpec([None, self.width], dtype)
         self.constant = tf.stop_gradient(tf.cast(value, self.dtype))
-        self.transposed = tf.transpose(self.constant) if depth * width >= LARGE_MATRIX else None
+        self.panels = [_panels(kernel, self.dtype, back) for back in (False, True) if _wants_panels(kernel)]
         self.inputs: tf.Tensor = None  # [L, N, C], last step first, known once the loop has run.
 
         @tf.custom_gradient
         def zeros(_: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-            def gradient(dy: tf.Tensor) -> tf.Tensor:
-                x = tf.reshape(self.inputs, [-1, depth])
-                return _product(x, tf.reshape(dy, [-1, width]), self.dtype, value.dtype, transpose_a=True)
+            shape = tf.stack([tf.shape(example)[0], self.width])
 
-            return tf.zeros([steps, rows, width], example.dtype), gradient
+            def gradient(taps: tf.Tensor) -> tf.Tensor:
+                dy = tf.raw_ops.TensorListStack(input_handle=taps, element_shape=shape, element_dtype=dtype)
+                x, dy = tf.reshape(self.inputs, [-1, self.depth]), tf.reshape(dy, [-1, self.width])
+                if self.panels and needed is not None:
+                    rows = tf.where(tf.reshape(needed, [-1]))[:, 0]
+                    x, dy = tf.gather(x, rows), tf.gather(dy, rows)
+                return _product(x, dy, self.dtype, value.dtype, transpose_a=True)
+
+            # An element that was never set reads as zeros, and takes no memory until then.
+            unset = tf.raw_ops.TensorListReserve(element_shape=shape, num_elements=steps, element_dtype=dtype)
+            return unset, gradient
 
         self.taps = zeros(value)
 
-    def __call__(self, inputs: tf.Tensor, tap: tf.Tensor) -> tf.Tensor:
-        if self.transposed is None:
+    def __call__(self, inputs: tf.Tensor, tap: tf.Tensor, rows: panels.Rows | None) -> tf.Tensor:
+        if not self.panels:
             return tf.add_n([_product(inputs, tf.stop_gradient(self.constant), self.dtype, tap.dtype), tap])
-
-        def times(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-            return tf.transpose(_product(matrix, rows, self.dtype, tap.dtype, transpose_b=True))
+        forward, backward = self.panels
 
         @tf.custom_gradient
         def product(x: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Any]]:
-            return times(self.transposed, x), lambda dy: (times(self.constant, dy), dy)
+            result = panels.times(x, forward, self.width, rows)
+            return result, lambda dy: (panels.times(dy, backward, self.depth, rows), dy)
 
         return product(inputs, tap)
 
 
-def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None) -> tuple[Nest, Nest]:
+def scan(
+    step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None, needed: tf.Tensor | None = None
+) -> tuple[Nest, Nest]:
     """Run `output, state = step(input, state)` along axis 1.
 
     Args:
@@ -142,6 +194,8 @@ def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None
         inputs: A nest of [N, L, ...] tensors, with L at least 1.
         state: A nest of [N, ...] tensors.
         lengths: [N]. If given, a row's state stays as it was after that many steps.
+        needed: [N]. If given, large products leave a row out after that many steps, and what it gives from
+            then on means nothing. Each product of `step` must then have the N rows.
 
     Returns:
         The outputs, a nest of [N, L, ...], and the last state.
@@ -157,18 +211,21 @@ def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None
 
     with _setting(_interceptor, note):
         example, _ = step(tf.nest.map_structure(lambda x: x[:, 0], inputs), state)
-    products = [_DeferredProduct(x, kernel, steps) for x, kernel in factors] if _deferring.get() else []
+    mask = None if needed is None else tf.range(steps - 1, -1, -1)[:, None] < needed
+    products = [_DeferredProduct(x, kernel, steps, mask) for x, kernel in factors if _deferring.get()]
+    skips = needed is not None and any(product.panels for product in products)
     given = [tf.reverse(_swap(x), [0]) for x in tf.nest.flatten(inputs)]
-    sources = [*given, *(product.taps for product in products)]
-    specs = [tf.TensorSpec(x.shape[1:], x.dtype) for x in sources]
+    stacks = [*map(_to_stack, given), *(product.taps for product in products)]
+    specs = [*(tf.TensorSpec(x.shape[1:], x.dtype) for x in given), *(product.tap for product in products)]
 
     def body(time: tf.Tensor, old: Nest, stacks: Nest, outputs: Nest, kept: Nest) -> tuple[Any, ...]:
         stacks, now = map(list, zip(*map(_pop, stacks, specs), strict=True))
         seen: list[tf.Tensor] = []
+        rows = panels.Rows.where(time < needed) if skips else None
 
         def deferred(x: tf.Tensor, _: Any) -> tf.Tensor:
             seen.append(tf.stop_gradient(x))
-            return products[len(seen) - 1](x, now[len(given) + len(seen) - 1])
+            return products[len(seen) - 1](x, now[len(given) + len(seen) - 1], rows)
 
         with _setting(_interceptor, deferred if products else None):
             output, new = step(tf.nest.pack_sequence_as(inputs, now[: len(given)]), old)
@@ -180,8 +237,8 @@ def scan(step: Step, inputs: Nest, state: Nest, lengths: tf.Tensor | None = None
         return time + 1, new, stacks, outputs, kept
 
     outputs = [tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in tf.nest.flatten(example)]
-    kept = [tf.TensorArray(x.taps.dtype, steps, element_shape=[None, x.constant.shape[0]]) for x in products]
-    start = tf.constant(0), state, [_to_stack(x) for x in sources], outputs, kept
+    kept = [tf.TensorArray(x.tap.dtype, steps, element_shape=[None, x.depth]) for x in products]
+    start = tf.constant(0), state, stacks, outputs, kept
     _, state, _, outputs, kept = tf.while_loop(lambda time, *_: time < steps, body, start)
     for product, array in zip(products, kept, strict=True):
         product.inputs = array.stack()

@@ -10,9 +10,10 @@ import tensorflow as tf
 
 from dvc_tf.decoding.captioner import Captioner
 from dvc_tf.decoding.drivers import generate, score
-from dvc_tf.decoding.search import Greedy, Sampling
+from dvc_tf.decoding.search import Greedy, Sampling, Search
+from dvc_tf.layers import recurrence
 from dvc_tf.layers.linear import take
-from dvc_tf.ops.structures import Losses
+from dvc_tf.ops.structures import Captions, Losses
 from dvc_tf.text.vocabulary import Vocabulary
 from dvc_tf.training.batch import SEPARATOR, Batch
 from dvc_tf.training.objectives import Objective, unchanged
@@ -72,6 +73,10 @@ class SelfCritical(Objective):
             tf.numpy_function(self.reward_tokens, [tokens, references, videos], tf.float32), [None]
         )
 
+    def _write(self, memory: recurrence.Nest, count: tf.Tensor, search: Search) -> Captions:
+        with recurrence.sampling():
+            return generate(self.captioner, tf.nest.map_structure(tf.stop_gradient, memory), count, search)[0]
+
     def terms(self, batch: Batch, training: bool) -> Losses:
         batch, captioner = self.prepare(batch), self.captioner
         memory, count = captioner.encode(batch.video, batch.truth), batch.truth.count
@@ -83,15 +88,12 @@ class SelfCritical(Objective):
             tf.nest.map_structure(lambda x: take(x, event), memory),
             tf.tile(count, [self.samples]),
         )
-        drawn = generate(
-            captioner, tf.nest.map_structure(tf.stop_gradient, copies), counts, Sampling(self.temperature)
-        )[0]
+        drawn = self._write(copies, counts, Sampling(self.temperature))
         rewards = tf.reshape(
             self._rewards(drawn.tokens, tf.gather(references, event), counts), [self.samples, size]
         )
         if self.baseline == "greedy":
-            greedy = generate(captioner, tf.nest.map_structure(tf.stop_gradient, memory), count, Greedy())[0]
-            baseline = self._rewards(greedy.tokens, references, count)
+            baseline = self._rewards(self._write(memory, count, Greedy()).tokens, references, count)
         else:
             baseline = (tf.reduce_sum(rewards, 0) - rewards) / (self.samples - 1)
 

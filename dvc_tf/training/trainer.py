@@ -96,7 +96,7 @@ class Trainer(keras.Model):
 
     def _terms(self, data: Tensors, training: bool) -> tuple[tf.Tensor, Losses]:
         """This replica's part of the loss, and every term's sum and count over all replicas."""
-        with recurrence.precision(self.precision):
+        with recurrence.precision(self.precision), recurrence.shared_panels():
             terms = self.objective.terms(Batch.from_tensors(data), training)
         weight = data.get(_WEIGHT, 1.0)
         own = weight * tf.convert_to_tensor(list(terms.values()))

@@ -1,0 +1,42 @@
+"""The table of docs/speed.md."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Figure(NamedTuple):
+    seconds: float
+    peak_mb: float
+
+
+class Comparison(NamedTuple):
+    work: str
+    peer: str
+    ours: Figure
+    theirs: Figure | None
+
+    @classmethod
+    def with_release(cls, work: str, figures: list[Figure]) -> "Comparison":
+        """From our figure and, if it was run, the release's."""
+        return cls(work, "Release", *figures) if len(figures) > 1 else cls(work, "", figures[0], None)
+
+
+def _cells(row: Comparison) -> list[str]:
+    if row.theirs is None:
+        return [f"{row.ours.seconds:.3g}", ""]
+    ours, theirs = row.ours.seconds, row.theirs.seconds
+    return [f"{ours:.3g} / {theirs:.3g}", f"**{theirs / ours:.2f}**"]
+
+
+def markdown(by_threads: Mapping[int, list[Comparison]]) -> str:
+    """A line for each comparison. The memory is the most over the thread counts."""
+    head = ["Work", "Peer"]
+    for threads in by_threads:
+        head += [f"Seconds on {threads} thread{'s' * (threads > 1)}, ours / peer's", "Times as fast"]
+    lines = [[*head, "Peak MB, ours / peer's"]]
+    for rows in zip(*by_threads.values(), strict=True):
+        sides = [row.ours for row in rows], [row.theirs for row in rows if row.theirs]
+        peaks = " / ".join(f"{max(figure.peak_mb for figure in side):,.0f}" for side in sides if side)
+        lines.append([rows[0].work, rows[0].peer, *(cell for row in rows for cell in _cells(row)), peaks])
+    text = [f"| {' | '.join(line)} |" for line in lines]
+    return "\n".join([text[0], "|---" * len(lines[0]) + "|", *text[1:]])
