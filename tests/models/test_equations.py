@@ -61,13 +61,6 @@ def test_an_exact_switch_removes_its_own_layer_alone(switch, layer, monkeypatch)
     assert off == {path for path in whole if not path.startswith(f"m/{layer}/")} != whole
 
 
-def test_the_form_for_large_matrices_gives_the_same(monkeypatch):
-    model, batch = toys.captioner("das"), toys.batch_of(toys.examples())
-    expected = loss_and_gradients(model, batch)
-    monkeypatch.setattr(recurrence, "LARGE_MATRIX", 0)
-    assert_same(model, loss_and_gradients(model, batch), expected)
-
-
 def test_bfloat16_products_stay_near_float32():
     model, batch = toys.captioner("das"), toys.batch_of(toys.examples())
     with recurrence.precision("bfloat16"):

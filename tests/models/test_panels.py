@@ -1,0 +1,56 @@
+"""Products by panels against NumPy's, and training with them against training without."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dvc_tf.layers import panels, recurrence
+from dvc_tf.ops import randomness
+from dvc_tf.system import catalog
+from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.training.objectives import CrossEntropy
+from dvc_tf.training.scst import SelfCritical
+from tests.models import toys
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.booleans(), min_size=1, max_size=7), st.integers(1, 40), st.integers(1, 50), st.booleans())
+def test_a_product_by_panels_is_the_product(chosen, depth, width, transposed):
+    random = np.random.default_rng(0)
+    x, matrix = (
+        random.standard_normal(shape, np.float32) for shape in ((len(chosen), depth), (depth, width))
+    )
+    cut = panels.cut(tf.constant(matrix.T if transposed else matrix), transposed)
+    np.testing.assert_allclose(panels.times(tf.constant(x), cut, width), x @ matrix, atol=1e-4)
+    some = panels.times(tf.constant(x), cut, width, panels.Rows.where(tf.constant(chosen)))
+    np.testing.assert_allclose(some, x @ matrix * np.c_[[True, *chosen[1:]]], atol=1e-4)
+
+
+def self_critical(model):
+    def reward(hypotheses, *_):
+        return np.float32([sentence.count("a") for sentence in hypotheses])
+
+    return SelfCritical(model, Vocabulary.build(["a b c d e"]), reward, samples=2)
+
+
+CASES = [*((name, CrossEntropy) for name in catalog.CAPTIONERS), ("tsrm_cmg", self_critical)]
+
+
+@pytest.mark.parametrize(("name", "objective"), CASES)
+def test_a_traced_step_gives_the_same_with_panels(name, objective, monkeypatch):
+    model, batch = toys.captioner(name, dropout=0.3), toys.batch_of(toys.examples())
+
+    def step():
+        with tf.GradientTape() as tape, randomness.seeded((1, 2)), recurrence.shared_panels():
+            loss = sum(total / count for total, count in objective(model).terms(batch, True).values())
+        gradients = [g for g in tape.gradient(loss, model.trainable_weights) if g is not None]
+        return tf.concat([[loss], *(tf.reshape(g, [-1]) for g in gradients)], 0)
+
+    expected, cuts, cut = step(), [], panels.cut
+    monkeypatch.setattr(recurrence, "LARGE_MATRIX", 0)
+    monkeypatch.setattr(panels, "cut", lambda *arguments: cuts.append(1) or cut(*arguments))
+    np.testing.assert_allclose(tf.function(step, autograph=False)(), expected, atol=1e-5)
+    assert np.any(expected[1:])
+    assert bool(cuts) != bool(tf.config.get_visible_devices("GPU"))
