@@ -6,9 +6,12 @@ arithmetic. Panels are such strips, cut once for all the steps of a loop.
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
-WIDTH = 16
+_EXTENSIONS = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
+WIDTH = 64 if any(name.startswith(("AVX512", "X86_V4")) for name in _EXTENSIONS) else 16
+"""The columns that oneDNN's kernel holds in its registers. Another width can be slower than no panels."""
 
 
 class Rows(NamedTuple):
