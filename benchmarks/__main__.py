@@ -15,12 +15,14 @@ from pathlib import Path
 from benchmarks import latency, table, timing, training, training_memory
 from benchmarks.processes import Sides
 
-NAMES = ("das_step", *training.STAGES, "latency", "training_memory")
+NAMES = ("das_step", "bfloat16", *training.STAGES, "latency", "training_memory")
 
 
 def _rows(args: argparse.Namespace, work: Path, sides: Sides, threads: int) -> Iterator[table.Comparison]:
     if "das_step" in args.only:
         yield from training.das_step(sides, threads, args.torch, args.peer)
+    if "bfloat16" in args.only and timing.has_bfloat16():
+        yield training.bfloat16_step(sides, threads, args.torch)
     for name in training.STAGES:
         if name in args.only and args.uca:
             yield training.stage(name, sides, threads, args.uca)

@@ -78,7 +78,7 @@ class Summarizer(nn.Module):
         if self.real_words:  # The padding repeats the last real state.
             places = torch.minimum(torch.arange(states.shape[1]), lengths.unsqueeze(1) - 1)
             states = states[torch.arange(len(states)).unsqueeze(1), places]
-        best, is_word = self.to_occurrence(states).max(1).values, (target >= MARKERS).float()
+        best, is_word = self.to_occurrence(states).max(1).values.float(), (target >= MARKERS).float()
         absent = 1 - torch.zeros_like(best).scatter(1, target, is_word)
         margins = (best.unsqueeze(1) + 1 - best.gather(1, target).unsqueeze(2)).relu()
         return (torch.bmm(is_word.unsqueeze(1), margins).squeeze(1) * absent).mean()
@@ -93,7 +93,7 @@ class Summarizer(nn.Module):
         return cross_entropy + 0.1 * self._discriminative(states, read.sum((1, 2)), target)
 
 
-def training_step(threads: int, real_words: bool) -> Callable[[], None]:
+def training_step(threads: int, real_words: bool, bfloat16: bool) -> Callable[[], None]:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # As TensorFlow does.
     torch.manual_seed(0)
@@ -104,7 +104,9 @@ def training_step(threads: int, real_words: bool) -> Callable[[], None]:
         batch = next(data)
         features, sentences, target = (torch.tensor(batch[k]) for k in ("features", "row_tokens", "tokens"))
         optimizer.zero_grad()
-        model(features, sentences.long(), target[:, 0].long()).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            loss = model(features, sentences.long(), target[:, 0].long())
+        loss.backward()
         optimizer.step()
 
     return step

@@ -37,7 +37,7 @@ def batches(end: int) -> Iterator[dict[str, np.ndarray]]:
         }
 
 
-def training_step(units: int = 512) -> Callable[[], object]:
+def training_step(precision: str = "float32") -> Callable[[], object]:
     import tensorflow as tf
 
     from dvc_tf.recipes.recipes import load_recipe
@@ -47,7 +47,7 @@ def training_step(units: int = 512) -> Callable[[], object]:
     from dvc_tf.training.cluster import find_cluster
     from dvc_tf.training.stage import create_trainer
 
-    recipe = load_recipe("das", {"units": units})
+    recipe = load_recipe("das", {"precision": precision})
     stage, vocabulary = recipe.stages["summarizer"], Vocabulary.build(f"w{i}" for i in range(VOCABULARY - 4))
     with find_cluster().strategy.scope():
         trainer = create_trainer(System(recipe, vocabulary, FEATURES), stage, [], 0, 1000, 1000)

@@ -184,7 +184,7 @@ def _measure(name: str, trials: list[Trial], times: int) -> Comparison:
         Figure(statistics.median(cost.seconds for cost, _ in own), max(cost.peak_mb for cost, _ in own))
         for own in zip(*turns, strict=True)
     ]
-    return Comparison.with_release(name, figures)
+    return Comparison.of(name, figures)
 
 
 def measure(work: Path, sides: Sides) -> Iterator[Comparison]:

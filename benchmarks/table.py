@@ -16,9 +16,9 @@ class Comparison(NamedTuple):
     theirs: Figure | None
 
     @classmethod
-    def with_release(cls, work: str, figures: list[Figure]) -> "Comparison":
-        """From our figure and, if it was run, the release's."""
-        return cls(work, "Release", *figures) if len(figures) > 1 else cls(work, "", figures[0], None)
+    def of(cls, work: str, figures: list[Figure], peer: str = "Release") -> "Comparison":
+        """From our figure and, if it was run, the peer's."""
+        return cls(work, peer, *figures) if len(figures) > 1 else cls(work, "", figures[0], None)
 
 
 def _cells(row: Comparison) -> list[str]:

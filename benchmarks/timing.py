@@ -1,10 +1,9 @@
-"""What the benchmarks share: repeated timing, and a description of the machine."""
+"""What the benchmarks share: a description of the machine, and TensorFlow's threads."""
 
 import os
 import platform
 import statistics
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +14,13 @@ def hardware() -> dict[str, Any]:
     return {"processor": names[0].split(": ")[1] if names else platform.processor(), "cores": os.cpu_count()}
 
 
+def has_bfloat16() -> bool:
+    """Without these instructions, bfloat16 is emulated, and far slower than float32."""
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
 def spread(values: Sequence[float]) -> dict[str, float]:
     return {"median": statistics.median(values), "least": min(values), "most": max(values)}
-
-
-def repeat(function: Callable[[], object], times: int, warmups: int = 1) -> tuple[list[float], list[float]]:
-    """The wall seconds and the CPU-seconds of each call after the warm-up."""
-    wall, cpu = [], []
-    for _ in range(warmups + times):
-        start = time.perf_counter(), time.process_time()
-        function()
-        wall.append(time.perf_counter() - start[0])
-        cpu.append(time.process_time() - start[1])
-    return wall[warmups:], cpu[warmups:]
 
 
 def start_tensorflow(threads: int) -> None:

@@ -22,9 +22,9 @@ for _ in sys.stdin:
     print(steps, flush=True)
 """
 _TENSORFLOW = "from benchmarks import timing; timing.start_tensorflow({threads})\n"
-_DAS = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.training_step(), 0"
+_DAS = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.training_step({precision}), 0"
 _STAGE = _TENSORFLOW + "from benchmarks.tsrm_epoch import _trainer; _, step, steps = _trainer{arguments!r}"
-_TORCH = "from benchmarks import das_peer; step, steps = das_peer.training_step({threads}, {real_words}), 0"
+_TORCH = "from benchmarks import das_peer; step, steps = das_peer.training_step{arguments!r}, 0"
 DAS_STEP = "DaS(HA) step"
 STAGES = {
     "tsrm_epoch": ("TSRM+CMG cross-entropy epoch", "captioner", None),
@@ -77,10 +77,10 @@ def in_turns(workers: Sequence[Worker], steps: int | None) -> list[Figure]:
 
 def das_step(sides: Sides, threads: int, torch: str | None, command: str | None) -> Iterator[Comparison]:
     """`torch` is a Python that has PyTorch, and `command` prints JSON with its own `seconds_per_step`."""
-    setup, peers = _DAS.format(threads=threads), {}
+    setup, peers = _DAS.format(threads=threads, precision=""), {}
     if torch:
         for name, real_words in (("PyTorch, all 500 slots", False), ("PyTorch, real words", True)):
-            peers[name] = Worker(_TORCH.format(threads=threads, real_words=real_words), sides.ours, torch)
+            peers[name] = Worker(_TORCH.format(arguments=(threads, real_words, False)), sides.ours, torch)
     if sides.release:
         peers["Release"] = Worker(setup, sides.release)
     ours, *others = in_turns([Worker(setup, sides.ours), *peers.values()], 3)
@@ -92,7 +92,14 @@ def das_step(sides: Sides, threads: int, torch: str | None, command: str | None)
         yield Comparison(DAS_STEP, name, ours, theirs)
 
 
+def bfloat16_step(sides: Sides, threads: int, torch: str | None) -> Comparison:
+    workers = [Worker(_DAS.format(threads=threads, precision="'bfloat16'"), sides.ours)]
+    if torch:
+        workers.append(Worker(_TORCH.format(arguments=(threads, True, True)), sides.ours, torch))
+    return Comparison.of(f"{DAS_STEP}, bfloat16", in_turns(workers, 3), "PyTorch, real words, autocast")
+
+
 def stage(name: str, sides: Sides, threads: int, records: str) -> Comparison:
     work, stage_name, steps = STAGES[name]
     setup = _STAGE.format(threads=threads, arguments=(records, stage_name))
-    return Comparison.with_release(work, in_turns([Worker(setup, side) for side in sides.present], steps))
+    return Comparison.of(work, in_turns([Worker(setup, side) for side in sides.present], steps))

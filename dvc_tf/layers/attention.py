@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from dvc_tf.layers.linear import Composite, Shape
+from dvc_tf.layers.recurrence import recomputed
 
 MASKED = -1e9
 
@@ -19,6 +20,12 @@ class Attendable(NamedTuple):
     """[N, X, C]"""
     bias: tf.Tensor
     """[N, X] float32: zero, or very negative on padding."""
+
+
+def _scores(keys: tf.Tensor, query: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
+    """[1, N X]: w . tanh(key + query)."""
+    hidden = tf.tanh(keys + tf.expand_dims(query, 1))
+    return tf.matmul(vector, tf.reshape(hidden, [-1, vector.shape[1]]), transpose_b=True)
 
 
 @keras.saving.register_keras_serializable("dvc_tf")
@@ -58,13 +65,10 @@ class AdditiveAttention(Composite):
         )
 
     def attend(self, memory: Attendable, query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        hidden = tf.tanh(memory.keys + tf.expand_dims(self.query(query), 1))
-        vector = tf.cast(self.score, hidden.dtype)
-        scores = tf.cast(
-            tf.matmul(vector, tf.reshape(hidden, [-1, self.units]), transpose_b=True), tf.float32
-        )
-        weights = tf.nn.softmax(tf.add_n([tf.reshape(scores, tf.shape(memory.bias)), memory.bias]))
-        weights = tf.cast(weights, hidden.dtype)
+        dtype = memory.keys.dtype
+        scores = recomputed(_scores, memory.keys, self.query(query), tf.cast(self.score, dtype))
+        scores = tf.reshape(tf.cast(scores, tf.float32), tf.shape(memory.bias))
+        weights = tf.cast(tf.nn.softmax(tf.add_n([scores, memory.bias])), dtype)
         return tf.squeeze(tf.matmul(tf.expand_dims(weights, 1), memory.values), 1), weights
 
     def call(

@@ -27,6 +27,7 @@ LARGE_MATRIX = 512 * 512
 
 _interceptor: ContextVar[Product | None] = ContextVar("interceptor", default=None)
 _deferring: ContextVar[bool] = ContextVar("deferring", default=True)
+_recomputing: ContextVar[bool] = ContextVar("recomputing", default=False)
 _dtype: ContextVar[str] = ContextVar("product_dtype", default="float32")
 _shared: ContextVar[tuple[Any, dict[Any, tf.Tensor]] | None] = ContextVar("shared_panels", default=None)
 
@@ -98,6 +99,25 @@ def sampling() -> contextlib.AbstractContextManager[None]:
         return panels.times(inputs, _panels(kernel, _working_dtype(inputs)), kernel.shape[1])
 
     return _setting(_interceptor, product if _shared.get() else None)
+
+
+def recomputed(function: Callable[..., tf.Tensor], *arguments: tf.Tensor) -> tf.Tensor:
+    """`function(*arguments)`. A step of `scan` runs it again for the gradient, and so keeps nothing of it."""
+    if not _recomputing.get():
+        return function(*arguments)
+
+    @tf.custom_gradient
+    def forgetful(*values: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Any]]:
+        def gradient(upstream: tf.Tensor) -> Any:
+            again = [tf.identity(value) for value in values]
+            with tf.GradientTape() as tape:
+                tape.watch(again)
+                result = function(*again)
+            return tape.gradient(result, again, upstream)
+
+        return function(*values), gradient
+
+    return forgetful(*arguments)
 
 
 def loose_shapes(nest: Nest) -> Nest:
@@ -213,7 +233,7 @@ def scan(
         example, _ = step(tf.nest.map_structure(lambda x: x[:, 0], inputs), state)
     mask = None if needed is None else tf.range(steps - 1, -1, -1)[:, None] < needed
     products = [_DeferredProduct(x, kernel, steps, mask) for x, kernel in factors if _deferring.get()]
-    skips = needed is not None and any(product.panels for product in products)
+    large = any(product.panels for product in products)
     given = [tf.reverse(_swap(x), [0]) for x in tf.nest.flatten(inputs)]
     stacks = [*map(_to_stack, given), *(product.taps for product in products)]
     specs = [*(tf.TensorSpec(x.shape[1:], x.dtype) for x in given), *(product.tap for product in products)]
@@ -221,13 +241,13 @@ def scan(
     def body(time: tf.Tensor, old: Nest, stacks: Nest, outputs: Nest, kept: Nest) -> tuple[Any, ...]:
         stacks, now = map(list, zip(*map(_pop, stacks, specs), strict=True))
         seen: list[tf.Tensor] = []
-        rows = panels.Rows.where(time < needed) if skips else None
+        rows = panels.Rows.where(time < needed) if large and needed is not None else None
 
         def deferred(x: tf.Tensor, _: Any) -> tf.Tensor:
             seen.append(tf.stop_gradient(x))
             return products[len(seen) - 1](x, now[len(given) + len(seen) - 1], rows)
 
-        with _setting(_interceptor, deferred if products else None):
+        with _setting(_interceptor, deferred if products else None), _setting(_recomputing, large):
             output, new = step(tf.nest.pack_sequence_as(inputs, now[: len(given)]), old)
         if lengths is not None:
             new = choose(time < lengths, new, old)

@@ -1,5 +1,6 @@
 """DBG: the dense boundary generator (Lin et al., AAAI 2020). `dbg_sampling` explains N, C and S."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import keras
@@ -47,17 +48,27 @@ def completeness_loss(predicted: tf.Tensor, overlap: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(weights * tf.square(predicted - overlap), 1) / (2 * tf.reduce_sum(weights, 1))
 
 
-def _dropout(values: tf.Tensor, rate: float, training: bool) -> tf.Tensor:
-    """Dropout on a byte of randomness a value, with the rate rounded down to 256ths. The heads are huge."""
+def _relu_and_dropout(values: tf.Tensor, rate: float, training: bool) -> tf.Tensor:
+    """The rate is rounded down to 256ths.
+
+    The heads are huge, so a value gets one byte of randomness, and the result's zeros stand in for the mask.
+    """
     dropped = int(256 * rate)
     if not training or not dropped:
-        return values
+        return tf.nn.relu(values)
     size = tf.size(values)
     words = tf.raw_ops.StatelessRandomUniformFullInt(
         shape=[size // 4 + 1], seed=randomness.next_seed(), dtype=tf.int32
     )
     kept = tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size] >= dropped
-    return values * (tf.reshape(tf.cast(kept, tf.float32), tf.shape(values)) * (256 / (256 - dropped)))
+    scale = 256 / (256 - dropped)
+
+    @tf.custom_gradient
+    def masked(inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+        result = tf.nn.relu(inputs) * (tf.reshape(tf.cast(kept, tf.float32), tf.shape(inputs)) * scale)
+        return result, lambda upstream: tf.raw_ops.ReluGrad(gradients=upstream, features=result) * scale
+
+    return masked(values)
 
 
 class CellProjection(keras.layers.Layer):
@@ -114,9 +125,9 @@ class DBG(Proposer):
         self.spatial = [TimeConvolution(units), TimeConvolution(units // 2)]
         self.motion = [TimeConvolution(units), TimeConvolution(units // 2)]
         self.actionness = [Affine(1) for _ in range(3)]
-        self.completeness = [Affine(units, relu=True), Affine(units, relu=True), Affine(1)]
+        self.completeness = [Affine(units), Affine(units), Affine(1)]
         self.cells = CellProjection(2 * units)
-        self.boundaries = [Affine(units, relu=True), Affine(units, relu=True), Affine(2)]
+        self.boundaries = [Affine(units), Affine(units), Affine(2)]
 
     def repeats(self, timing: Timing) -> int:
         lengths = [end - start for start, end in timing.segments]
@@ -132,7 +143,7 @@ class DBG(Proposer):
 
     def _head(self, layers: list[keras.layers.Layer], values: tf.Tensor, training: bool) -> tf.Tensor:
         for layer in layers[:-1]:
-            values = _dropout(layer(values), self.dropout, training)
+            values = _relu_and_dropout(layer(values), self.dropout, training)
         return layers[-1](values)
 
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dvc_tf.ops import randomness
 from dvc_tf.proposals import dbg_sampling
-from dvc_tf.proposals.dbg import DBG, _dropout, balanced_loss
+from dvc_tf.proposals.dbg import DBG, _relu_and_dropout, balanced_loss
 from dvc_tf.proposals.tiled_matrix import TiledMatrix
 from dvc_tf.timeline import Timing
 from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
@@ -103,9 +103,20 @@ def test_a_tiled_matrix_and_its_gradient_equal_the_dense_matrix(seed, rows, size
 
 def test_the_heads_dropout_drops_its_share_and_keeps_the_mean():
     with randomness.seeded((1, 2)):
-        first, second = (_dropout(tf.ones([301, 333]), 0.3, True).numpy() for _ in range(2))
+        first, second = (_relu_and_dropout(tf.ones([301, 333]), 0.3, True).numpy() for _ in range(2))
     assert ((first == 0).mean(), first.mean()) == pytest.approx((0.3, 1), abs=0.01)
     assert ((first == 0) & (second == 0)).mean() == pytest.approx(0.09, abs=0.01)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_the_heads_gradient_passes_where_a_value_did(training):
+    values = tf.constant(np.random.default_rng(0).normal(size=(7, 9)), tf.float32)
+    with tf.GradientTape() as tape, randomness.seeded((1, 2)):
+        tape.watch(values)
+        result = _relu_and_dropout(values, 0.5, training)
+    assert not np.any(result[values < 0])
+    assert set(np.ravel(result / values)) == {0, 1 + training}
+    np.testing.assert_allclose(tape.gradient(result, values), result / values)
 
 
 def test_soft_nms_equals_a_literal_loop_to_the_last_span():
