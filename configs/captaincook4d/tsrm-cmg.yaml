@@ -3,8 +3,8 @@ base: tsrm-cmg
 units: 96
 text: {min_count: 1, max_words: 30}
 features: {stride: 2, pca: 96}
-proposer: {units: 24, bins: 192, longest: 0.17, dropout: 0, l2: 0.1, span_features: true, changes: true}
-selector: {units: 32, stride: 8, relative: true, nms: 0.4, rerank: true}
+proposer: {units: 24, bins: 192, longest: 0.17, dropout: 0, l2: 0.1, span_features: true, changes: true, max_proposals: 200}
+selector: {units: 32, stride: 8, max_candidates: 200, relative: true, nms: 0.3, rerank: true}
 captioner: {heads: 4, max_rows: 12, dropout: 0.3, swap_context: 0.75}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 stages:

@@ -3,7 +3,7 @@ base: captaincook4d/tsrm-cmg
 text: {min_count: 5, max_words: 16}
 features: {stride: 1, pca: 128}
 proposer: {units: 16, bins: 48, longest: 0.6}
-selector: {stride: 4, nms: 0.3}
+selector: {stride: 4}
 captioner: {max_rows: 8}
 stages:
   proposer: {min_steps: 300}
