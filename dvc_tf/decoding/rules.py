@@ -1,5 +1,6 @@
 """Which token may come next."""
 
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf.decoding.captioner import Captioner
@@ -13,9 +14,10 @@ def token_bias(captioner: Captioner, position: tf.Tensor) -> tf.Tensor:
 
     A sentence has no marker and no unknown token, has at least one word, and ends after `max_words`.
     """
-    ids, position = tf.range(captioner.vocabulary_size), position[..., None]
-    allowed = ((ids > UNKNOWN) & (position < captioner.max_words)) | ((ids == END) & (position > 0))
-    return tf.where(allowed, 0.0, BANNED)
+    ids = np.arange(captioner.vocabulary_size)
+    first_middle_last = np.stack([ids > UNKNOWN, (ids > UNKNOWN) | (ids == END), ids == END])
+    row = tf.cast(position > 0, tf.int32) + tf.cast(position >= captioner.max_words, tf.int32)
+    return tf.gather(np.where(first_middle_last, 0, BANNED).astype(np.float32), row)
 
 
 def repeat_bias(tokens: tf.Tensor, position: tf.Tensor, size: int, vocabulary_size: int) -> tf.Tensor | float:

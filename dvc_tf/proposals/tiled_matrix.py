@@ -35,7 +35,7 @@ class TiledMatrix:
         self.columns[used // size, across] = used % size
 
     def times(self, matrices: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """[B, columns, W] to [B, R, W]. One matrix at a time, so that the tiles' copies stay small.
+        """[B, columns, W] to [B, R, W]. One matrix and one tile at a time, so that the copies stay small.
 
         In `training` it has a gradient of its own, which is quicker and has no place in an export.
         """
@@ -44,7 +44,12 @@ class TiledMatrix:
         dense = tf.reshape(flat, self.shape)
 
         def forward(matrix: tf.Tensor) -> tf.Tensor:
-            tiled = tf.matmul(dense, tf.gather(matrix, self.columns))
+            tiled = tf.map_fn(
+                lambda tile: tf.matmul(tile[0], tf.gather(matrix, tile[1])),
+                (dense, tf.constant(self.columns)),
+                fn_output_signature=tf.float32,
+                parallel_iterations=1,
+            )
             return tf.gather(tf.reshape(tiled, [-1, width]), self.places)
 
         def backward(gradient: tf.Tensor) -> tf.Tensor:
