@@ -9,9 +9,9 @@ captioner: {heads: 4, max_rows: 12, dropout: 0.3, swap_context: 0.75}
 decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 stages:
   proposer:
-    {epochs: 2, min_steps: 700, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, weight_decay: 0.05, validate_every: 2, keep: last}
+    {epochs: 2, min_steps: 1400, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, clip_norm: 5, weight_decay: 0.05, validate_every: 2, keep: last}
   selector:
-    {epochs: 6, min_steps: 400, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 6, keep: last}
+    {epochs: 6, min_steps: 1000, batch_size: 4, learning_rate: 1.0e-2, schedule: cosine, warmup: 0.05, feature_dropout: 0.2, validate_every: 6, keep: last}
   captioner:
     epochs: 2
     min_steps: 850
