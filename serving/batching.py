@@ -86,7 +86,8 @@ class Batcher:
     def _take(self) -> list[_Call]:
         """The oldest call and those that can join it."""
         with self._lock:
-            batch, left = self._waiting[:1], []
+            batch = self._waiting[:1]
+            left: list[_Call] = []
             for call in self._waiting[1:]:
                 sizes = [size for member in (*batch, call) for size in member.sizes]
                 (batch if call.sizes and call.kind == batch[0].kind and _fit(sizes) else left).append(call)
