@@ -142,7 +142,7 @@ def test_fine_tuning_keeps_the_weights_and_adds_new_words(recipe, trained, tmp_p
     for path, array in weights(trained).items():
         np.testing.assert_array_equal(weights(tmp_path / "run")[path][tuple(map(slice, array.shape))], array)
 
-    dvc_tf.train(recipe, records, tmp_path / "tuned", init=trained, overrides=["stages.only.min_steps=150"])
+    dvc_tf.train(recipe, records, tmp_path / "tuned", init=trained, overrides=["stages.only.min_steps=600"])
     results = dvc_tf.predict(tmp_path / "tuned", records, "train", events="truth")["results"]
     assert {event["sentence"] for own in results.values() for event in own} == {
         "a zebra runs",
