@@ -105,7 +105,9 @@ def run_client(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", metavar="MODEL_BASE", help="it is copied, not changed")
-    parser.add_argument("--next", metavar="MODEL_BASE", help="the model to swap in (default: the same again)")
+    parser.add_argument(
+        "--next", metavar="MODEL_BASE", help="a model of the same size to swap in (default: the same again)"
+    )
     parser.add_argument("--features", help="real features to send (default: random ones)")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=60)
