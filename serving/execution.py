@@ -66,4 +66,7 @@ def session_for(graph: Any) -> tf.compat.v1.Session:
     # A signature is a call, which would run Grappler for itself. It is inlined when it is first asked for.
     config.graph_options.optimizer_options.do_function_inlining = True
     config.graph_options.place_pruned_graph = True
+    # Each signature would keep a second copy of its graph, and its own of the large folded constants.
+    config.experimental.disable_output_partition_graphs = True
+    config.graph_options.optimizer_options.max_folded_constant_in_bytes = 2**16
     return tf.compat.v1.Session(graph=tf.Graph(), config=config)

@@ -198,11 +198,22 @@ class DBG(Proposer):
             "boundaries": (tf.reduce_sum(balanced_loss(boundaries, true_boundaries)), videos),
         }
 
-    def propose(self, video: Video) -> Events:
+    def _scores(self, video: Video) -> tf.Tensor:
+        """[B, C]"""
         _, scores, boundaries = self.maps(video, training=False)
         for side, index in enumerate(self._edges()):
             means = tf.math.unsorted_segment_mean(
                 tf.transpose(tf.sigmoid(boundaries[side])), index, self.bins
             )
             scores *= tf.transpose(tf.gather(means, index))
+        return scores
+
+    def propose(self, video: Video) -> Events:
+        # One video at a time: its cells' features take tens of megabytes, and their scores next to nothing.
+        scores = tf.map_fn(
+            lambda one: self._scores(Video(*(field[None] for field in one)))[0],
+            video[:3],
+            fn_output_signature=tf.float32,
+            parallel_iterations=1,
+        )
         return dbg_sampling.soft_nms(self._spans() / self.bins, scores, video.duration, self.max_proposals)

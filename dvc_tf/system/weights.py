@@ -48,6 +48,7 @@ def restore(variables: Mapping[str, keras.Variable], arrays: Mapping[str, np.nda
 
 
 def save_arrays(path: storage.PathLike, arrays: Mapping[str, Any]) -> None:
+    """Variables may stand for arrays. They are copied one at a time, which a `snapshot` is not."""
     with storage.open_write(path) as stream:
         np.savez(stream, allow_pickle=False, **arrays)
 

@@ -90,9 +90,9 @@ class Progress(keras.callbacks.Callback):
     def _save(self) -> None:
         if self.seconds is None:
             return
-        groups = {
-            "weights": snapshot(self.variables),
-            "optimizer": snapshot(self.slots),
+        groups: dict[str, Mapping[str, Any]] = {
+            "weights": self.variables,
+            "optimizer": self.slots,
             "average": self.average,
             "best": self.best,
             "state": {"json": np.array(json.dumps([self.step, self.best_scores]))},

@@ -137,7 +137,7 @@ class Session:
         )
         self.cluster.wait_for_all()
         if self.cluster.is_chief:
-            save_arrays(self._path(info.weights_file), snapshot(system.variables))
+            save_arrays(self._path(info.weights_file), system.variables)
             system.vocabulary.save(self._path(VOCABULARY_FILE))
             self._save_info(info)
         return system, info
@@ -153,7 +153,7 @@ class Session:
             update={"finished_stages": finished, "weights_file": f"{WEIGHTS_PREFIX}{len(finished)}.npz"}
         )
         if self.cluster.is_chief:
-            save_arrays(self._path(info.weights_file), snapshot(system.variables))
+            save_arrays(self._path(info.weights_file), system.variables)
             info.save(self.folder)
             tidy(self.folder, info)
         self.cluster.wait_for_all()
@@ -188,7 +188,7 @@ class Session:
                 ]
                 train(rest, os.path.dirname(file))
                 if self.cluster.is_chief:
-                    save_arrays(file, snapshot(system.variables))
+                    save_arrays(file, system.variables)
                 restore(system.variables, first, file)
             self.cluster.wait_for_all()
 
