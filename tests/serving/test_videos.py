@@ -68,13 +68,15 @@ def serving(*arguments, port=0, **options):
 
 
 def expected(clip, **options):
-    return 200, json.loads(caption(clip, **options).render("json"))
+    """Requests that join into a batch may differ from a lone one in float32's last bit."""
+    text = caption(clip, **options).render("json")
+    return 200, json.loads(text, parse_float=lambda number: pytest.approx(float(number), rel=1e-6))
 
 
 @pytest.mark.parametrize("where", ["embedded", "in front"])
 def test_eight_clients_get_the_commands_captions(base, clips, spool, where):
     answers = [expected(clip, model=base) for clip in clips]
-    assert len({json.dumps(answer) for answer in answers}) == len(clips)
+    assert len({repr(answer) for answer in answers}) == len(clips)
     whole = clips[0].read_bytes()
     broken = [b"", b"some text", whole[: len(whole) // 2], np.random.default_rng(0).bytes(50_000)]
 
