@@ -67,10 +67,13 @@ def serving(*arguments, port=0, **options):
         server.result()
 
 
+def rounded(item):
+    """A request that joins a batch may differ from a lone one in a score's last float32 bit."""
+    return {key: pytest.approx(value, rel=1e-6) if key == "score" else value for key, value in item.items()}
+
+
 def expected(clip, **options):
-    """Requests that join into a batch may differ from a lone one in float32's last bit."""
-    text = caption(clip, **options).render("json")
-    return 200, json.loads(text, parse_float=lambda number: pytest.approx(float(number), rel=1e-6))
+    return 200, json.loads(caption(clip, **options).render("json"), object_hook=rounded)
 
 
 @pytest.mark.parametrize("where", ["embedded", "in front"])
