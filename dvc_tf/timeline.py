@@ -18,6 +18,7 @@ class Event:
     """A span of a video: a true event, a proposal (no sentence) or a prediction.
 
     `labelled_by` is who wrote it, where a file says so. `checked` tells that a person has approved it.
+    `unsure` tells that the model which wrote the sentence doubts it.
     """
 
     start: float
@@ -27,6 +28,14 @@ class Event:
     evidence: tuple[Evidence, ...] = ()
     labelled_by: Literal["model", "person"] | None = None
     checked: bool = False
+    unsure: bool = False
+
+
+class Statement(NamedTuple):
+    """A sentence of a video's summary, and the spans of the events or the speech that it rests on."""
+
+    text: str
+    spans: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)

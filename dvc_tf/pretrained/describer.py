@@ -64,3 +64,7 @@ class Describer(Protocol):
 
 class Unavailable(DvcError):
     """A fault of the model and not of an input, so that there is no use in going on."""
+
+
+class Declined(DvcError):
+    """The model gave no sentence for one event. The video goes on, with what was measured of that event."""

@@ -1,30 +1,19 @@
 """A describer that asks any vision model behind an OpenAI-compatible API."""
 
-import base64
-import io
 import os
 import re
 import urllib.parse
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
 from dvc_tf.errors import DvcError
-from dvc_tf.pretrained import wording
+from dvc_tf.pretrained import message, wording
 from dvc_tf.pretrained.describer import Request, Unavailable, Wishes
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 AT_ONCE = 4
 RETRIES = 4
 TIMEOUT_SECONDS = 600.0
-LONGEST_SIDE = 512
 MAX_TOKENS = 1024  # A model that reasons first needs the room.
-QUESTION = (
-    "What is happening? Answer in one short sentence that says who or what does what. "
-    "Say only what can be seen, and name nobody."
-)
-STILL_QUESTION = "Nothing moves in this part. What is in view? Answer in one short sentence."
 
 
 class EndpointDescriber:
@@ -54,7 +43,7 @@ class EndpointDescriber:
 
     def describe(self, request: Request) -> list[str]:
         try:
-            [choice, *_] = self._ask([{"role": "user", "content": self._content(request)}]).choices
+            [choice, *_] = self._ask([{"role": "user", "content": message.content(request, self.wishes)}]).choices
             text, cut_short = choice.message.content or "", choice.finish_reason == "length"
             text = re.sub(r"(?s)<think>.*?$", "", text.rpartition("</think>")[2])
         except (AttributeError, TypeError, ValueError):
@@ -83,8 +72,8 @@ class EndpointDescriber:
             cause = self._hidden(str(error.__cause__ or error))
             raise Unavailable(f"{self.url}: no answer after {RETRIES + 1} tries: {cause}") from None
 
-    def _explained(self, status: int, message: str) -> DvcError:
-        said = wording.plain(self._hidden(message))[:300]
+    def _explained(self, status: int, reply: str) -> DvcError:
+        said = wording.plain(self._hidden(reply))[:300]
         if status in (401, 403):
             advice = (
                 f"it refused the key in {KEY_VARIABLE}"
@@ -108,32 +97,3 @@ class EndpointDescriber:
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= 6 else text
-
-    def _content(self, request: Request) -> list[dict[str, Any]]:
-        wishes, count = self.wishes, len(request.frames)
-        parts = [_text(f"These are {count} frames, in order, from {request.seconds:.0f} seconds of a video.")]
-        for time, frame in zip(request.times, request.frames, strict=True):
-            parts += [_text(f"At {time:.1f} s:"), {"type": "image_url", "image_url": {"url": _jpeg(frame)}}]
-        lines = [
-            wishes.context and f"About the footage: {wishes.context}",
-            request.fixed
-            and not request.idle
-            and "The camera is fixed; before and after, the scene is empty.",
-            request.speech and f'Heard in this part: "{request.speech}"',
-            request.earlier
-            and f'An earlier part: "{request.earlier}" Call the same people by the same words.',
-            wishes.prompt or (STILL_QUESTION if request.idle else QUESTION),
-            wishes.language and f"Answer in {wishes.language}.",
-        ]
-        return [*parts, _text("\n".join(line for line in lines if line))]
-
-
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def _jpeg(frame: np.ndarray) -> str:
-    image, stream = Image.fromarray(frame), io.BytesIO()
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    image.save(stream, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()

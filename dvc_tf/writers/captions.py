@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Event, Statement
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class CaptionedVideo:
     """`video_path` is None for a feature file, and `duration` where a converted file states none.
 
     `speech` has the spoken words in each event's `sentence`. It is None where nobody listened.
+    `summary` is None where none was asked for.
     """
 
     events: tuple[Event, ...]
@@ -19,6 +20,7 @@ class CaptionedVideo:
     video_path: str | None = None
     truth: tuple[Event, ...] = ()
     speech: tuple[Event, ...] | None = None
+    summary: tuple[Statement, ...] | None = None
 
 
 @dataclass(frozen=True)
