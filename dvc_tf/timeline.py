@@ -30,12 +30,21 @@ class Event:
     checked: bool = False
     unsure: bool = False
 
+    @property
+    def in_doubt(self) -> bool:
+        """Unsure, and no person has checked or rewritten it since."""
+        return self.unsure and not self.checked and self.labelled_by != "person"
+
 
 class Statement(NamedTuple):
-    """A sentence of a video's summary, and the spans of the events or the speech that it rests on."""
+    """A sentence of a video's summary, and the spans of the events or the speech that it rests on.
+
+    It is `outdated` once a person has changed those events.
+    """
 
     text: str
     spans: tuple[tuple[float, float], ...]
+    outdated: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Annotation:
 
     duration: float | None
     events: tuple[Event, ...]
+    summary: tuple[Statement, ...] | None = None
 
 
 @dataclass(frozen=True)

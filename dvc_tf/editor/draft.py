@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Event, Statement
 from dvc_tf.writers.captions import CaptionedVideo, Captions
 from dvc_tf.writers.submission import entry
 
@@ -23,6 +23,22 @@ def revision(name: str, events: tuple[Event, ...]) -> str:
     return f'"{hashlib.sha256(content.encode()).hexdigest()[:32]}"'
 
 
+def _summary_after(before: CaptionedVideo, events: tuple[Event, ...]) -> tuple[Statement, ...] | None:
+    """A statement is outdated if an event within its spans was rewritten, moved, deleted or added."""
+    if before.summary is None:
+        return None
+    kept = {(event.start, event.end, event.sentence) for event in events}
+    said = {event.sentence for event in before.events}
+    changed = [event for event in before.events if (event.start, event.end, event.sentence) not in kept]
+    changed += [event for event in events if event.sentence not in said]
+    return tuple(
+        statement._replace(outdated=True)
+        if any(event.start < end and start < event.end for event in changed for start, end in statement.spans)
+        else statement
+        for statement in before.summary
+    )
+
+
 class Draft:
     """The file at `path`, which need not exist before the first change. `write` returns what it wrote."""
 
@@ -32,7 +48,7 @@ class Draft:
         self.path, self._read, self._write = path, read, write
         self._lock = threading.RLock()
         self._stamp = self._stamp_on_disk()
-        self.captions = read()
+        self.captions = self._as_read = read()
 
     def _stamp_on_disk(self) -> tuple[int, ...] | None:
         if not os.path.exists(self.path):
@@ -44,7 +60,8 @@ class Draft:
         """As it is on the disk now."""
         with self._lock:
             if (stamp := self._stamp_on_disk()) != self._stamp:
-                self.captions, self._stamp = self._read(), stamp
+                self.captions = self._as_read = self._read()
+                self._stamp = stamp
             if name not in self.captions.videos:
                 raise Conflict(f"{self.path} no longer has the video {name}; start dvc-tf review again")
             return self.captions.videos[name]
@@ -58,7 +75,8 @@ class Draft:
                     return
                 if revision(name, video.events) != built_on:
                     raise Conflict("another tab or program has changed this video's captions.")
-                videos = {**self.captions.videos, name: replace(video, events=events)}
+                summary = _summary_after(self._as_read.videos[name], events)  # So undoing lifts the mark.
+                videos = {**self.captions.videos, name: replace(video, events=events, summary=summary)}
                 self.captions = self._write(replace(self.captions, videos=videos))
                 self._stamp = self._stamp_on_disk()
         except OSError as error:

@@ -92,6 +92,7 @@ function moveEnd(event, side, time) {
 function write(event, sentence) {
   Object.assign(event, { sentence, labelled_by: "person", score: 1 });
   delete event.evidence;
+  delete event.unsure;
 }
 
 function showAuthor(event) {
@@ -210,6 +211,7 @@ const actions = {
   merge: onSelected((event) => {
     const next = following(event);
     if (!next) return;
+    event.unsure = inDoubt(event) || inDoubt(next);
     event.timestamp[1] = Math.max(event.timestamp[1], next.timestamp[1]);
     event.sentence = [...new Set([event.sentence, next.sentence])].join(" ").trim();
     if (event.labelled_by !== "model" && next.sentence && next.labelled_by !== "person") event.labelled_by = next.labelled_by;

@@ -50,11 +50,11 @@ class _Entry(pydantic.BaseModel, allow_inf_nan=False):
     evidence: tuple[Evidence, ...] = ()
     labelled_by: Literal["model", "person"] | None = None
     checked: bool = False
+    unsure: bool = False
 
     def event(self) -> Event:
-        return Event(
-            *self.timestamp, self.sentence, self.score, self.evidence, self.labelled_by, self.checked
-        )
+        fields = dict(self)
+        return Event(*fields.pop("timestamp"), **fields)
 
 
 _ENTRIES = pydantic.TypeAdapter(list[_Entry])

@@ -142,4 +142,5 @@ def event(item: Any) -> Event:
         float(score) if isinstance(score, int | float) and abs(score) < 1e38 else 1.0,
         labelled_by=AUTHORS.get(str(item.get("labelled_by")).lower()),
         checked=item.get("checked") is True,
+        unsure=item.get("unsure") is True,
     )

@@ -15,12 +15,11 @@ from dvc_tf.readers.annotations import read_annotation_file
 from dvc_tf.readers.ids import match_ids
 from dvc_tf.readers.label_file import LabelFile
 from dvc_tf.readers.labels.subtitles import SUFFIXES as SUBTITLES
-from dvc_tf.timeline import Event, Evidence
+from dvc_tf.timeline import Event, Evidence, Statement
 from dvc_tf.video.container import probe
 from dvc_tf.video.sources import find_videos
 from dvc_tf.writers.captions import CaptionedVideo, Captions
 
-_TEXT_LINE = re.compile(r"(\d+(?::\d\d)+\.\d) - +(\d+(?::\d\d)+\.\d)(?:  (.*))?")
 _PAGE_DATA = re.compile(r'<script id="captions" type="application/json">(.*)</script>')
 
 
@@ -30,6 +29,13 @@ class VideoFiles(UserDict[str, Any]):
     def __init__(self, given: storage.Paths | None) -> None:
         self.data = find_videos(storage.as_paths(given)) if given else {}
         self._probe = functools.cache(probe)
+
+    @classmethod
+    def named(cls, paths: Mapping[str, str]) -> "VideoFiles":
+        """Of videos that already have their ids."""
+        found = cls(None)
+        found.data = dict(paths)
+        return found
 
     def __getitem__(self, video: str) -> float:
         return self.of(self.data[video])
@@ -87,6 +93,21 @@ def _speech(notes: dict[str, Any], name: str) -> tuple[Event, ...] | None:
     return tuple(events) if name in speech else None
 
 
+def _summary(holder: Any, key: str) -> tuple[Statement, ...] | None:
+    if not isinstance(holder, dict):
+        raise ValueError('"summaries" must be an object')
+    if holder.get(key) is None:
+        return None
+    statements = []
+    for item in values.listed(holder, key):
+        if not isinstance(item, dict):
+            raise ValueError('a summary must list objects with "text" and "timestamps"')
+        text = values.text(item.get("text"), "statement")
+        spans = tuple(map(values.span, values.listed(item, "timestamps")))
+        statements.append(Statement(text, spans, item.get("outdated") is True))
+    return tuple(statements)
+
+
 def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
     first, *others = mappings or [{}]
     return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
@@ -94,7 +115,7 @@ def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _labels(path: str, hints: dict[str, Any]) -> Captions:
     found = read_annotation_file(path, **hints).videos
-    videos = {name: CaptionedVideo(video.events, video.duration) for name, video in found.items()}
+    videos = {name: CaptionedVideo(v.events, v.duration, summary=v.summary) for name, v in found.items()}
     sources = _label_files(path)
     notes, headers = [], []
     for file in sources:
@@ -104,29 +125,14 @@ def _labels(path: str, hints: dict[str, Any]) -> Captions:
                 with values.at(f"video {name[:200]}"):
                     pairs = zip(videos[name].events, items, strict=True)
                     events = tuple(replace(event, evidence=_evidence(item)) for event, item in pairs)
-                    videos[name] = replace(videos[name], events=events, speech=_speech(notes[-1], name))
+                    speech, summary = _speech(notes[-1], name), _summary(notes[-1].get("summaries", {}), name)
+                    videos[name] = replace(videos[name], events=events, speech=speech, summary=summary)
             document.pop("labels", None)  # The events now carry it.
             headers.append(document)
     shared = _shared(notes)
     if trained_on := {values.text(v, "id") for own in notes for v in values.listed(own, "trained_on")}:
         shared["trained_on"] = sorted(trained_on)
     return Captions(videos, shared, _shared(headers), verbatim=files.suffix(sources[0]) in SUBTITLES)
-
-
-def _text(file: LabelFile) -> Captions:
-    """What `caption` prints: a line an event, under the videos' names if there are several."""
-    events: dict[str, list[Event]] = {}
-    name = file.video
-    for number, line in file.lines():
-        with values.at(f"line {number}"):
-            if found := _TEXT_LINE.fullmatch(line):
-                event = Event(*values.span([found[1], found[2]]), values.text(found[3] or ""))
-                events.setdefault(name, []).append(event)
-            elif re.match(r"\d+:\d\d\S* +-", line):
-                raise ValueError("expected an event, as in 0:03.0 - 0:09.5, two spaces and a sentence")
-            else:
-                events.setdefault(name := line, [])
-    return Captions({name: CaptionedVideo(tuple(found), None) for name, found in events.items()})
 
 
 def _page(file: LabelFile) -> Captions:
@@ -138,7 +144,8 @@ def _page(file: LabelFile) -> Captions:
         return tuple(replace(values.event(item), evidence=_evidence(item)) for item in view[track] or ())
 
     speech = None if view["speech"] is None else events("speech")
-    video = CaptionedVideo(events("found"), view["duration"], None, events("truth"), speech)
+    summary = _summary(view, "summary")
+    video = CaptionedVideo(events("found"), view["duration"], None, events("truth"), speech, summary)
     return Captions({view["name"]: video}, verbatim=True)
 
 
@@ -148,8 +155,6 @@ def read_captions(path: storage.PathLike, **hints: Any) -> Captions:
     try:
         if file.suffix == ".html":
             return _page(file)
-        if file.suffix == ".txt" and any(_TEXT_LINE.fullmatch(line.strip()) for line in file.head):
-            return _text(file)
         return _labels(file.path, hints)
     except ValueError as error:
         raise DvcError(f"{path}: {error}") from error

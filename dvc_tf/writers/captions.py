@@ -31,6 +31,7 @@ class Captions:
         notes: More entries under the JSON's `dvc_tf` key.
         header: More top-level keys of the JSON.
         several: Other videos were asked for too, so text names even a single one.
+        place: The file that they are written to, from which a page links its video.
         verbatim: The sentences are subtitle cues, which may be parts of sentences: they get no full stop.
     """
 
@@ -38,6 +39,7 @@ class Captions:
     notes: Mapping[str, Any] = field(default_factory=dict)
     header: Mapping[str, Any] = field(default_factory=dict)
     several: bool = False
+    place: str | None = None
     verbatim: bool = False
 
     def only(self) -> tuple[str, CaptionedVideo]:

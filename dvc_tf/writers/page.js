@@ -4,6 +4,7 @@ const UNPLAYABLE =
 const LATE =
   "This file's time stamps do not start at 0, so the browser may not seek to its end. " +
   "Renumber them with: ffmpeg -i VIDEO -c copy mended.mp4";
+const SHOWN_SPANS = 3;
 let chosen = null;
 
 // A blob seeks at once, where a long data: URL is slow or refused.
@@ -26,6 +27,39 @@ function doubt() {
   return `${chosen?.name ?? "The linked video"} lasts ${clock(video.duration)}, but these captions are for ${clock(span)}. Is it the right file?`;
 }
 
+function playButton([start, end]) {
+  const button = make("button", "", clock(Math.floor(start)));
+  button.title = `Play ${times({ timestamp: [start, end] })}`;
+  button.onclick = () => {
+    seek(start);
+    if (!video.hidden) video.play().catch(() => {});
+  };
+  return button;
+}
+
+// The later times of a statement that has many wait behind a button.
+function statement({ text, timestamps, outdated }) {
+  const buttons = (spans) => spans.flatMap((pair) => [playButton(pair), " "]);
+  const node = make("span", outdated ? "outdated" : "", make("bdi", "", text), " ");
+  if (outdated) node.append(make("b", "flag", "its events were corrected"), " ");
+  node.append(...buttons(timestamps.slice(0, SHOWN_SPANS)));
+  const later = timestamps.slice(SHOWN_SPANS);
+  if (later.length) {
+    const more = make("button", "", `${later.length} more`);
+    more.onclick = () => {
+      const shown = buttons(later);
+      more.replaceWith(...shown);
+      shown[0].focus();
+    };
+    node.append(more, " ");
+  }
+  return node;
+}
+
+if (view.summary?.length) {
+  const paragraph = Object.assign(make("p", "card", ...view.summary.map(statement)), { dir: "auto" });
+  $("#lists").before(Object.assign(make("section", "", make("h2", "", "Summary"), paragraph), { id: "summary" }));
+}
 onLoad((plays) => (plays ? tell(doubt(), true) : tell((!chosen && view.missing) || UNPLAYABLE)));
 $("#file").addEventListener("change", ({ target }) => {
   if (!target.files[0]) return;

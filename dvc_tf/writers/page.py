@@ -16,7 +16,7 @@ from dvc_tf import storage
 from dvc_tf.timeline import Event
 from dvc_tf.writers.captions import Captions
 from dvc_tf.writers.cues import clock, cues, one_line
-from dvc_tf.writers.submission import entry
+from dvc_tf.writers.submission import entry, statement_entry
 from dvc_tf.writers.time_stamps import from_zero
 
 logger = logging.getLogger("dvc_tf.writers")
@@ -40,6 +40,7 @@ def page(captions: Captions) -> str:
         "found": entries(cues(video.events, finish=not captions.verbatim)),
         "truth": entries(cues(video.truth)),
         "speech": None if video.speech is None else entries(cues(video.speech)),
+        "summary": None if video.summary is None else [*map(statement_entry, video.summary)],
         **source,
     }
     return fill("writers/page", view, embedded=embedded)

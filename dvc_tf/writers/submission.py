@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Event, Statement
 from dvc_tf.writers.captions import Captions
 
 FORMAT_VERSION = 1
@@ -38,11 +38,21 @@ def entry(event: Event, marked: bool = False) -> dict[str, Any]:
         item["labelled_by"] = event.labelled_by
     if event.checked:
         item["checked"] = True
+    if event.in_doubt:
+        item["unsure"] = True
+    return item
+
+
+def statement_entry(statement: Statement) -> dict[str, Any]:
+    spans = [[float(start), float(end)] for start, end in statement.spans]
+    item: dict[str, Any] = {"text": statement.text, "timestamps": spans}
+    if statement.outdated:
+        item["outdated"] = True
     return item
 
 
 def caption_json(captions: Captions) -> str:
-    """A submission with durations and speech. It is model-labelled only if a model wrote every event."""
+    """A submission with durations, speech and summaries. It is model-labelled if every event is a model's."""
     videos = captions.videos
     notes: dict[str, Any] = {"format_version": FORMAT_VERSION}
     authors = {event.labelled_by for video in videos.values() for event in video.events}
@@ -57,7 +67,13 @@ def caption_json(captions: Captions) -> str:
         if video.speech is not None
     }:
         notes["speech"] = speech
-    own = ("format_version", "labels", "durations", "speech")
+    if summaries := {
+        name: [*map(statement_entry, video.summary)]
+        for name, video in videos.items()
+        if video.summary is not None
+    }:
+        notes["summaries"] = summaries
+    own = ("format_version", "labels", "durations", "speech", "summaries")
     notes |= {key: value for key, value in captions.notes.items() if key not in own}
     document = submission({name: video.events for name, video in videos.items()}, dvc_tf=notes)
     return json.dumps(document | dict(captions.header), ensure_ascii=False, indent=1) + "\n"

@@ -21,6 +21,8 @@ const words = (className, text) => Object.assign(make("span", className, text), 
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const share = (seconds) => `${(100 * seconds) / span}%`;
 const times = (event) => event.timestamp.map((time) => clock(time, 1)).join(" – ");
+const inDoubt = (event) => Boolean(event.unsure) && !event.checked && event.labelled_by !== "person";
+const spoken = (event) => (inDoubt(event) ? `${event.sentence} (unsure)` : event.sentence);
 const listOf = (event) => [...marks.get(event).card.parentNode.children].map((card) => card.event);
 
 function byTime(a, b) {
@@ -53,7 +55,8 @@ function place(event) {
   const [start, end] = event.timestamp;
   const { bar, card } = marks.get(event);
   Object.assign(bar.style, { left: share(start), width: share(Math.max(0, end - start)) });
-  bar.title = `${times(event)} ${event.sentence}`;
+  for (const mark of [bar, card]) mark.classList.toggle("unsure", inDoubt(event));
+  bar.title = `${times(event)} ${spoken(event)}`;
   bar.firstChild.textContent = card.querySelector(".sentence").textContent = event.sentence;
   card.querySelector("time").textContent = times(event);
 }
@@ -64,7 +67,7 @@ function drawTrack(kind) {
   view[kind].toSorted(byTime).forEach((event, index) => {
     const colour = kind === "found" ? `c${index % COLOURS}` : kind;
     const bar = make("div", `bar ${colour}`, words("", ""));
-    const line = make("div", "line", make("time", ""), words("sentence", ""));
+    const line = make("div", "line", make("time", ""), words("sentence", ""), make("b", "flag", "unsure"));
     const card = make("li", `event ${colour}`, line, ...evidence(event.evidence));
     const free = laneEnds.findIndex((end) => end <= event.timestamp[0]);
     const lane = free < 0 ? laneEnds.length : free;
@@ -93,7 +96,7 @@ function draw() {
   $("#tracks").replaceChildren();
   $("#lists").replaceChildren();
   kinds.forEach(drawTrack);
-  $("#summary").textContent = `${view.found.length} event${view.found.length === 1 ? "" : "s"} in ${clock(span)}`;
+  $("#totals").textContent = `${view.found.length} event${view.found.length === 1 ? "" : "s"} in ${clock(span)}`;
   scroller.scrollLeft = left;
   scrollTo(0, top);
   drawRuler();
@@ -144,7 +147,7 @@ function show(time, follow = true) {
   let begun;
   for (const [event, { bar, card, kind }] of marks) {
     const active = event.timestamp[0] <= time + 0.001 && time + 0.001 < event.timestamp[1];
-    if (active && kind === "found") sentences.push(event.sentence);
+    if (active && kind === "found") sentences.push(spoken(event));
     if (active === card.classList.contains("active")) continue;
     for (const mark of [bar, card]) mark.classList.toggle("active", active);
     card.setAttribute("aria-current", active);

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import dvc_tf
 from dvc_tf.records.reader import Records
+from dvc_tf.timeline import Statement
 from dvc_tf.workflows.caption_files import read_captions
-from tests.editor.running import project, reviewing, saved
+from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
+from tests.editor.running import EVENTS, project, reviewing, saved
 from tests.writers.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
 
 TYPED = "<b>a 猫 naps</b>"
@@ -131,3 +135,30 @@ def test_a_second_tab_is_stopped_and_a_restart_loses_nothing(browser, tmp_path):
     with reviewing(tmp_path, port=address.rpartition(":")[2]):
         wait_for(browser, "$('#status').textContent == 'Saved'")
     assert saved(tmp_path / "draft.json")[0][4] and len(list(tmp_path.glob("*.orig*"))) == 1
+
+
+def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, tmp_path):
+    project(tmp_path)
+    draft = tmp_path / "draft.json"
+    summary = (Statement("A dog runs.", ((0, 2),)), Statement("A cat sits.", ((2, 4),)))
+    events = tuple(replace(event, unsure=True) for event in EVENTS[:3])
+    CaptionResult({"a": CaptionedVideo(events, 10.0, summary=summary)}).write(draft, "json")
+
+    def marks():
+        settle(browser)
+        video = read_captions(draft).videos["a"]
+        shown = [bool(flag.text) for flag in find(browser, "#found .flag")]
+        assert shown == [e.unsure for e in video.events] and len(find(browser, ".bar.unsure")) == sum(shown)
+        assert [s.text for s in video.summary] == [s.text for s in summary]
+        return shown, [statement.outdated for statement in video.summary]
+
+    resize(browser, "desktop")
+    with reviewing(tmp_path) as address:
+        browser.get(address)
+        press(browser, "c")
+        assert marks() == ([False, True, True], [False, False])
+        press(browser, "ENTER", " up", "ENTER")
+        assert marks() == ([False, False, True], [False, True])
+        press(browser, "z")
+        assert marks() == ([False, True, True], [False, False])
+        browser.get("about:blank")

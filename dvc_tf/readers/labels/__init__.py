@@ -8,6 +8,7 @@ from importlib import import_module
 # The first that fits reads the file, so a special layout stands before the general one.
 _NAMES = (
     "subtitles",
+    "transcript",
     "qvhighlights",
     "label_studio",
     "tacos",
