@@ -4,6 +4,7 @@ Each command of `dvc-tf` is a function here. They are imported on first use, so 
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from dvc_tf.errors import DvcError
@@ -39,6 +40,14 @@ __all__ = [
     "serve",
     "train",
 ]
+
+# Each library reads its switch as it loads. Every command, program and Beam worker passes here first.
+_NO_TELEMETRY = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ENABLE_RUNTIME_UPTIME_TELEMETRY": "0",  # TensorFlow
+}
+os.environ.update({name: os.environ.get(name) or off for name, off in _NO_TELEMETRY.items()})
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Process settings that must be made before TensorFlow loads."""
+"""Process settings that must be made before TensorFlow loads, and the cores that the process may use."""
 
 import atexit
 import contextlib
@@ -25,6 +25,21 @@ def own_process() -> None:
     atexit.register(gc.freeze)  # Python would search all of TensorFlow's objects for garbage as it ends.
 
 
+def cores() -> int:
+    """Those that this process's affinity and its container's quota leave it."""
+    import joblib  # It takes a tenth of a second.
+
+    return int(joblib.cpu_count())
+
+
+def thread_limit() -> int:
+    """$OMP_NUM_THREADS, or `cores`. With the whole machine it is 0, and a library chooses for itself."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return 0 if cores() == os.cpu_count() else cores()
+
+
 def configure() -> None:
     """Make TensorFlow fast on a CPU. Call it before importing TensorFlow; the environment's own settings win.
 
@@ -32,6 +47,8 @@ def configure() -> None:
     every large tensor back to the kernel, only to fault its pages in again at the next step.
     """
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Other processes and runtimes share a GPU.
+    if cores() != os.cpu_count():  # TensorFlow does not see a container's quota.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(cores()))
     if platform.machine().lower() in ("x86_64", "amd64"):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):

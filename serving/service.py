@@ -1,13 +1,13 @@
 """What the embedded server's REST and gRPC sides share: one model, and one bounded queue before it."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
+from dvc_tf import runtime
 from dvc_tf.serving import protocol
 from dvc_tf.serving.admission import Queue, Ticket
 from dvc_tf.serving.batching import Batcher
@@ -24,7 +24,7 @@ class Service:
         self.name = name
         self.limits = limits
         self._versions = versions
-        self._queue = Queue(limits, min(os.cpu_count() or 1, 8), "dvc-tf-predict")
+        self._queue = Queue(limits, min(runtime.cores(), 8), "dvc-tf-predict")
         self._batcher = Batcher()
 
     def close(self) -> None:

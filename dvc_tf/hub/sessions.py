@@ -1,9 +1,12 @@
 """Run a network in ONNX Runtime. A large one is converted once, and kept in the user's cache."""
 
+import contextlib
 import functools
 import hashlib
+import io
 import logging
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,33 +16,40 @@ import numpy as np
 import onnxruntime
 import platformdirs
 
-from dvc_tf import progress, storage
+from dvc_tf import progress, runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.hub.download import CONFIG
 from dvc_tf.hub.files import Weights
 from dvc_tf.hub.graph import BYTE, DATA, FLOAT, Graph, Value
 
 logger = logging.getLogger("dvc_tf.hub")
+onnxruntime.disable_telemetry_events()  # For a program that loaded the runtime before it imported dvc_tf.
 
 VERSION = 1
 """Raise it with any change to a graph, so that cached conversions are made anew."""
 PRECISION_VARIABLE = "DVC_TF_PRECISION"
 CACHED_FROM_BYTES = 200_000_000  # A smaller checkpoint converts in less time than is worth the disk.
+CUDA_12_BUILD = "onnxruntime-gpu[cuda,cudnn]>=1.23,<1.27"
+"""Later ones need CUDA 13, whose cuDNN overwrites the files of TensorFlow's."""
 _GPUS = ("CUDAExecutionProvider", "DmlExecutionProvider")
 _CPU = "CPUExecutionProvider"
 
 Build = Callable[[Graph], Sequence[Value]]
 
 
-def load(files: Sequence[Path], part: str, build: Build, int8: bool = False) -> Any:
-    """The session of the graph that `build` makes of the weights in `files`. `part` names it in the cache.
-
-    `int8` asks for integer products, which are for CPUs. $DVC_TF_PRECISION overrules it.
-    """
+def choose_precision(int8: bool) -> str:
+    """`int8` asks for integer products, which are for CPUs. $DVC_TF_PRECISION overrules it."""
     precision = os.environ.get(PRECISION_VARIABLE) or ("int8" if int8 and not gpus() else "float32")
     if precision not in ("int8", "float32"):
         raise DvcError(f"{PRECISION_VARIABLE} must be int8 or float32, not {precision}")
-    bits = exact_bits() if precision == "int8" else None
+    return precision
+
+
+def load(
+    files: Sequence[Path], part: str, build: Build, int8: bool = False, precision: str | None = None
+) -> Any:
+    """The session of the graph that `build` makes of the weights in `files`. `part` names it in the cache."""
+    bits = exact_bits() if (precision or choose_precision(int8)) == "int8" else None
     weights = Weights(files)
     try:
         if sum(file.stat().st_size for file in files) >= CACHED_FROM_BYTES:
@@ -65,6 +75,13 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("dvc-tf") / "models"
 
 
+def cache_key(version: int, files: Sequence[Path]) -> str:
+    """A copy can keep a file's size and modification time, but not the time at which its inode changed."""
+    stats = [(file.resolve(), file.stat()) for file in files]
+    facts = [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
+    return hashlib.sha256(repr((version, facts)).encode()).hexdigest()[:16]
+
+
 def _cached_session(path: Path) -> Any:
     try:
         return _session(str(path), gpus())
@@ -75,9 +92,7 @@ def _cached_session(path: Path) -> Any:
 
 
 def _converted(files: Sequence[Path], part: str, weights: Weights, build: Build, bits: int | None) -> Path:
-    sources = [file.resolve() for file in (*files, files[0].with_name(CONFIG))]
-    identity = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in sources]
-    digest = hashlib.sha256(repr((VERSION, identity)).encode()).hexdigest()[:16]
+    digest = cache_key(VERSION, [*files, files[0].with_name(CONFIG)])
     folder = cache_folder() / f"{part.replace(' ', '-')}-{f'int{bits}' if bits else 'float32'}-{digest}"
     path = folder / "graph.onnx"
     if path.exists():
@@ -98,11 +113,14 @@ def _converted(files: Sequence[Path], part: str, weights: Weights, build: Build,
 def _session(graph: str | bytes, devices: Sequence[str] = ()) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    options.intra_op_num_threads = runtime.thread_limit()
     # Several networks take turns, and the idle threads of each would spin on the others' cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(graph, options, [*devices, _CPU])
+    # The runtime prints a GPU's failures to standard output, which holds our results.
+    with contextlib.redirect_stdout(sys.stderr) if devices else contextlib.nullcontext():
+        session = onnxruntime.InferenceSession(graph, options, [*devices, _CPU])
+    session.disable_fallback()
+    return session
 
 
 @functools.cache
@@ -111,11 +129,18 @@ def gpus() -> tuple[str, ...]:
     offered = [name for name in _GPUS if name in onnxruntime.get_available_providers()]
     if not offered:
         return ()
-    if _GPUS[0] in offered:
-        onnxruntime.preload_dlls()
+    with contextlib.redirect_stdout(io.StringIO()) as complaints:
+        if _GPUS[0] in offered:
+            onnxruntime.preload_dlls()
     graph = Graph(Weights([]))
     trial = _session(graph.finish([graph.op("Neg", graph.input("x", FLOAT, [1]))]), offered)
-    return tuple(name for name in trial.get_providers() if name != _CPU)
+    started = tuple(name for name in trial.get_providers() if name != _CPU)
+    if not started and complaints.getvalue():
+        logger.warning(
+            "ONNX Runtime runs on the CPU, as it cannot load its CUDA libraries (%s); pip install '%s'",
+            *(complaints.getvalue().splitlines()[0], CUDA_12_BUILD),
+        )
+    return started
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """What `serve` does with an uploaded video: the same as `caption` does with a file."""
 
-import os
-
+from dvc_tf import runtime
 from dvc_tf.errors import DvcError
 from dvc_tf.pretrained.describer import Unavailable
 from dvc_tf.serving.admission import timed_out
@@ -34,7 +33,7 @@ def trained(limits: Limits, max_seconds: float) -> Videos:
         if (seconds := probe(path).duration) > max_seconds:
             raise DvcError(f"{path}: it lasts {seconds:g} s, and this server's limit is {max_seconds:g} s")
 
-    at_once = min(os.cpu_count() or 1, MOST_AT_ONCE)
+    at_once = min(runtime.cores(), MOST_AT_ONCE)
     return Videos(check, lambda upload: _reply(Trained(upload.model), upload), limits, at_once)
 
 

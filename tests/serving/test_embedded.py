@@ -120,7 +120,7 @@ def test_a_full_queue_turns_requests_away_but_not_status(model_base, monkeypatch
 
 
 def test_late_requests_fail_and_queued_ones_are_never_run(model_base, monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    monkeypatch.setattr("dvc_tf.runtime.cores", lambda: 1)
     with embedded_server(model_base, limits=Limits(timeout=0.5)) as at:
         with held_model(monkeypatch) as entered:
             assert [call(at.url + PREDICT, DESCRIBE)[0] for _ in range(2)] == [504, 504]
@@ -136,7 +136,7 @@ def test_an_unfinished_upload_gives_up_its_place(model_base, monkeypatch, hang_u
     monkeypatch.setattr("dvc_tf.serving.limits.IDLE_SECONDS", 600 if hang_up else 0.2)
     with embedded_server(model_base, limits=Limits(max_queue=1, timeout=600)) as at:
         with socket.create_connection(address(at.url), timeout=60) as connection:
-            head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
+            head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
             connection.sendall(head.encode())
             reply = connection.makefile("rb")
             assert b" 100 " in reply.readline()
@@ -163,7 +163,7 @@ def is_closed_while_sending(connection, drip):
 def test_idle_and_half_sent_connections_are_closed(model_base, monkeypatch):
     monkeypatch.setattr("dvc_tf.serving.limits.IDLE_SECONDS", 0.3)
     monkeypatch.setattr("dvc_tf.serving.grpc_server.IDLE_SECONDS", 0.3)
-    head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\n"
+    head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\n"
     with embedded_server(model_base) as at:
         for url, start, drip in [
             (at.url, "", b""),

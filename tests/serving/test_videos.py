@@ -160,7 +160,7 @@ def test_the_queue_is_bounded_and_a_client_that_leaves_frees_its_place(base, cli
         first, at = pool.submit(call, url, video), urllib3.util.parse_url(url)
         wait_until(lambda: entered)
         with socket.create_connection((at.host, at.port)) as second:
-            head = f"POST {at.path} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(video)}\r\n\r\n"
+            head = f"POST {at.path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(video)}\r\n\r\n"
             second.sendall(head.encode() + video)
             wait_until(lambda: len(spool()) == 2)
             assert call(url, video)[0] == 503
