@@ -4,17 +4,14 @@ Every write appears whole or not at all, and obeys one rule: dvc-tf deletes or r
 nobody has changed since. `ownership` holds that rule.
 """
 
-from dvc_tf.storage.folders import (
-    LOCK_NAME,
-    copy_folder,
-    discard_folder,
-    lock_file,
-    locked,
-    remove_temporaries,
-)
+from dvc_tf.storage.folders import copy_folder, discard_folder
 from dvc_tf.storage.inputs import check_outputs, check_targets
-from dvc_tf.storage.ownership import back_up, clear, discard, is_ours
+from dvc_tf.storage.locks import lock_file, locked, taking_turns
+from dvc_tf.storage.ownership import back_up, clear, discard, is_ours, migrate
 from dvc_tf.storage.paths import (
+    JOURNALS,
+    LOCK_NAME,
+    SEALS,
     TEMPORARY_PREFIX,
     PathLike,
     Paths,
@@ -36,10 +33,13 @@ from dvc_tf.storage.plain import (
     size,
     write_error,
 )
+from dvc_tf.storage.temporaries import remove_temporaries, temporary, temporary_folder
 from dvc_tf.storage.writing import open_write, write_bytes, write_json
 
 __all__ = [
+    "JOURNALS",
     "LOCK_NAME",
+    "SEALS",
     "TEMPORARY_PREFIX",
     "PathLike",
     "Paths",
@@ -59,6 +59,7 @@ __all__ = [
     "list_files",
     "lock_file",
     "locked",
+    "migrate",
     "open_read",
     "open_write",
     "read_bytes",
@@ -68,6 +69,9 @@ __all__ = [
     "remove_temporaries",
     "rename",
     "size",
+    "taking_turns",
+    "temporary",
+    "temporary_folder",
     "temporary_name",
     "write_bytes",
     "write_error",

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from dvc_tf.errors import DvcError
-from dvc_tf.storage import plain
-from dvc_tf.storage.paths import PathLike, is_remote, temporary_name
+from dvc_tf.storage import ownership, plain
+from dvc_tf.storage.paths import JOURNALS, PathLike, is_remote, join
+from dvc_tf.storage.temporaries import remove_temporaries, temporary
 from dvc_tf.storage.writing import write_bytes
 
 # What runs, records and exports are made of. Results may lie beside these.
@@ -64,15 +65,22 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> No
 
 
 def check_targets(files: Sequence[PathLike], inputs: Iterable[PathLike]) -> None:
-    """As `check_outputs`, for single files, and fail too if they cannot be written."""
+    """As `check_outputs`, for single files, and fail too if they cannot be written.
+
+    What killed commands left beside them is cleared away.
+    """
     check_outputs(files, inputs)
     for path in files:
         if os.path.exists(path) and not os.path.isfile(path):
             raise DvcError(f"{path}: cannot write it: it is not an ordinary file")
     for path in files[:1]:
-        trial = temporary_name(_real(path))
-        try:
-            write_bytes(trial, b"")
-        except DvcError as error:
-            raise DvcError(str(error).replace(trial, os.fspath(path))) from error
-        plain.remove(trial)
+        with temporary(_real(path)) as trial:
+            try:
+                write_bytes(trial, b"")
+            except DvcError as error:
+                raise DvcError(str(error).replace(trial, os.fspath(path))) from error
+    for folder in {os.path.dirname(name) for path in files for name in (os.fspath(path), _real(path))}:
+        remove_temporaries(folder)
+        remove_temporaries(join(folder, JOURNALS))
+    for path in files:
+        ownership.migrate(_real(path))

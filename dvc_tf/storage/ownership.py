@@ -1,8 +1,6 @@
 """The rule: delete or replace only what dvc-tf wrote and nobody has changed since. Keep all else, and say so.
 
-A file is known by its seal, a checksum of its name and content. On a disk, the seal is the nanoseconds of the
-file's modification time; in an object store, it is metadata. So it arrives with the file in one step, moves
-with its folder, and needs no list beside it. A file that has lost its seal is merely kept.
+`seals` tells how a file is known. A file whose seal is not known is merely kept.
 """
 
 import contextlib
@@ -10,57 +8,59 @@ import itertools
 import logging
 import os
 import shutil
-import time
-from collections.abc import Callable, Iterator
-from typing import IO
+from collections.abc import Callable
 
-import google_crc32c
-
-from dvc_tf.storage import plain, remote
-from dvc_tf.storage.paths import PathLike, is_remote, temporary_name
+from dvc_tf.storage import plain, remote, seals
+from dvc_tf.storage.paths import PathLike, in_temporary, is_remote
+from dvc_tf.storage.temporaries import temporary
 
 logger = logging.getLogger("dvc_tf.storage")
-_SECOND = 10**9
-_remembered: dict[str, int] = {}
-"""This process's seals on disks with coarser times, or each checkpoint there would keep the one before."""
+
+_UNKNOWN = ""
 
 
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(1 << 20), b"")
-
-
-def _seal(path: str, by_person: bool, content: IO[bytes] | None = None) -> int:
-    checksum = google_crc32c.value(b"person/" * by_person + os.fsencode(os.path.basename(path)))
-    for block in _blocks(content) if content else ():
-        checksum = google_crc32c.extend(checksum, block)
-    return 1 + checksum % (_SECOND - 1)
-
-
-def _is_sealed(path: str, by_person: bool) -> bool:
-    if is_remote(path):  # An object cannot be changed, only written anew.
-        return remote.seal(path) == str(_seal(path, by_person))
+def _seal_at(path: str, by_person: bool = False) -> str | None:
+    """None where nothing is, and `_UNKNOWN` for what is no readable, ordinary file."""
     if os.path.lexists(path) and (os.path.islink(path) or not os.path.isfile(path)):
-        return False
-    with open(path, "rb") as stream:
-        seals = os.fstat(stream.fileno()).st_mtime_ns % _SECOND, _remembered.get(os.path.abspath(path))
-        return _seal(path, by_person, stream) in seals
+        return _UNKNOWN
+    try:
+        return seals.of(path, path, by_person)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        return _UNKNOWN
+
+
+def _is_known(path: str, seal: str | None, by_person: bool = False) -> bool:
+    if seal is None:
+        return True
+    return seal != _UNKNOWN and (seals.is_noted(path, seal) or seals.is_in_time(path, by_person))
 
 
 def is_ours(path: PathLike, by_person: bool = False) -> bool:
-    """Whether nothing of anyone else's is at `path`. With `by_person`, ours is what the editor saved."""
-    try:
-        return _is_sealed(os.fspath(path), by_person)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    """Whether nothing of anyone else's is at `path`. With `by_person`, ours is a save of a person's work."""
+    path = os.fspath(path)
+    return _is_known(path, _seal_at(path, by_person), by_person)
+
+
+def migrate(path: str) -> None:
+    """Give a file that an earlier release sealed a seal that survives a copy."""
+    if os.path.isfile(path) and not os.path.islink(path):
+        for by_person in (False, True):
+            with contextlib.suppress(OSError):
+                if seals.is_in_time(path, by_person):
+                    return seals.note(path, seals.of(path, path, by_person))
 
 
 def _same(first: str, second: str) -> bool:
-    if any(os.path.islink(path) or os.path.isdir(path) for path in (first, second)):
+    if any(
+        not is_remote(path) and (os.path.islink(path) or not os.path.isfile(path)) for path in (first, second)
+    ):
         return False
     if plain.size(first) != plain.size(second):
         return False
-    with plain.open_read(first) as one, plain.open_read(second) as other:
-        return all(a == b for a, b in zip(_blocks(one), _blocks(other), strict=False))
+    with plain.trying("read", first):
+        return seals.of(first, first) == seals.of(second, first)
 
 
 def _backup_name(path: str, suffix: str) -> str:
@@ -72,15 +72,19 @@ def _backup_name(path: str, suffix: str) -> str:
 
 
 def _copy(source: str, target: str) -> None:
-    draft = temporary_name(target)
-    try:
-        shutil.copy2(source, draft, follow_symlinks=False)
-        if not os.path.islink(draft):
-            with open(draft, "rb") as stream:
-                os.fsync(stream.fileno())
-        os.replace(draft, target)
-    finally:
-        plain.remove(draft)
+    with temporary(target) as draft:
+        if os.path.islink(source):
+            os.symlink(os.readlink(source), draft)
+        else:
+            with open(source, "rb") as old, open(draft, "xb") as new:
+                with contextlib.suppress(OSError):  # Before the content, which may be private.
+                    shutil.copymode(source, draft)
+                shutil.copyfileobj(old, new)
+                new.flush()
+                os.fsync(new.fileno())  # Windows syncs only a file that is open for writing.
+            with contextlib.suppress(OSError):  # Some shares keep neither modes nor times.
+                shutil.copystat(source, draft)
+        plain.move(draft, target)
 
 
 def back_up(path: PathLike, suffix: str = ".bak") -> str:
@@ -99,38 +103,41 @@ def replace(draft: str, path: str, by_person: bool) -> None:
     """Seal the local file `draft` and put it at `path`. A person's save replaces what they have seen."""
     if not is_remote(path) and os.path.exists(path) and not os.path.isfile(path):
         raise OSError("it is not an ordinary file")
-    if not (by_person or is_ours(path) or _same(draft, path)):
-        back_up(path)
-    if is_remote(path):
-        remote.upload(draft, path, str(_seal(path, by_person)))
+    put = remote.upload if is_remote(path) else plain.move
+    if in_temporary(path):
+        put(draft, path)
         return
-    with open(draft, "rb") as stream:
-        seal, now = _seal(path, by_person, stream), time.time_ns()
-    with contextlib.suppress(OSError):
-        os.utime(draft, ns=(now, now - (now - seal) % _SECOND))
-    if os.stat(draft).st_mtime_ns % _SECOND != seal:
-        _remembered[os.path.abspath(path)] = seal
-    os.replace(draft, path)
+    old, new = _seal_at(path, by_person), seals.of(draft, path, by_person)
+    if not (by_person or old == new or _is_known(path, old)):
+        back_up(path)
+    seals.note(path, new)  # First, so that the file is known wherever a kill comes.
+    put(draft, path)
+    if old and old != new:
+        seals.forget(path, old)
 
 
-def _delete(path: PathLike) -> None:
+def _delete(path: str, seal: str | None) -> None:
     """In an object store, a name with no object may still be a folder, which must stay."""
     with plain.trying("remove", path), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        (remote.remove if is_remote(path) else os.remove)(os.fspath(path))
+        (remote.remove if is_remote(path) else os.remove)(path)
+    if seal:
+        seals.forget(path, seal)
 
 
 def discard(path: PathLike, vouch: Callable[[str], bool] | None = None) -> None:
     """Delete a file that is not needed, if its seal or `vouch` says that it is ours. Another's stays."""
-    if is_ours(path) or (vouch and not os.path.islink(path) and vouch(os.fspath(path))):
-        _delete(path)
+    seal = _seal_at(path := os.fspath(path))
+    if _is_known(path, seal) or (vouch and seal and vouch(path)):
+        _delete(path, seal)
     else:
         logger.warning("%s: not needed, but kept, since it may be yours or hold your changes", path)
 
 
 def clear(path: PathLike) -> None:
     """Free a name. Another's file moves to a backup name."""
-    if is_ours(path):
-        _delete(path)
+    seal = _seal_at(path := os.fspath(path))
+    if _is_known(path, seal):
+        _delete(path, seal)
     else:
-        plain.rename(path, backup := _backup_name(os.fspath(path), ".bak"))
+        plain.rename(path, backup := _backup_name(path, ".bak"))
         logger.warning("%s: what it held is kept as %s", path, backup)

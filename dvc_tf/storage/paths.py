@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
-TEMPORARY_PREFIX = ".tmp-"
+TEMPORARY_PREFIX, LOCK_NAME = ".tmp-", ".lock"
+SEALS, JOURNALS = ".dvc-tf", ".captioned"
 _TEMPORARY = re.compile(re.escape(TEMPORARY_PREFIX) + "([0-9a-f]{8})([0-9a-f]{12}-.*)", re.DOTALL)
 
 
@@ -42,5 +43,10 @@ def temporary_name(path: PathLike) -> str:
 
 
 def is_temporary(name: str) -> bool:
-    found = _TEMPORARY.fullmatch(name)
+    """Whether `temporary_name` gave this name, or it is that of such a file's lock."""
+    found = _TEMPORARY.fullmatch(name.removesuffix(LOCK_NAME))
     return found is not None and found[1] == _check_digits(found[2])
+
+
+def in_temporary(path: str) -> bool:
+    return any(map(is_temporary, path.replace(os.sep, "/").split("/")))

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import functools
 import io
+import mimetypes
 import os
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
@@ -11,15 +12,17 @@ from typing import IO, Any, NamedTuple
 from dvc_tf.errors import DvcError
 
 _READ_AHEAD = 1 << 20
-_SEAL = "dvc-tf"
+_TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
+_TYPES = mimetypes.MimeTypes().types_map[True] | {".srt": "text/plain", ".vtt": "text/vtt"}
+"""Python's own table, since the system's differs between machines."""
 
 
 class _Store(NamedTuple):
     requirement: str
-    metadata_argument: str
+    type_argument: str
 
 
-_STORES = {"s3": _Store("'.[s3]'", "Metadata"), "gs": _Store("gcsfs", "metadata")}
+_STORES = {"s3": _Store("'.[s3]'", "ContentType"), "gs": _Store("gcsfs", "content_type")}
 
 
 def _scheme(url: str) -> str:
@@ -57,11 +60,12 @@ def size(url: str) -> int:
         return facts["size"]
 
 
-def list_files(url: str) -> list[str]:
-    """Keys that end in a slash are what consoles make for folders, and are left out."""
+def list_files(url: str, start: str = "") -> list[str]:
+    """The names that begin with `start`. Keys that end in a slash are consoles' folders, and are left out."""
     prefix = url.partition("://")[2].rstrip("/") + "/"
     with contextlib.suppress(FileNotFoundError), _store(url) as store:
-        return [key[len(prefix) :] for key in store.find(url) if key.startswith(prefix) and key[-1] != "/"]
+        keys = store.find(url, prefix=start)
+        return [key[len(prefix) :] for key in keys if key.startswith(prefix) and key[-1] != "/"]
     return []
 
 
@@ -104,16 +108,33 @@ def open_read(url: str) -> IO[bytes]:
     return io.BufferedReader(_Reader(url), _READ_AHEAD)
 
 
-def upload(file: str, url: str, seal: str) -> None:
-    """The object appears whole or not at all. Whoever writes it again drops the `seal`."""
+def _content_type(url: str) -> str:
+    kind = _TYPES.get(os.path.splitext(url)[1].lower(), "application/octet-stream")
+    return f"{kind}; charset=utf-8" if kind.startswith("text/") else kind
+
+
+def upload(file: str, url: str) -> None:
+    """The object appears whole or not at all."""
     with _store(url) as store:
-        store.put_file(file, url, **{_STORES[_scheme(url)].metadata_argument: {_SEAL: seal}})
+        store.put_file(file, url, **{_STORES[_scheme(url)].type_argument: _content_type(url)})
 
 
-def seal(url: str) -> str | None:
-    with _store(url) as store, contextlib.suppress(KeyError):
-        return store.getxattr(url, _SEAL)
-    return None
+def put_empty(url: str) -> None:
+    with _store(url) as store:
+        store.pipe_file(url, b"")
+
+
+def create(url: str, data: bytes) -> bool:
+    """Write an object unless one is there. Of several who try at once, the store lets one succeed."""
+    try:
+        with _store(url) as store:
+            store.pipe_file(url, data, mode="create")
+    except OSError as error:
+        answer = getattr(error.__cause__, "response", None) or {}
+        if isinstance(error, FileExistsError) or answer.get("Error", {}).get("Code") in _TAKEN:
+            return False
+        raise
+    return True
 
 
 def copy(source: str, target: str) -> None:

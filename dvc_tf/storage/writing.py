@@ -3,13 +3,22 @@
 import contextlib
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from dvc_tf.errors import DvcError
 from dvc_tf.storage import ownership, plain
-from dvc_tf.storage.paths import PathLike, is_remote, join, temporary_name
+from dvc_tf.storage.paths import PathLike, is_remote, join
+from dvc_tf.storage.temporaries import temporary, temporary_folder
+
+
+@contextlib.contextmanager
+def _draft(path: str) -> Iterator[str]:
+    if is_remote(path):
+        with temporary_folder() as folder:
+            yield os.path.join(folder, "draft")
+    else:
+        with temporary(path) as draft:
+            yield draft
 
 
 @contextlib.contextmanager
@@ -24,21 +33,17 @@ def open_write(
         by_person: This is a person's own change to the file, which no command may later take for ours.
     """
     path = os.fspath(path)
-    draft = temporary_name(os.path.join(tempfile.gettempdir(), "dvc-tf") if is_remote(path) else path)
     try:
-        os.makedirs(os.path.dirname(draft) or ".", exist_ok=True)
-        with open(draft, "xb") as stream:
-            yield stream
-            stream.flush()
-            if not is_remote(path):
-                os.fsync(stream.fileno())
-        ownership.replace(draft, join(os.path.dirname(path), name()) if name else path, by_person)
+        with _draft(path) as draft:
+            os.makedirs(os.path.dirname(draft) or ".", exist_ok=True)
+            with open(draft, "xb") as stream:
+                yield stream
+                stream.flush()
+                if not is_remote(path):
+                    os.fsync(stream.fileno())
+            ownership.replace(draft, join(os.path.dirname(path), name()) if name else path, by_person)
     except OSError as error:
         raise plain.write_error(path, error) from error
-    finally:
-        if os.path.exists(draft):
-            with contextlib.suppress(DvcError):
-                plain.remove(draft)
 
 
 def write_bytes(path: PathLike, data: bytes, *, by_person: bool = False) -> None:

@@ -32,4 +32,5 @@ def toy_captioner(offset=0):
 
 def content(folder):
     """Every file's bytes, by name."""
-    return {p.name: p.read_bytes() if p.is_file() else None for p in folder.iterdir() if p.name != ".lock"}
+    files = (path for path in folder.iterdir() if path.name not in (".lock", ".dvc-tf"))
+    return {path.name: path.read_bytes() if path.is_file() else None for path in files}

@@ -17,6 +17,7 @@ from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.readers.features import open_features
 from dvc_tf.records.reader import Records
 from dvc_tf.serving.local import ExportedModel
+from dvc_tf.storage.paths import is_temporary
 from dvc_tf.timeline import Clip
 from tests.beam.sample import write_sample
 from tests.caption.stand_in import rows
@@ -64,7 +65,9 @@ def files():
 
 def fill(chance, taken=(), names=LIKE_OURS):
     """Edit some of the files in OUT, take the names `taken`, and add look-alikes. Returns all that."""
-    ours = {name: data for name, data in sorted(files().items()) if name != ".lock"}
+    ours = {
+        name: data for name, data in sorted(files().items()) if name != ".lock" and storage.SEALS not in name
+    }
     edited = [name for name in ours if chance.random() < 0.6 and ".tmp-" not in name]
     own = {name: ours[name] + b"\n" * chance.randint(1, 99) for name in edited}
     spare = [name + chance.choice([".bak", ".bak2", ".orig", "~"]) for name in [*ours, *taken]]
@@ -97,6 +100,7 @@ def survive(command, own, step):
     assert_kept(own)
     run(command)
     assert_kept(own)
+    assert not [path for path in OUT.rglob(".tmp-*") if is_temporary(path.name)]
 
 
 @seeds

@@ -70,13 +70,6 @@ def test_a_renamed_file_and_a_link_are_a_persons():
     assert held("f") == {"b": b"3", "b.bak": b"1", "c": b"2", "c.bak": b"3"}
 
 
-def test_a_disk_with_coarse_times_does_not_fill_with_backups(monkeypatch):
-    monkeypatch.setattr(os, "utime", lambda *_, **__: None)
-    for data in (b"1", b"2", b"3"):
-        storage.write_bytes("f/a", data)
-    assert held("f") == {"a": b"3"}
-
-
 def test_released_records_are_replaced_and_only_a_changed_shard_stays():
     with zipfile.ZipFile(Path(__file__).parents[1] / "endtoend/released/format-1.zip") as archive:
         archive.extractall()
