@@ -29,8 +29,11 @@ class CaptionResult:
     trained_on: tuple[str, ...] = ()
     notes: dict[str, Any] = field(default_factory=dict)
 
-    def render(self, format: str = "text") -> str:
-        """The captions in one of the formats of `caption`. Some hold only one video."""
+    def render(self, format: str = "text", place: PathLike | None = None) -> str:
+        """The captions in one of the formats of `caption`. Some hold only one video.
+
+        `place` is the file that they are for, from which a page links its video.
+        """
         notes = {"labels": MODEL_LABELLED, **self.notes}
         if trained_on := sorted(match_ids(self.videos, self.trained_on)):
             notes["trained_on"] = trained_on
@@ -40,10 +43,11 @@ class CaptionResult:
             )
             for name, video in self.videos.items()
         }
-        return render(Captions(videos, notes, several=bool(self.failures)), format)
+        file = None if place is None else os.fspath(place)
+        return render(Captions(videos, notes, several=bool(self.failures), place=file), format)
 
     def write(self, path: PathLike, format: str) -> None:
-        write_output(path, self.render(format))
+        write_output(path, self.render(format, path))
 
 
 def write_output(path: PathLike, content: str, by_person: bool = False) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import logging
 import os
-import tempfile
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -15,6 +15,7 @@ import pydantic
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.readers.ids import match_ids
+from dvc_tf.storage import JOURNALS
 from dvc_tf.workflows import caption_outputs
 from dvc_tf.workflows.caption_files import read_captions
 from dvc_tf.workflows.caption_outputs import CaptionResult
@@ -24,7 +25,6 @@ from dvc_tf.writers.formats import FORMATS, render
 
 logger = logging.getLogger("dvc_tf.caption")
 
-JOURNALS = ".captioned"
 JOURNAL_SHARE = 0.05
 """A long journal is saved less often, so that saving takes no more than this share of the time."""
 
@@ -43,6 +43,7 @@ class Output:
     """A caption file. A video's `stamp` stands for its input file, the model and the options.
 
     With `resume`, videos are added to what the file holds. Without, they replace it.
+    Commands that add to one file take turns, and each reads the file and its journal anew in its turn.
     """
 
     def __init__(self, path: str, format: str, resume: bool, shared: bool = False) -> None:
@@ -50,13 +51,13 @@ class Output:
         self._merges = resume and shared and not FORMATS[format].one_video
         folder, name = os.path.split(path)
         self._journal = storage.join(folder, JOURNALS, hashlib.sha256(os.fsencode(name)).hexdigest()[:32])
-        self._written, self._waiting = self._read_journal()
+        storage.migrate(self._journal)
         self._save_after = 0.0
-        if not storage.exists(path):
-            self._written = {}
-        elif self._merges:
-            held = self._held().videos
-            self._written = {name: entry for name, entry in self._written.items() if name in held}
+        self._added: _Entries = {}  # This command's own among the waiting.
+        with self._turn():
+            self._read_journal()
+            if self._merges:
+                self._keep_only(self._held())
 
     def knows(self, name: str) -> bool:
         """Whether this run resumes one that captioned a video of that name."""
@@ -67,20 +68,39 @@ class Output:
         if name in self._written and self._written[name].stamp == stamp:
             self._waiting.pop(name, None)
             return self._written[name].video
-        entry = self._waiting.get(name)
-        return entry.video if entry and entry.stamp == stamp else None
+        if name in self._waiting and self._waiting[name].stamp == stamp:
+            self._added[name] = self._waiting[name]
+            return self._added[name].video
+        return None
 
     def add(self, name: str, stamp: str, video: CaptionedVideo) -> None:
-        self._waiting[name] = _Entry(stamp, replace(video, video_path=None, truth=()))
+        entry = _Entry(stamp, replace(video, video_path=None, truth=()))
+        self._waiting[name] = self._added[name] = entry
         if time.monotonic() >= self._save_after:
-            self._save_journal()
+            self._save_progress()
 
     def write(self, result: CaptionResult, several: bool = False) -> None:
         """Put in the videos that the file lacks. If it lacks none, it is not touched."""
-        new = {name: video for name, video in result.videos.items() if name in self._waiting}
-        if not new:
+        self._added = {name: self._added[name] for name in result.videos if name in self._added}
+        if not self._added:
             return
-        held = self._held() if self._merges else Captions({})
+        with self._turn():
+            held = Captions({})
+            if self._merges:
+                self._read_journal()
+                held = self._held()
+            self._keep_only(held)
+            stamps = {name: entry.stamp for name, entry in self._written.items()}
+            new = [name for name, entry in self._added.items() if stamps.get(name) != entry.stamp]
+            if new:  # Another command may have been given the same videos.
+                self._write_file(held, {name: result.videos[name] for name in new}, result, several)
+            self._written |= {name: self._waiting.pop(name) for name in self._added}
+            self._added = {}
+            self._save_journal()
+
+    def _write_file(
+        self, held: Captions, new: dict[str, CaptionedVideo], result: CaptionResult, several: bool
+    ) -> None:
         drafts = {
             name: replace(video, events=tuple(replace(e, labelled_by="model") for e in video.events))
             for name, video in new.items()
@@ -88,12 +108,15 @@ class Output:
         notes = json.loads(result.render("json"))["dvc_tf"] if self._format == "json" else {}
         if trained_on := {*held.notes.get("trained_on", ()), *notes.get("trained_on", ())}:
             notes["trained_on"] = sorted(trained_on)
-        videos = {**held.videos, **drafts}
-        whole = replace(held, videos=videos, notes={**held.notes, **notes}, several=several)
-        caption_outputs.write_output(self.path, render(whole, self._format))
-        self._written = {name: entry for name, entry in self._written.items() if name in held.videos}
-        self._written |= {name: self._waiting.pop(name) for name in new}
-        self._save_journal()
+        videos, notes = {**held.videos, **drafts}, {**held.notes, **notes}
+        content = render(
+            replace(held, videos=videos, notes=notes, several=several, place=self.path), self._format
+        )
+        real = caption_outputs.followed(self.path)
+        by_person = self._merges and not storage.is_ours(real)  # Their work goes into the new file too.
+        if by_person and (held.videos.keys() & new.keys() or not storage.is_ours(real, by_person=True)):
+            storage.back_up(real)
+        caption_outputs.write_output(self.path, content, by_person)
 
     @contextlib.contextmanager
     def filling(self, result: CaptionResult) -> Iterator[None]:
@@ -102,12 +125,18 @@ class Output:
             yield
         except BaseException:
             if result.videos:
-                self._save_journal()
+                self._save_progress()
                 if self._resume or not storage.exists(self.path):
                     self.write(result, several=True)
                 logger.warning("%s: %d inputs are finished; --resume goes on", self.path, len(result.videos))
             raise
         self.write(result, several=bool(result.failures))
+
+    def _turn(self) -> contextlib.AbstractContextManager[None]:
+        return storage.taking_turns(self.path) if self._merges else contextlib.nullcontext()
+
+    def _keep_only(self, held: Captions) -> None:
+        self._written = {name: entry for name, entry in self._written.items() if name in held.videos}
 
     def _held(self) -> Captions:
         """What the file holds now, with any corrections, under the inputs' names."""
@@ -116,8 +145,8 @@ class Output:
             blank and self._format == "text"
         ):  # Then it is not ours to read.
             return Captions({name: entry.video for name, entry in self._written.items()})
-        with tempfile.TemporaryDirectory() as folder:  # The file's own name need not tell its format.
-            stem = os.path.basename(folder)
+        with storage.temporary_folder() as folder:  # The file's own name need not tell its format.
+            stem = secrets.token_hex(8)
             copy = os.path.join(folder, stem + FORMATS[self._format].extension)
             storage.write_bytes(copy, storage.read_bytes(self.path))
             try:
@@ -130,19 +159,28 @@ class Output:
             names[stem] = next(iter(self._written))
         return replace(held, videos={names.get(name, name): video for name, video in held.videos.items()})
 
-    def _read_journal(self) -> Sequence[_Entries]:
+    def _read_journal(self) -> None:
+        written: _Entries = {}
+        waiting: _Entries = {}
         if storage.exists(self._journal):
             try:
-                return _JOURNAL.validate_python(storage.read_json(self._journal))
+                written, waiting = _JOURNAL.validate_python(storage.read_json(self._journal))
             except (DvcError, pydantic.ValidationError):
                 logger.warning("%s: its journal is damaged, so nothing in it counts as finished", self.path)
-        return {}, {}
+        self._written = written if storage.exists(self.path) else {}
+        self._waiting = waiting | self._added
+
+    def _save_progress(self) -> None:
+        with self._turn():
+            start = time.monotonic()
+            if self._merges:
+                self._read_journal()
+            self._save_journal()
+        self._save_after = start + (time.monotonic() - start) / JOURNAL_SHARE
 
     def _save_journal(self) -> None:
-        start = time.monotonic()
         parts = [{name: asdict(e) for name, e in part.items()} for part in (self._written, self._waiting)]
         storage.write_bytes(self._journal, json.dumps(parts, default=float).encode())
-        self._save_after = start + (time.monotonic() - start) / JOURNAL_SHARE
 
 
 def _own_names(read: Sequence[str], own: Sequence[str], text: bool) -> dict[str, str]:

@@ -1,15 +1,18 @@
 """Digests that tell whether a model, its options and an input are those of an earlier run."""
 
 import hashlib
+import io
 import json
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import IO
 
 import numpy as np
 
 from dvc_tf import storage
+from dvc_tf.hub import download
 from dvc_tf.readers.features import read_feature_file
 from dvc_tf.video.folder import META
 from dvc_tf.workflows.caption_inputs import Input, is_feature_file
@@ -19,10 +22,26 @@ _MODEL_FILE = re.compile(
     r"(run|vocabulary|\w*config|tokenizer)\.json|[^/]*\.safetensors(\.index\.json)?|weights-\d+\.npz"
     r"|(\d+/)?(saved_model\.pb|(variables|assets[^/]*)/.*)"
 )
+_TRUTH = ("start", "end", "sentence", "score", "evidence", "labelled_by", "checked")
+"""Named one by one, so that a new field of an event changes no stamp."""
+
+
+def of_pretrained(name: str) -> str | None:
+    """Which weights a model's id or folder stands for here. No weights are fetched for it."""
+    if folder := download.own_folder(name):
+        return download.fingerprint(folder, list(filter(_MODEL_FILE.fullmatch, os.listdir(folder))))
+    return download.PINS.get(name) or download.revision_of(download.find_model(name, [download.CONFIG]))
+
+
+def precision() -> list[str]:
+    """What pretrained networks compute in here: those that ask for int8, and the others."""
+    from dvc_tf.hub import sessions
+
+    return [sessions.choose_precision(int8=True), sessions.choose_precision(int8=False)]
 
 
 def of_models(folders: Iterable[str]) -> list[str]:
-    """The files that make each run, export or pretrained model what it is, and not those that lie beside."""
+    """The files that make each run or export what it is, and not those that lie beside."""
     return [
         of_file(storage.join(folder, name))
         for folder in folders
@@ -33,7 +52,11 @@ def of_models(folders: Iterable[str]) -> list[str]:
 
 def of_file(path: str) -> str:
     """All of a file of up to 16 MiB counts. Of a larger one its size does, and that much spread over it."""
-    with storage.open_read(path) as file:
+    if path.endswith(".json"):  # Git may have changed its line endings.
+        file: IO[bytes] = io.BytesIO(storage.read_bytes(path).replace(b"\r\n", b"\n"))
+    else:
+        file = storage.open_read(path)
+    with file:
         file.seek(0, os.SEEK_END)
         size = file.tell()
         digest = hashlib.sha256(str(size).encode())
@@ -53,5 +76,6 @@ def of_input(item: Input, settings: object) -> str:
     else:
         content = [of_file(item.path)]
     spans = item.given and [(event.start, event.end) for event in item.given.events]
-    facts = json.dumps([settings, content, spans, item.truth], sort_keys=True, default=asdict)
+    truth = [{field: getattr(event, field) for field in _TRUTH} for event in item.truth]
+    facts = json.dumps([settings, content, spans, truth], sort_keys=True, default=asdict)
     return hashlib.sha256(facts.encode()).hexdigest()

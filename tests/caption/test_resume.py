@@ -1,14 +1,25 @@
 import json
 import os
+import shutil
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from dvc_tf.timeline import Event
+from dvc_tf import storage
+from dvc_tf.hub import download
+from dvc_tf.pretrained import local
+from dvc_tf.timeline import Event, Statement
+from dvc_tf.video import encoders
 from dvc_tf.workflows import caption_stamps
 from dvc_tf.workflows.caption import caption
+from dvc_tf.workflows.caption_files import read_captions
+from dvc_tf.workflows.caption_outputs import CaptionedVideo
+from dvc_tf.workflows.caption_resume import Output
 from dvc_tf.workflows.caption_untrained import Untrained
 from dvc_tf.writers.formats import FORMATS
 from tests.caption.stand_in import MODEL, rows
@@ -175,6 +186,94 @@ def test_every_byte_of_a_small_file_counts(tmp_path, monkeypatch):
             (tmp_path / "f").write_bytes(bytes(i == index for i in range(size)))
             digests.add(caption_stamps.of_file(str(tmp_path / "f")))
         assert len(digests) == size + 1
+
+
+@pytest.mark.parametrize("out", ["o.json", "o.csv", "o.txt", "{s3}/o.json"])
+def test_commands_that_add_to_one_file_at_once_lose_nothing(run, model, request, out):
+    out = out.format(s3=request.getfixturevalue("s3")) if "{" in out else out
+    names, together = ["abc", "def", "agh"], threading.Barrier(3, timeout=60)
+    for name in "abcdefgh":
+        rows(f"{name}.npy", 5 if name in "cfh" else 4)
+
+    def find(clip):
+        if len(clip.features) == 5:
+            together.wait()
+        return [Event(0.0, 1.0, "rows")]
+
+    def add(own):
+        return caption([f"{name}.npy" for name in own], model="stand-in", duration=2.0, out=out, resume=True)
+
+    model.find = find
+    with ThreadPoolExecutor(3) as pool:
+        assert not any(result.failures for result in pool.map(add, names))
+    assert sorted(read_captions(out).videos) == list("abcdefgh")
+    model.find = None
+    assert list(add("abcdefgh").videos) == list("abcdefgh")
+    assert not [name for name in storage.list_files(os.path.dirname(out) or ".") if ".bak" in name]
+
+
+def test_corrections_that_were_merged_stay_a_persons(run, seen):
+    run(rows("a.npy"), *OPTIONS, "--out", "o.json")
+    correct("o.json")
+    run(rows("b.npy", 5), *OPTIONS, "--out", "o.json", "--resume")
+    os.remove("o.json.bak")
+    run(rows("c.npy", 6), *OPTIONS, "--out", "o.json", "--resume")
+    assert "4 mended" in Path("o.json").read_text() and not Path("o.json.bak").exists()
+    shutil.copy("o.json", merged := Path("merged"))
+    run(rows("a.npy", 7), *OPTIONS, "--out", "o.json", "--resume")
+    assert Path("o.json.bak").read_bytes() == merged.read_bytes()
+    shutil.copy("o.json", merged)
+    run("b.npy", *OPTIONS, "--out", "o.json")
+    assert Path("o.json.bak2").read_bytes() == merged.read_bytes()
+
+
+def test_an_unwritten_result_of_other_options_replaces_no_correction(run, seen):
+    run(rows("a.npy"), *OPTIONS, "--out", "o.json")
+    correct("o.json")
+    Output("o.json", "json", False, shared=True).add("a", "another stamp", CaptionedVideo((), 2.0))
+    run("a.npy", rows("b.npy", 5), *OPTIONS, "--out", "o.json", "--resume")
+    assert "4 mended" in Path("o.json").read_text()
+
+
+def test_all_of_a_video_survives_the_journal_and_a_workers_result(run):
+    from dvc_tf.workflows.caption_spread import _OUTCOME
+
+    event = Event(0.0, 1.0, "x", unsure=True)
+    summary = (Statement("y", ((0.0, 1.0), (1.5, 2.0))),)
+    video = CaptionedVideo((event,), 2.0, speech=(replace(event, unsure=False),), summary=summary)
+    Output("o.json", "json", False).add("a", "stamp", video)
+    assert Output("o.json", "json", True).finished("a", "stamp") == video
+    sent = json.dumps(_OUTCOME.dump_python(("stamp", video), mode="json"))
+    assert _OUTCOME.validate_python(json.loads(sent)) == ("stamp", video)
+
+
+def test_other_weights_under_one_name_get_another_stamp(tmp_path, monkeypatch):
+    name = "openai/whisper-base"
+    monkeypatch.setenv(download.MODELS_VARIABLE, str(tmp_path))
+    monkeypatch.setattr(caption_stamps, "SAMPLE_BYTES", 1)
+    stamps = [caption_stamps.of_pretrained(name)]
+    (tmp_path / "whisper-base").mkdir()
+    for weights in (bytes(1000), b"\0\1" + bytes(998)):
+        (tmp_path / "whisper-base" / download.WEIGHTS).write_bytes(weights)
+        stamps.append(caption_stamps.of_pretrained(name))
+    (tmp_path / "whisper-base" / "README.md").touch()
+    assert len(set(stamps)) == 3 and caption_stamps.of_pretrained(name) == stamps[-1]
+
+
+@pytest.mark.parametrize("change", ["precision", "encoder", "describer"])
+def test_other_pretrained_networks_caption_again(run, monkeypatch, change):
+    asked, command = [], [films.film(Path("a.mp4")), "--out", "o.json", "--resume"]
+    monkeypatch.setattr(Untrained, "announce", lambda *_: None)
+    monkeypatch.setattr(Untrained, "__call__", lambda *_: (asked.append(1) or [Event(0, 1, "x")], 3.0))
+    monkeypatch.setenv(download.MODELS_VARIABLE, "shelf")
+    monkeypatch.setenv("DVC_TF_PRECISION", "int8")
+    assert run(*command)[0] == run(*command)[0] == 0 and len(asked) == 1
+    if change == "precision":
+        monkeypatch.setenv("DVC_TF_PRECISION", "float32")
+    else:
+        name = encoders.ENCODERS[encoders.BEST].source if change == "encoder" else local.DEFAULT_MODEL
+        storage.write_bytes(Path("shelf", Path(name).name, download.WEIGHTS), b"others")
+    assert run(*command)[0] == 0 and len(asked) == 2
 
 
 def test_resuming_needs_an_output(run, model):
