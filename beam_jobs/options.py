@@ -6,7 +6,13 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, SetupOptions, StandardOptions
+from apache_beam.options.pipeline_options import (
+    DirectOptions,
+    PipelineOptions,
+    PortableOptions,
+    SetupOptions,
+    StandardOptions,
+)
 
 from dvc_tf.errors import DvcError
 
@@ -68,6 +74,8 @@ def pipeline_options(beam_args: Sequence[str] = ()) -> PipelineOptions:
             )
         if setup.setup_file:
             raise DvcError("Dask ships no code: leave out --setup_file, and install dvc-tf on every machine")
+    if _runner(options) == "portable" and not options.view_as(PortableOptions).job_endpoint:
+        raise DvcError("--runner=PortableRunner needs its job server, as in --job_endpoint=127.0.0.1:8099")
     if setup.setup_file:
         setup.setup_file = os.path.abspath(setup.setup_file)  # Beam fails on a bare name.
     return options

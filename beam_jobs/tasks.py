@@ -6,6 +6,8 @@ A task names its input and writes its own shard, so features never pass through 
 import contextlib
 import logging
 import re
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +19,7 @@ from apache_beam.options.pipeline_options import PipelineOptions, StandardOption
 from tqdm import tqdm
 
 from beam_jobs.options import DASK_RUNNER, in_this_process
-from beam_jobs.worker import RESULT, RunAndSave, unload
+from beam_jobs.worker import RESULT, WANTED, RunAndSave, unload
 from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
 
@@ -113,6 +115,24 @@ def _plain_errors(elsewhere: bool) -> Iterator[None]:
             logging.getLogger(name).removeFilter(is_new)
 
 
+def _wait(job: Any) -> str:
+    """Left to Beam, a job would go on, and cost money, after Ctrl-C or SIGTERM has stopped the command."""
+    with contextlib.ExitStack() as stack:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        try:
+            return job.wait_until_finish()
+        except (KeyboardInterrupt, SystemExit):
+            try:
+                job.cancel()
+            except Exception as error:  # Each runner has its own kinds.
+                cause = " ".join(str(error).split())[:300]
+                logger.warning("The Beam job starts no more tasks, but could not be cancelled: %s", cause)
+            raise
+
+
 def run_tasks(
     name: str,
     worker: beam.DoFn,
@@ -135,26 +155,26 @@ def run_tasks(
     def refuse(number: int) -> None:
         raise DvcError(f"{name}: task {number + 1} of {len(tasks)}: {LOST}")
 
-    passing, elsewhere = storage.temporary_name(storage.join(folder, "results")), not in_this_process(options)
-    results = _Results(passing, sizes, take, lost or refuse)
+    elsewhere = not in_this_process(options)
     try:
         pipeline = beam.Pipeline(options=options)
-    except ValueError as error:
+    except (ValueError, ImportError) as error:
         raise DvcError(f"Beam's flags: {error}") from error
-    run = RunAndSave(worker, passing, elsewhere)
-    pipeline | "List tasks" >> beam.Create(list(enumerate(tasks))) | name >> beam.ParDo(run)
-    try:
-        with results.following(name), _plain_errors(elsewhere):
-            if options.view_as(StandardOptions).runner == DASK_RUNNER:
-                from beam_jobs import on_dask
+    with storage.temporary(storage.join(folder, "results")) as passing:
+        storage.write_bytes(storage.join(passing, WANTED), b"")
+        results = _Results(passing, sizes, take, lost or refuse)
+        run = RunAndSave(worker, passing, elsewhere)
+        pipeline | "List tasks" >> beam.Create(list(enumerate(tasks))) | name >> beam.ParDo(run)
+        try:
+            with results.following(name), _plain_errors(elsewhere):
+                if options.view_as(StandardOptions).runner == DASK_RUNNER:
+                    from beam_jobs import on_dask
 
-                state = on_dask.run(pipeline, len(tasks))
-            else:
-                state = pipeline.run().wait_until_finish()
-    finally:
-        unload()
-        with contextlib.suppress(DvcError):  # A worker may still be writing there.
-            storage.remove(passing)
+                    state = on_dask.run(pipeline, len(tasks))
+                else:
+                    state = _wait(pipeline.run())
+        finally:
+            unload()
     if missing := len(tasks) - len(results.taken):
         raise DvcError(
             f"{folder}: the Beam job ended as {state}, but {missing} of its {len(tasks)} results are "

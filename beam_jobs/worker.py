@@ -13,6 +13,8 @@ import apache_beam as beam
 from dvc_tf import storage
 
 RESULT, TRIES = ".json", ".tries"
+WANTED = "wanted"
+"""A file beside the results while the launcher waits. Without it, a job that was not cancelled runs dry."""
 MOST_TRIES = 2
 """Below the four at which Dask and Dataflow give up the whole job."""
 
@@ -58,6 +60,8 @@ class RunAndSave(beam.DoFn):
 
     def process(self, numbered: tuple[int, Any]) -> None:
         stem = storage.join(self._folder, str(numbered[0]))
+        if self._elsewhere and not storage.exists(storage.join(self._folder, WANTED)):
+            return
         if self._elsewhere and storage.exists(stem + RESULT):  # A lost worker's finished tasks come again.
             return
         if _loaded.job != self._folder:

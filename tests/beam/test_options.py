@@ -23,6 +23,7 @@ def test_dask_has_a_short_name(name):
     ("flags", "words"),
     [
         (["--runner=DaskRunner"], "needs a scheduler"),
+        (["--runner=PortableRunner"], "needs its job server"),
         (
             ["--runner=DaskRunner", ADDRESS, "--dask_partitions=3"],
             "unrecognized arguments: --dask_partitions",

@@ -1,5 +1,7 @@
 import logging
+import signal
 import threading
+from unittest import mock
 
 import apache_beam as beam
 import pytest
@@ -33,6 +35,27 @@ def test_a_job_is_one_chain_and_a_missing_result_is_an_error(tmp_path, monkeypat
     assert not any(node.side_inputs or len(node.outputs) > 1 for node in leaves)
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("fault", [None, OSError("no job server")])
+def test_a_stopped_command_cancels_its_job(tmp_path, monkeypatch, caplog, number, fault):
+    def wait():
+        assert callable(signal.getsignal(number)), "the signal would end the process at once"
+        signal.getsignal(number)(number, None)
+
+    job = mock.Mock(wait_until_finish=wait, cancel=mock.Mock(side_effect=fault))
+    monkeypatch.setattr(beam.Pipeline, "run", lambda _: job)
+    options = pipeline_options(["--runner=PortableRunner", "--job_endpoint=127.0.0.1:1"])
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell ignores it.
+    try:
+        with pytest.raises((KeyboardInterrupt, SystemExit)):
+            run_tasks("Job", beam.DoFn(), "ab", [1, 1], str(tmp_path), options)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert job.cancel.call_count == 1 and not list(tmp_path.iterdir())
+    assert ("could not be cancelled: no job server" in caplog.text) == bool(fault)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
 class WaitsForALine(beam.DoFn):
     def process(self, numbered):
         yield numbered[0], numbered[0] == 0 or shown.wait(60)
@@ -63,6 +86,8 @@ class Counts(beam.DoFn):
 
 def test_a_worker_is_set_up_once_repeats_nothing_and_takes_no_error_for_a_crash(tmp_path):
     counts = Counts()
+    worker.RunAndSave(counts, str(tmp_path), True).process((0, "nobody waits for this"))
+    (tmp_path / worker.WANTED).touch()
     for task in [(0, "a"), (1, "b"), (0, "a")]:
         worker.RunAndSave(counts, str(tmp_path), True).process(task)
     assert counts.calls == ["setup", "a", "b"]
