@@ -3,7 +3,7 @@
 Finished videos are skipped when the command is run again. A video that cannot be read is named at the
 end and does not stop the others. Other flags go to Beam.
 
-examples: dvc-tf extract videos/ --out features --encoder best
+examples: dvc-tf extract videos/ --out features
           dvc-tf extract videos/ --out features --runner=DaskRunner --dask_client_address=tcp://HOST:8786
 """
 
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--encoder",
         metavar="NAME",
         help=f"best (now {BEST}), {', '.join(ENCODERS)}, or the Hugging Face id or folder of "
-        "such a model (default: what FEATURES was begun with, else resnet18)",
+        "such a model (default: what FEATURES was begun with, else best)",
     )
     parser.add_argument(
         "--fps", type=float, help="rows a second (default: what FEATURES was begun with, else 1)"

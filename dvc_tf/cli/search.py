@@ -1,9 +1,9 @@
 """Find the moments of an archive that fit a description, with no captions and no training.
 
-FEATURES is a folder that `dvc-tf extract --encoder best` wrote. The best moments are printed even if none
+FEATURES is a folder that `dvc-tf extract` wrote. The best moments are printed even if none
 fits well.
 
-examples: dvc-tf extract videos/ --encoder best --out features/
+examples: dvc-tf extract videos/ --out features/
           dvc-tf search "a dog jumps into a pool" features/
 """
 

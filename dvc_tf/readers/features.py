@@ -1,5 +1,6 @@
 """Reads users' feature files."""
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from dvc_tf.readers import arrays, files
 from dvc_tf.readers.feature_formats import format_of
 from dvc_tf.readers.ids import match_ids
 from dvc_tf.readers.layouts import KIND, Location, Part, find_videos
+from dvc_tf.readers.origin import ORIGIN, same_features
 
 MAX_ROW_DIFFERENCE = 2
 _OPEN_ARCHIVES = 16
@@ -103,7 +105,11 @@ class FeatureSource:
             _side_by_side([FeatureSource([path]) for path in paths]) if join else find_videos(places)
         )
         origins = [None if join else _origin(place) for place in places]
-        if any(origin != origins[0] for origin in origins):
+        # Subfolders may come from different runs of `extract`.
+        metas = {os.path.dirname(at.meta): at.meta for at in self._locations.values() if at.meta and not join}
+        known = {repr(origin): origin for origin in [*origins, *map(_origin, metas.values())] if origin}
+        alike = all(same_features(*pair) for pair in itertools.combinations(known.values(), 2))
+        if not alike or any(origins) != all(origins):
             raise DvcError(
                 f"{self.name}: these features were not all extracted the same way (see origin.json); "
                 "--join-features puts different features of the same videos side by side"
@@ -112,7 +118,9 @@ class FeatureSource:
         self.durations: Mapping[str, float] = _Durations(self._locations)
 
     def ids(self) -> list[str]:
-        return list(self._locations)
+        """A name that only stands for several videos in different folders is not among them."""
+        shared = {video.rpartition("/")[2] for video in self._locations if "/" in video}
+        return [video for video, at in self._locations.items() if not (at.fault and video in shared)]
 
     def match(self, video_ids: Iterable[str]) -> dict[str, str]:
         """As `match_ids`. Failing that, an id may differ by a kind, as in `ID_clip`, on either side."""
@@ -155,7 +163,7 @@ class FeatureSource:
 
 
 def _origin(place: str) -> dict[str, Any] | None:
-    path = storage.join(place if files.is_folder(place) else os.path.dirname(place), "origin.json")
+    path = storage.join(place if files.is_folder(place) else os.path.dirname(place), ORIGIN)
     if not storage.exists(path):
         return None
     if not isinstance(origin := files.read_json(path), dict):

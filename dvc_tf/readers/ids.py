@@ -1,5 +1,6 @@
 """One video goes by several names: with or without `v_`, a folder or a file extension."""
 
+import functools
 import locale
 import os
 import re
@@ -8,9 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 _EXTENSION = re.compile(
-    r"(?<=.)\.(3gp|asf|avi|flv|gif|h264|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv|y4m)$",
+    r"(?<=.)\.(3gp|asf|avi|flv|gif|h264|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv|y4m"
+    r"|264|265|3g2|avc|dav|divx|dv|f4v|h265|hevc|m2t|m2v|mjpe?g|ogm|qt|rm|rmvb|wtv)$",
     re.IGNORECASE,
 )
+_MOST_PARTS = 16
 _LANGUAGE = re.compile(r"(?<=.)\.([a-z]{2,3})([-_][\w-]+)?$")
 _LANGUAGES = {name.partition("_")[0] for name in locale.locale_alias if "_" in name} | {"eng"}
 
@@ -31,13 +34,15 @@ def _prefixed(name: str) -> str:
     return "v_" + _base(name)
 
 
-# Pairs of keys, of a wanted and of an available name, from the strictest match to the loosest.
-_STEPS: tuple[tuple[Callable[[str], str], Callable[[str], str]], ...] = (
-    (_plain, _plain),
-    (_base, _base),
-    (_prefixed, _base),
-    (_base, _prefixed),
-)
+def _tail(name: str, parts: int) -> str:
+    return "/".join(_plain(name).split("/")[-parts:])
+
+
+def _steps(names: Iterable[str]) -> list[tuple[Callable[[str], str], Callable[[str], str]]]:
+    """Pairs of keys, of a wanted and of an available name, from the strictest match to the loosest."""
+    depth = 1 + max((name.count("/") + name.count("\\") for name in names), default=0)
+    tails = [functools.partial(_tail, parts=parts) for parts in range(min(depth, _MOST_PARTS), 0, -1)]
+    return [(_plain, _plain), *((tail, tail) for tail in tails), (_prefixed, _base), (_base, _prefixed)]
 
 
 def _groups(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
@@ -61,7 +66,7 @@ def match_ids(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]
     order, free = list(dict.fromkeys(wanted)), set(available)
     matches = {name: name for name in order if name in free}
     free -= matches.keys()
-    for wanted_key, available_key in _STEPS:
+    for wanted_key, available_key in _steps([*order, *free]):
         if len(matches) == len(order):
             break
         offers = _groups(free, available_key)

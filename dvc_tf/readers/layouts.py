@@ -173,10 +173,14 @@ def find_videos(paths: Sequence[str]) -> dict[str, Location]:
         found[base] = entries[0][1]
         if len(entries) > 1:
             places = [str(location.parts[0] if location.parts else name) for name, location in entries[:2]]
-            if len(dict(entries)) == len(entries):
-                found.update(entries)
+            apart, advice = dict(entries), "keep one"
+            if len(apart) == len(entries):
+                found.update(apart)
+                if base in apart and all(location.meta for location in apart.values()):
+                    continue  # `extract` gave one of them this very name.
+                advice = f"name its folder in the labels, as in {max(apart, key=len)}, {advice}"
             found[base] = Location(
-                fault=f"{places[0]}: video {base}: {places[1]} has features for it too; keep one, "
+                fault=f"{places[0]}: video {base}: {places[1]} has features for it too; {advice}, "
                 "or give each folder its own --features and pass --join-features"
             )
     _join_streams(found)

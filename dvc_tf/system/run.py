@@ -7,6 +7,7 @@ import pydantic
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.origin import describe, same_features
 from dvc_tf.recipes import recipes
 from dvc_tf.recipes.config import Recipe, Settings
 from dvc_tf.recipes.recipes import RUN_FILE
@@ -14,7 +15,6 @@ from dvc_tf.serving import execution
 from dvc_tf.system.system import System
 from dvc_tf.system.weights import load_arrays, restore
 from dvc_tf.text.vocabulary import Vocabulary
-from dvc_tf.video.features import same_features
 
 FORMAT_VERSION = 1
 VOCABULARY_FILE = "vocabulary.json"
@@ -22,7 +22,7 @@ _INFERENCE_SETTINGS = ("decoding", "ranking", "selector", "proposer")
 
 
 def _describe(width: int, origin: dict[str, Any] | None) -> str:
-    return f"width {width}" + (f" from {origin.get('encoder')} at {origin.get('fps')} fps" if origin else "")
+    return f"width {width}" + (f" from {describe(origin)}" if origin else "")
 
 
 class Extent(Settings):
@@ -46,7 +46,7 @@ class RunInfo(Settings):
     feature_origin: dict[str, Any] | None
     extent: Extent
     enlarged_with: list[str]
-    """The validation videos that were trained on."""
+    """The videos of other splits that were trained on."""
     weights_file: str
     finished_stages: dict[str, dict[str, float]]
     """Each finished stage's steps and validation scores."""

@@ -1,6 +1,7 @@
 """Open a video file, and measure it without decoding it."""
 
 import contextlib
+import errno
 import functools
 import logging
 import os
@@ -13,10 +14,17 @@ import av
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.storage import PathLike
+from dvc_tf.video.holes import Holes
 
+# Recorders' bare streams and dated formats, which people convert before they use them.
+RARE_EXTENSIONS = (
+    *(".264", ".265", ".3g2", ".avc", ".dav", ".divx", ".dv", ".f4v", ".h265", ".hevc", ".m2t", ".m2v"),
+    *(".mjpeg", ".mjpg", ".ogm", ".qt", ".rm", ".rmvb", ".wtv"),
+)
 VIDEO_EXTENSIONS = (
     *(".3gp", ".asf", ".avi", ".flv", ".gif", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
     *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
+    *RARE_EXTENSIONS,
 )
 MAX_SECONDS = 100 * 3600
 MAX_PIXELS = 8192 * 8192
@@ -47,6 +55,8 @@ class VideoInfo:
 def open_video(path: PathLike, **options: str) -> Iterator[tuple[Any, Any]]:
     """The container and its video stream. FFmpeg's errors inside the block become DvcError."""
     with storage.open_read(path) as file:
+        if not file.seekable():
+            raise DvcError(f"{path}: a video is read more than once, so it cannot come through a pipe")
         if not file.read(1):
             raise DvcError(f"{path}: the file is empty")
         file.seek(0)
@@ -77,9 +87,28 @@ def _video_stream(path: PathLike, container: Any) -> Any:
     stream = next((s for s in films if best and s.index == best.index), films[0])
     if stream.codec_context is None:
         raise DvcError(f"{path}: its video codec is unknown to FFmpeg, or its header is truncated")
-    if stream.width * stream.height > MAX_PIXELS:
-        raise DvcError(f"{path}: frames of {stream.width} x {stream.height} exceed {MAX_PIXELS:,} pixels")
+    check_size(path, stream.width, stream.height)
+    # Headers may be silent or wrong, and a stream may grow, so the decoder checks each frame.
+    stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     return stream
+
+
+def check_size(path: PathLike, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise DvcError(f"{path}: frames of {width} x {height} exceed {MAX_PIXELS:,} pixels")
+
+
+def frames_in(path: PathLike, packet: Any) -> list[Any] | None:
+    """The frames that a packet of the picture gives, or None if it is damaged."""
+    try:
+        return packet.decode()
+    except av.FFmpegError as error:
+        # Over the limit, a decoder keeps the size that it refused, or forgets its size, or says ERANGE.
+        codec = packet.stream.codec_context
+        check_size(path, codec.width, codec.height)
+        if error.errno == errno.ERANGE or (error.errno == errno.EINVAL and not codec.width):
+            raise DvcError(f"{path}: it has frames that exceed {MAX_PIXELS:,} pixels") from None
+        return None
 
 
 def packets(container: Any, *streams: Any) -> Iterator[Any]:
@@ -135,9 +164,9 @@ def frame_seconds(stream: Any) -> float:
 
 
 def probe(path: PathLike) -> VideoInfo:
-    """Measure a video from its packets, since headers may lack the duration. Refuses a truncated file."""
+    """Measure a video by its packets, since headers may lack the duration. Refuses one with parts missing."""
     with open_video(path) as (container, stream):
-        ends, cut_short, clock, last_byte = _scan(path, container, stream)
+        ends, cut_short, clock, last_byte, short_loss = _scan(path, container, stream)
         if stream.index not in ends:
             raise DvcError(f"{path}: the file holds no frames; it may be truncated")
         played = [s.index for s in (stream, *container.streams.audio) if s.index in ends]
@@ -159,6 +188,8 @@ def probe(path: PathLike) -> VideoInfo:
                 after - before,
                 clock.shown(before),
             )
+        if short_loss is not None:
+            logger.warning("%s: skipped under a second of damaged frames at %.1f s", path, short_loss)
         if kind in _STATES_LENGTH and (cut_short or max(duration, *ends.values()) < stated - 1):
             whole = f" of {stated:.1f} s" * bool(stated)
             raise DvcError(f"{path}: the file is truncated: it ends at {duration:.1f} s{whole}")
@@ -166,7 +197,17 @@ def probe(path: PathLike) -> VideoInfo:
             duration = stated
         if not 0 < duration <= MAX_SECONDS:
             raise DvcError(f"{path}: it lasts {duration:.0f} s; the limit is {MAX_SECONDS // 3600} hours")
-        return VideoInfo(round(duration, 6), stream.width, stream.height, stream.codec_context.name)
+        size = (stream.width, stream.height) if stream.width else _first_size(path)
+        return VideoInfo(round(duration, 6), *size, stream.codec_context.name)
+
+
+def _first_size(path: PathLike) -> tuple[int, int]:
+    """FFmpeg reports no size where its first look met no whole frame, or only frames over the limit."""
+    with open_video(path) as (container, stream):
+        for packet in packets(container, stream):
+            if frames := frames_in(path, packet):
+                return frames[0].width, frames[0].height
+    raise DvcError(f"{path}: no frame of it can be decoded; it may be truncated")
 
 
 def _picture_goes_on(path: PathLike, last_byte: int) -> bool:
@@ -181,19 +222,24 @@ class _Scan(NamedTuple):
     cut_short: bool  # The file stops inside a packet.
     clock: Clock
     last_byte: int  # Where the picture's last packet starts; 0 if another picture runs beside it
+    short_loss: float | None  # The second at which a few frames are first missing
 
 
 def _scan(path: PathLike, container: Any, video: Any) -> _Scan:
     ends: dict[int, float] = {}
     cut_short, previous, usual = False, None, frame_seconds(video)
     gaps, heard, last_byte, other_byte = [], set(), 0, 0
+    holes, zero = Holes(path, container), start_time(container)
     for packet in packets(container):
         if packet.is_discard or (not packet.size and packet.dts is None):
             continue
         index, tick = packet.stream.index, float(packet.time_base)
         stamp = packet.pts if packet.pts is not None else packet.dts
-        start = ends.get(index, start_time(container)) if stamp is None else stamp * tick
+        start = ends.get(index, zero) if stamp is None else stamp * tick
         length = (packet.duration or 0) * tick or (usual if index == video.index else 0)
+        holes.packet(packet, start)
+        if index == video.index:
+            holes.picture(ends.get(index, zero) - zero, start - zero)
         if index == video.index and start - ends.get(index, start) > _JUMP_SECONDS:
             gaps.append((ends[index], start))
         ends[index] = max(ends.get(index, start), start + length)
@@ -210,11 +256,14 @@ def _scan(path: PathLike, container: Any, video: Any) -> _Scan:
             last_byte = packet.pos or last_byte
         elif index != video.index and packet.stream.type == "video":
             other_byte = other_byte or packet.pos
+    if video.index in ends:  # The picture may be lost to the end, while the sound comes back.
+        holes.picture(ends[video.index] - zero, max(ends.values()) - zero)
     # Where the sound goes on, the picture has only paused.
     jumps = [g for g in gaps if container.format.name in BROADCASTS and round(sum(g) / 2) not in heard]
     return _Scan(
         ends,
         cut_short,
-        Clock(start_time(container), tuple(jumps)),
+        Clock(zero, tuple(jumps)),
         0 if 0 < (other_byte or 0) < last_byte else last_byte,
+        holes.first_short_loss,
     )

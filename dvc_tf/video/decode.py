@@ -1,4 +1,4 @@
-"""Frames by presentation time, upright and with square pixels. Only a few are in memory at once."""
+"""Frames by presentation time, upright, in SDR and with square pixels. Few are in memory at once."""
 
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -14,19 +14,22 @@ from dvc_tf.video.container import (
     BROADCASTS,
     VIDEO_EXTENSIONS,
     VideoInfo,
+    check_size,
     clock_of,
     frame_seconds,
+    frames_in,
     open_video,
     packets,
     probe,
 )
+from dvc_tf.video.hdr import tone_mapped
+from dvc_tf.video.holes import MAX_DAMAGED_SECONDS
 
 __all__ = ["VIDEO_EXTENSIONS", "VideoInfo", "frames", "frames_at", "probe", "row_times"]
 
 logger = logging.getLogger("dvc_tf.video")
 
 SEEK_BEYOND_SECONDS = 12.0  # Longer than usual key frame intervals, so that a seek never loses ground.
-MAX_DAMAGED_SECONDS = 1.0
 # FFmpeg's numbers for the colour matrices that its scaler refuses, each with the nearest that it takes.
 _NEAREST_MATRIX = dict.fromkeys((3, 8, 11, 12, 13, 15, 16, 17), 2) | {10: 9, 14: 9}
 
@@ -106,20 +109,18 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
         time: float | None = None
         # A broadcast may begin between key frames, and so may a seek in one.
         lost, begins_whole = 0, seek_to is None and container.format.name not in BROADCASTS
+        fruitless = 0  # Packets since the last frame
         for packet in packets(container, stream):
             if not packet.size and packet.dts is not None:  # Theora's way of repeating a frame.
                 continue
-            try:
-                batch = packet.decode()
-            except av.FFmpegError:
+            batch = frames_in(path, packet)
+            fruitless += 1
+            if batch is None:
                 lost += begins_whole or time is not None
                 if lost * usual > MAX_DAMAGED_SECONDS:
-                    raise DvcError(f"{path}: the video is damaged from {time or 0:.1f} s") from None
-                continue
-            for frame in batch:
-                if lost:
-                    logger.warning("%s: skipped %d damaged frames at %.1f s", path, lost, time or 0)
-                    lost = 0
+                    raise DvcError(f"{path}: the video is damaged from {time or 0:.1f} s")
+            for frame in batch or ():
+                before = time or 0
                 stamp = frame.best_effort_timestamp
                 if stamp is not None:
                     time = clock.shown(float(stamp * stream.time_base))
@@ -129,6 +130,12 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
                     time = 0.0
                 else:
                     return
+                if lost:
+                    # After a damaged key frame, a decoder may drop all up to the next without a word.
+                    if min(time - before, fruitless * usual) > MAX_DAMAGED_SECONDS + usual:
+                        raise DvcError(f"{path}: the video is damaged from {before:.1f} s to {time:.1f} s")
+                    logger.warning("%s: skipped %d damaged frames at %.1f s", path, lost, before)
+                lost = fruitless = 0
                 frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, frame.colorspace)
                 if watch is not None:
                     watch(frame)
@@ -139,10 +146,12 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
 
 def _upright_rgb(path: PathLike, frame: Any, aspect: float, converter: VideoReformatter) -> np.ndarray:
     width = max(1, round(frame.width * aspect)) if 0.25 <= aspect <= 4 else frame.width
+    check_size(path, width, frame.height)
     try:
         pixels = converter.reformat(frame, width=width, format="rgb24", threads=1).to_ndarray()
     except av.FFmpegError as error:
         raise DvcError(f"{path}: cannot convert its {frame.format.name} frames to RGB: {error}") from error
+    pixels = tone_mapped(pixels, frame.color_trc, frame.color_primaries)
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is not None:  # Shown x = a x + c y, and shown y = b x + d y.
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

@@ -88,7 +88,14 @@ def find(name: str, revision: str | None = None) -> Model:
         raise DvcError(f"{folder}: the model's settings are not those of a {kind}: {error!r}") from error
 
 
-def load(model: Model) -> Encode:
+def precision_of(model: Model) -> str:
+    """int8 or float32: what this machine runs the model in, unless an origin says otherwise."""
+    from dvc_tf.hub import sessions
+
+    return sessions.choose_precision(getattr(model.family, "INT8", False))
+
+
+def load(model: Model, precision: str | None = None) -> Encode:
     """A function from RGB frames to one float32 [width] row for each."""
     from dvc_tf.hub import sessions
 
@@ -97,7 +104,7 @@ def load(model: Model) -> Encode:
         [model.folder / WEIGHTS],
         f"{model.kind} picture encoder",
         lambda graph: [model.family.pictures(graph, config, model.view)],
-        getattr(model.family, "INT8", False),
+        precision=precision or precision_of(model),
     )
 
     def encode(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -115,7 +122,9 @@ def load_text(model: Model) -> EncodeText:
     family = model.family
     if not hasattr(family, "texts"):
         raise DvcError(f"{model.name} has no text side; extract the features with --encoder best")
-    tokenizer = files.read_tokenizer(download.find_model(model.name, [TOKENIZER]))
+    tokenizer = files.read_tokenizer(
+        download.find_model(model.name, [TOKENIZER], download.revision_of(model.folder))
+    )
     config = storage.read_json(model.folder / CONFIG)
     session = sessions.load(
         [model.folder / WEIGHTS],

@@ -16,7 +16,6 @@ from dvc_tf.video import decode, encoders
 from dvc_tf.video.shots import ShotCounter
 
 FORMAT_VERSION = 1
-DEFAULT_ENCODER = "resnet18"
 DEFAULT_FPS = 1.0
 MAX_FPS = 120
 MAX_FEATURE_BYTES = 2**31
@@ -29,7 +28,7 @@ class Extracted:
     shots: int
 
 
-def make_origin(encoder: PathLike = DEFAULT_ENCODER, fps: float = DEFAULT_FPS) -> dict[str, Any]:
+def make_origin(encoder: PathLike = "best", fps: float = DEFAULT_FPS) -> dict[str, Any]:
     """Describe a way of extracting, fetching the encoder if need be.
 
     `encoder` is "best", a name in the table of encoders, a Hugging Face id or a folder.
@@ -53,20 +52,8 @@ def make_origin(encoder: PathLike = DEFAULT_ENCODER, fps: float = DEFAULT_FPS) -
         "width": model.width,
         "fingerprint": model.fingerprint,
         "revision": revision,
+        "precision": encoders.precision_of(model),
     }
-
-
-def same_features(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
-    """Whether two origins give the same rows. A model counts by its content, wherever it lies."""
-
-    def essence(origin: Mapping[str, Any]) -> tuple[Any, ...]:
-        return (
-            origin.get("format_version"),
-            origin.get("fps"),
-            origin.get("fingerprint", origin.get("encoder")),
-        )
-
-    return essence(first) == essence(second)
 
 
 def extract_features(path: PathLike, origin: Mapping[str, Any] | None) -> tuple[np.ndarray, float]:
@@ -111,7 +98,7 @@ def load_encoder(origin: Mapping[str, Any]) -> encoders.Encode:
         module = encoders.ENCODERS[origin["encoder"]].load()
         width, encode = module.WIDTH, module.encode
     else:
-        width, encode = model.width, _loaded(model, model.fingerprint)
+        width, encode = model.width, _loaded(model, model.fingerprint, origin.get("precision"))
     if width != origin["width"]:
         raise DvcError(
             f"{origin['encoder']}: it gives {width} channels, but the origin says {origin['width']}"
@@ -128,8 +115,8 @@ def model_of(origin: Mapping[str, Any]) -> encoders.Model | None:
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(model: encoders.Model, fingerprint: str) -> encoders.Encode:
-    return encoders.load(model)
+def _loaded(model: encoders.Model, fingerprint: str, precision: str | None) -> encoders.Encode:
+    return encoders.load(model, precision)
 
 
 @functools.lru_cache(maxsize=1)
@@ -164,4 +151,6 @@ def check_origin(origin: Any) -> None:
         raise DvcError(f"the features' origin has format version {version}; upgrade dvc-tf to read it")
     if not isinstance(origin.get("encoder"), str) or not isinstance(origin.get("width"), int):
         raise DvcError(f"the features' origin names no encoder or no width: {dict(origin)}")
+    if origin.get("precision") not in (None, "int8", "float32"):
+        raise DvcError(f"the features' precision must be int8 or float32, not {origin['precision']}")
     _check_fps(origin.get("fps"))

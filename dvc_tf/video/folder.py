@@ -1,11 +1,14 @@
 """The folder that `extract` writes: origin.json, and <id>.npy with <id>.meta.json for each video.
 
-A video's meta file is written last and marks it as finished.
+A video's meta file is written last and marks it as finished. An id may have folders, and each folder that
+holds rows has its copy of origin.json.
 """
 
 import hashlib
 import json
-from collections.abc import Mapping
+import posixpath
+import shutil
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,19 +18,23 @@ from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.readers.arrays import is_whole_npy
 from dvc_tf.readers.files import visible_files
+from dvc_tf.readers.origin import ORIGIN, describe, same_features
 from dvc_tf.video import features
 
 FORMAT_VERSION = 1
-ORIGIN, ROWS, META = "origin.json", ".npy", ".meta.json"
+ROWS, META = ".npy", ".meta.json"
 _SAMPLE_BYTES = 65536
 
 
 def read_origin(folder: str) -> dict[str, Any] | None:
     """How the features in `folder` were made, or None if it holds none."""
-    if not any(name.endswith(ROWS) and "/" not in name for name in visible_files(folder)):
-        return None
+    rows = [name for name in visible_files(folder) if name.endswith(ROWS)]
     path = storage.join(folder, ORIGIN)
+    if not rows:
+        return None
     if not storage.exists(path):
+        if all("/" in name for name in rows):
+            return None
         raise DvcError(
             f"{folder}: it holds .npy files that `dvc-tf extract` did not write; choose a new folder"
         )
@@ -39,22 +46,35 @@ def read_origin(folder: str) -> dict[str, Any] | None:
     return origin
 
 
-def write_origin(folder: str, origin: Mapping[str, Any]) -> None:
-    """Record `origin`, unless the folder holds features of another."""
-    stored = read_origin(folder)
-    if stored is not None and not features.same_features(stored, origin):
-        old, new = (f"{o['encoder']} at {o['fps']:g} fps" for o in (stored, origin))
-        other = "other weights of that name" if old == new else new
-        raise DvcError(
-            f"{folder}: its features come from {old}, and cannot be mixed with {other}; choose a new folder"
-        )
-    # An id can be found anywhere, so it stays.
-    if stored is None or not download.is_hub_id(stored["encoder"]):
-        storage.write_json(storage.join(folder, ORIGIN), origin)
+def write_origin(folder: str, origin: Mapping[str, Any], ids: Iterable[str] = ()) -> None:
+    """Record `origin`, in the subfolders of `ids` too, unless one of these holds features of another."""
+    below = sorted({posixpath.dirname(video_id) for video_id in ids} - {""})
+    for place in [folder, *(storage.join(folder, name) for name in below)]:
+        stored = read_origin(place)
+        if stored is not None and not same_features(stored, origin):
+            raise DvcError(
+                f"{place}: its features come from {describe(stored)}, and cannot be mixed with "
+                f"{describe(origin)}; choose a new folder"
+            )
+        # An id can be found anywhere, so it stays.
+        if stored is None or not download.is_hub_id(stored["encoder"]):
+            storage.write_json(storage.join(place, ORIGIN), origin)
 
 
-def _read_meta(path: str) -> dict[str, Any]:
+def own_files(folder: str, origin: Mapping[str, Any]) -> set[str]:
+    """The names of the files in `folder`, and in those of its subfolders that have the same origin."""
+    names, places = storage.list_files(folder), {""}
+    for place, name in map(posixpath.split, names):
+        if place and name == ORIGIN:
+            other = storage.read_json(storage.join(folder, place, name))
+            if isinstance(other, dict) and same_features(other, origin):
+                places.add(place)
+    return {name for name in names if posixpath.dirname(name) in places}
+
+
+def read_meta(folder: str, video_id: str) -> dict[str, Any]:
     """Empty for a file that is missing, damaged or not from `extract`."""
+    path = storage.join(folder, video_id + META)
     try:
         meta = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
     except (ValueError, RecursionError):
@@ -65,11 +85,11 @@ def _read_meta(path: str) -> dict[str, Any]:
 def is_finished(folder: str, video_id: str, source: str) -> bool:
     """Whether this file's features are there, whole. Refuses to replace those of another file."""
     path, rows = (storage.join(folder, video_id + suffix) for suffix in (META, ROWS))
-    if not ((meta := _read_meta(path)) and storage.exists(rows)):
+    if not ((meta := read_meta(folder, video_id)) and storage.exists(rows)):
         return False
-    if meta["source_digest"] == _digest(source):
+    if meta["source_digest"] == digest(source):
         return is_whole_npy(rows)
-    if meta.get("source") != source:
+    if meta.get("source") != source:  # As for a.mp4 and A.mp4, on a disk that ignores case
         raise DvcError(
             f"{source}: the id {video_id} already belongs to {meta.get('source')}; "
             f"rename the video, or delete {path} to replace those features"
@@ -83,13 +103,24 @@ def write_video(folder: str, video_id: str, source: str, extracted: features.Ext
     with storage.open_write(storage.join(folder, video_id + ROWS)) as stream:
         np.save(stream, extracted.features)
     meta = {"format_version": FORMAT_VERSION, "duration": extracted.duration, "shots": extracted.shots}
-    storage.write_json(path, meta | {"source": source, "source_digest": _digest(source)})
+    storage.write_json(path, meta | {"source": source, "source_digest": digest(source)})
 
 
-def _digest(source: str) -> str:
+def move_video(folder: str, old_id: str, new_id: str) -> None:
+    """Copies first, so that a command that is killed loses nothing."""
+    moves = [[storage.join(folder, name + ending) for name in (old_id, new_id)] for ending in (ROWS, META)]
+    moves = [move for move in moves if storage.exists(move[0])]
+    for old, new in moves:
+        with storage.open_read(old) as source, storage.open_write(new) as target:
+            shutil.copyfileobj(source, target)
+    for old, _ in moves:
+        storage.clear(old)
+
+
+def digest(source: str) -> str:
     """Tells files apart by their size, start, middle and end, so that a rerun need not read them whole."""
     size = storage.size(source)
-    digest = hashlib.sha256(str(size).encode())
+    hashed = hashlib.sha256(str(size).encode())
     for offset in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
-        digest.update(storage.read_range(source, offset, min(_SAMPLE_BYTES, size - offset)))
-    return digest.hexdigest()
+        hashed.update(storage.read_range(source, offset, min(_SAMPLE_BYTES, size - offset)))
+    return hashed.hexdigest()

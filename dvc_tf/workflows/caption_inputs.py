@@ -13,12 +13,14 @@ from dvc_tf.readers import arrays, feature_tables
 from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.readers.features import read_feature_file
 from dvc_tf.readers.ids import match_ids
+from dvc_tf.readers.origin import ORIGIN, describe, same_features
 from dvc_tf.readers.proposals import read_proposals
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Annotation, Event
-from dvc_tf.video.container import VIDEO_EXTENSIONS
-from dvc_tf.video.features import same_features
-from dvc_tf.video.folder import META, ORIGIN
+from dvc_tf.video import sources
+from dvc_tf.video.folder import META
+from dvc_tf.video.sources import stem_of  # noqa: F401
+from dvc_tf.workflows.caption_files import VideoFiles
 
 logger = logging.getLogger("dvc_tf.caption")
 
@@ -46,54 +48,49 @@ def is_feature_file(path: str) -> bool:
     return path.lower().endswith(FEATURE_EXTENSIONS + _OTHER_FEATURE_EXTENSIONS)
 
 
-def stem_of(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
-
-
-def _name_of(path: str) -> str:
-    """A stem that is not UTF-8 is read as Western European, since every format needs text."""
-    stem = stem_of(path).encode(errors="surrogateescape")
+def _as_text(name: str) -> str:
+    """A name that is not UTF-8 is read as Western European, since every format needs text."""
+    data = name.encode(errors="surrogateescape")
     try:
-        return stem.decode()
+        return data.decode()
     except UnicodeDecodeError:
-        return stem.decode("cp1252", "backslashreplace")
+        return data.decode("cp1252", "backslashreplace")
 
 
 def find_inputs(inputs: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Each file by its stem, and the reason for each input that gives no file."""
-    files: dict[str, str] = {}
+    """Each file by its name, and the reason for each input that gives no file."""
+    paths: list[str] = []
     failures: dict[str, str] = {}
     for given in inputs:
         try:
-            paths = _files(given)
+            paths += _files(given)
         except DvcError as error:
-            failures[given], paths = str(error), []
-        for path in paths:
-            stem = _name_of(path)
-            first = files.setdefault(stem, path)
-            if os.path.realpath(first) != os.path.realpath(path):
-                raise DvcError(f"{first} and {path} would both be called {stem}; rename one of them")
+            failures[given] = str(error)
+    files: dict[str, str] = {}
+    for stem, path in sources.name_files(paths).items():
+        name = _as_text(stem)
+        if files.setdefault(name, path) != path:
+            raise DvcError(f"{files[name]} and {path} would both be called {name}; rename one of them")
     return files, failures
+
+
+def output_stems(files: Mapping[str, str]) -> list[str]:
+    """Each input's name as its file spells it, so that a player finds the subtitles beside the video."""
+    return list(sources.name_files(files.values()))
 
 
 def _files(given: str) -> list[str]:
     """A file itself, or a folder's videos, or else its feature files."""
-    names = storage.list_files(given)
-    if not names and not os.path.isdir(given):
-        if not storage.exists(given):
-            raise DvcError(f"{given}: no such file or folder")
+    if (names := sources.folder_files(given)) is None:
         return [given]
     if "run.json" in names:
         raise DvcError(f"{given}: this is a run, not an input; put --model before each run")
-    visible = [name for name in names if not any(part.startswith(".") for part in name.split("/"))]
-    visible = [name for name in visible if not name.endswith(("_fps.npy", "_timestamps_ms.npy"))]
-    for extensions in (VIDEO_EXTENSIONS, FEATURE_EXTENSIONS):
-        if found := [name for name in visible if name.lower().endswith(extensions)]:
-            if others := sorted(name for name in {*visible} - {*found} if not name.endswith(".json")):
-                more = f" and {len(others) - 3} more" if len(others) > 3 else ""
-                logger.info("%s: left out: %s%s", given, ", ".join(others[:3]), more)
-            return [storage.join(given, name) for name in found]
-    raise DvcError(f"{given}: the folder holds no videos and no feature files")
+    names = [name for name in names if not name.endswith(("_fps.npy", "_timestamps_ms.npy"))]
+    found = sources.videos_among(names) or [n for n in names if n.lower().endswith(FEATURE_EXTENSIONS)]
+    if not found:
+        raise DvcError(f"{given}: the folder holds no videos and no feature files")
+    sources.mention_left_out(given, (name for name in {*names} - {*found} if not name.endswith(".json")))
+    return [storage.join(given, name) for name in found]
 
 
 def read_features(
@@ -103,11 +100,10 @@ def read_features(
     features = read_feature_file(path)
     made = _beside(storage.join(os.path.dirname(path), ORIGIN))
     if origin and made and not same_features(origin, made):
-        theirs, ours = (f"{o.get('encoder')} at {o.get('fps')} fps" for o in (made, origin))
-        cause = f"these features come from {theirs}, but the model was trained on"
-        if made.get("fingerprint", made.get("encoder")) != origin.get("fingerprint", origin.get("encoder")):
-            raise DvcError(f"{path}: {cause} {'other weights of that name' if ours == theirs else ours}")
-        logger.warning("%s: %s %s", path, cause, ours)
+        raise DvcError(
+            f"{path}: these features come from {describe(made)}, but the model was trained on "
+            f"{describe(origin)}; give it the video, or extract that in the model's way"
+        )
     if duration is None:
         duration = _beside(os.path.splitext(path)[0] + META).get("duration", annotated)
     if not isinstance(duration, int | float):
@@ -129,8 +125,10 @@ def with_labels(
     fps: float | None,
 ) -> list[Input]:
     """The inputs with what the two files say of them. One that `events` does not know joins `failures`."""
-    spans = {} if events is None else _read_labels(events, list(files), columns, fps)
-    true = {} if truth is None else _read_labels(truth, list(files), columns, fps)
+    videos = VideoFiles.named({name: path for name, path in files.items() if not is_feature_file(path)})
+    hints = {"columns": columns, "fps": fps, "durations": videos}
+    spans = {} if events is None else _read_labels(events, list(files), **hints)
+    true = {} if truth is None else _read_labels(truth, list(files), **hints)
     items = []
     for name, path in files.items():
         if events is not None and name not in spans:
@@ -143,17 +141,15 @@ def with_labels(
     return items
 
 
-def _read_labels(
-    path: PathLike, names: Sequence[str], columns: Mapping[str, str] | None, fps: float | None
-) -> dict[str, Annotation]:
+def _read_labels(path: PathLike, names: Sequence[str], **hints: Any) -> dict[str, Annotation]:
     """What a file of annotations or proposals says of those `names` that it knows."""
     try:
-        labels = read_annotations(path, columns=columns, fps=fps)
+        labels = read_annotations(path, **hints)
     except DvcError as error:
         try:
             labels = {
                 video: Annotation(None, tuple(events))
-                for video, events in read_proposals(path, columns=columns, fps=fps).items()
+                for video, events in read_proposals(path, **hints).items()
             }
         except DvcError:
             raise error from None

@@ -1,6 +1,7 @@
 """From videos to a folder of features."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,14 +32,13 @@ def extract(
 ) -> Extraction:
     """Write the features of the videos in `inputs` (files or folders) into the folder `out`.
 
-    `encoder` and `fps` default to those that `out` was begun with, and else to resnet18 at one frame a
-    second. `encoder="best"` is the recommended one. Finished videos are skipped.
-    If some videos cannot be read, all others are extracted, and then
+    `encoder` and `fps` default to those that `out` was begun with, and else to the best encoder at one frame
+    a second. Finished videos are skipped. If some videos cannot be read, all others are extracted, and then
     a DvcError names each with its cause.
     """
     from beam_jobs.extract import extract_videos
     from beam_jobs.options import pipeline_options
-    from dvc_tf.video import folder, sources
+    from dvc_tf.video import folder, placing, sources
 
     options = pipeline_options(beam_args)
     videos = sources.find_videos(storage.as_paths(inputs))
@@ -47,9 +47,10 @@ def extract(
     origin = _origin(folder.read_origin(out), encoder, fps)
     with storage.locked(out):
         folder.write_origin(out, origin)
-        pending, skipped, failed = {}, [], {}
+        placed, failed = placing.place(out, origin, videos)
+        pending, skipped = {}, []
         present = set(storage.list_files(out))  # An object store lists a thousand names for one request.
-        for video_id, source in progress.bar("Checking", len(videos), videos.items(), delay=2):
+        for video_id, source in progress.bar("Checking", len(placed), placed.items(), delay=2):
             try:
                 sources.check_name(source)
                 if video_id + folder.META in present and folder.is_finished(out, video_id, source):
@@ -60,8 +61,10 @@ def extract(
                 failed[video_id] = str(error)
         if pending:
             logger.info("Encoding with %s at %g fps", origin["encoder"], origin["fps"])
+            folder.write_origin(out, origin, pending)
             failed |= extract_videos(pending, origin, out, options)
-            storage.remove_temporaries(out)
+            for place in {os.path.dirname(storage.join(out, video_id)) for video_id in pending}:
+                storage.remove_temporaries(place)
     if failed:
         done = len(videos) - len(failed)
         summary = f"{len(failed)} of {len(videos)} videos failed" + f"; the rest are in {out}" * bool(done)
@@ -70,12 +73,17 @@ def extract(
 
 
 def _origin(stored: dict[str, Any] | None, encoder: PathLike | None, fps: float | None) -> dict[str, Any]:
+    from dvc_tf.hub.sessions import PRECISION_VARIABLE
     from dvc_tf.video import features
 
     if stored is None:
-        if encoder is None:
-            encoder = features.DEFAULT_ENCODER
-            logger.info("Using %s. With --encoder best, models write far better captions", encoder)
-        return features.make_origin(encoder, features.DEFAULT_FPS if fps is None else fps)
+        return features.make_origin(
+            "best" if encoder is None else encoder, features.DEFAULT_FPS if fps is None else fps
+        )
     fps = stored["fps"] if fps is None else fps
-    return {**stored, "fps": fps} if encoder is None else features.make_origin(encoder, fps)
+    origin = {**stored, "fps": fps} if encoder is None else features.make_origin(encoder, fps)
+    # The folder's precision holds on any machine, and one that is unknown stays so.
+    origin.pop("precision", None)
+    if "precision" in stored:
+        origin["precision"] = os.environ.get(PRECISION_VARIABLE) or stored["precision"]
+    return origin

@@ -11,7 +11,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.video import encoders
 from dvc_tf.video.features import model_of
-from dvc_tf.video.folder import META, ROWS, read_origin
+from dvc_tf.video.folder import META, ROWS, own_files, read_origin
 from dvc_tf.workflows.search_moments import Moment, ScoredVideo, best_moments
 
 logger = logging.getLogger("dvc_tf.search")
@@ -38,9 +38,11 @@ def search(text: str, features: storage.PathLike, *, top: int = 10) -> list[Mome
     if text != text.encode(errors="ignore").decode():
         raise DvcError("the text is not valid UTF-8")
     folder = os.fspath(features)
-    names = {name for name in storage.list_files(folder) if "/" not in name and not name.startswith("._")}
+    origin, names = None, set()
+    if any(name.endswith(META) for name in storage.list_files(folder)) and (origin := read_origin(folder)):
+        names = {name for name in own_files(folder, origin) if not os.path.basename(name).startswith("._")}
     videos = sorted(name.removesuffix(ROWS) for name in names if name.endswith(ROWS))
-    if not any(video + META in names for video in videos) or (origin := read_origin(folder)) is None:
+    if origin is None or not any(video + META in names for video in videos):
         raise DvcError(f"{folder}: not a folder of extracted features; make one with `{_ADVICE}`")
     query = text_encoder(origin, folder)(text)
     scored = []

@@ -117,7 +117,7 @@ def test_each_format_to_a_folder_a_file_and_the_terminal(run, model, format, nam
     [
         (["a.npy", "b.npy", "--format", "srt"], "give --out a folder"),
         (["a.npy", "b.npy", "--out", "x.srt"], "give --out a folder"),
-        (["a.npy", "in/a.npy"], "both be called a"),
+        (["a.npy", "a.npz"], "both be called a"),
         (["a.npy", "--out", "a.npy"], "also an input"),
         (["a.npy", "--events", "e.csv", "--out", "e.csv"], "also an input"),
         (["a.npy", "--out", "b.npy/x.txt"], "b.npy/x.txt: cannot write"),
@@ -125,7 +125,7 @@ def test_each_format_to_a_folder_a_file_and_the_terminal(run, model, format, nam
     ],
 )
 def test_refusals_come_before_the_work(run, model, arguments, cause):
-    rows("a.npy"), rows("b.npy"), rows("in/a.npy")
+    rows("a.npy"), rows("b.npy"), Path("a.npz").touch()
     Path("e.csv").write_text("video,start,end,sentence\na,0,1,x\n")
     model.caption = None
     status, _, err = run(*arguments, *MODEL, "--duration", 2)

@@ -11,7 +11,9 @@ from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.readers.features import open_features
 from dvc_tf.video import features
 from dvc_tf.workflows import demo_data
+from dvc_tf.workflows.caption_inputs import read_features
 from dvc_tf.workflows.extract import extract
+from tests.video import tiny_xclip
 from tests.video.films import film, truncate
 from tests.video.test_features import tiny_resnet
 
@@ -79,24 +81,71 @@ def test_a_name_that_is_not_unicode_does_not_stop_the_others(videos, tmp_path):
 def test_features_of_different_kinds_are_never_mixed(videos, tmp_path):
     out = tmp_path / "f"
     extract(videos, out, encoder="pixels")
-    before = {path: path.read_bytes() for path in out.iterdir()}
+    before = {path: path.read_bytes() for path in out.glob("[!.]*")}
     for options in [{"fps": 2}, {"encoder": tiny_resnet(tmp_path / "net")}]:
         with pytest.raises(DvcError, match="pixels at 1 fps, and cannot be mixed"):
             extract(videos, out, **options)
-    assert {path: path.read_bytes() for path in out.iterdir()} == before
+    assert {path: path.read_bytes() for path in out.glob("[!.]*")} == before
     (out / "origin.json").unlink()
     with pytest.raises(DvcError, match="did not write"):
         extract(videos, out, encoder="pixels")
 
 
-def test_two_files_with_one_stem_are_refused_in_one_run_or_two(tmp_path):
-    first, second = film(tmp_path / "x" / "a.mp4"), film(tmp_path / "y" / "a.mkv", 50)
-    with pytest.raises(DvcError, match=r"a\.mp4 and .*a\.mkv would both get the id a"):
-        extract([first, second], tmp_path / "f", encoder="pixels")
-    assert extract([first, first.parent], tmp_path / "f", encoder="pixels").extracted == ("a",)
-    with pytest.raises(DvcError, match="already belongs to"):
-        extract(second, tmp_path / "f")
-    assert len(np.load(tmp_path / "f" / "a.npy")) == 3
+def test_a_new_folder_gets_the_best_encoder_and_an_old_one_keeps_its_own(videos, tmp_path, monkeypatch):
+    monkeypatch.setenv("DVC_TF_MODELS", str(tiny_xclip.write(tmp_path / "xclip-base-patch32").parent))
+    assert extract(videos, tmp_path / "new").origin["encoder"] == "microsoft/xclip-base-patch32"
+    extract(videos / "deeper", tmp_path / "old", encoder="pixels")
+    assert extract(videos, tmp_path / "old").origin["encoder"] == "pixels"
+
+
+def test_other_weights_under_the_same_name_are_refused(tmp_path):
+    extract(film(tmp_path / "a.mp4"), tmp_path / "f", encoder=tiny_resnet(tmp_path / "net"))
+    tiny_resnet(tmp_path / "net", seed=1)
+    features._pinned.cache_clear()
+    for options in ({}, {"encoder": tmp_path / "net"}):
+        with pytest.raises(DvcError, match="weights"):
+            extract(film(tmp_path / "b.mp4"), tmp_path / "f", **options)
+    assert open_features(tmp_path / "f").ids() == ["a"]
+
+
+def test_a_folder_keeps_its_precision_and_refuses_another(tmp_path, monkeypatch):
+    encoder, out = tiny_xclip.write(tmp_path / "net"), tmp_path / "f"
+    monkeypatch.setenv("DVC_TF_PRECISION", "float32")
+    origin = extract(film(tmp_path / "a.mp4"), out, encoder=encoder).origin
+    monkeypatch.setenv("DVC_TF_PRECISION", "int8")
+    with pytest.raises(DvcError, match=r"in float32 .* cannot be mixed with .* in int8"):
+        extract(film(tmp_path / "b.mp4"), out)
+    extract(tmp_path / "b.mp4", tmp_path / "int8", encoder=encoder)
+    assert not np.array_equal(np.load(tmp_path / "int8/b.npy"), np.load(out / "a.npy"))
+    with pytest.raises(DvcError, match="not all extracted the same way"):
+        open_features([out, tmp_path / "int8"])
+    assert np.array_equal(features.extract_features(tmp_path / "a.mp4", origin)[0], np.load(out / "a.npy"))
+    monkeypatch.delenv("DVC_TF_PRECISION")
+    extract(tmp_path / "b.mp4", out, encoder=encoder)
+    assert np.array_equal(np.load(out / "b.npy"), np.load(out / "a.npy"))
+
+
+def test_a_folder_that_states_no_precision_is_added_to_and_joins_newer_ones(tmp_path):
+    encoder, out = tiny_xclip.write(tmp_path / "net"), tmp_path / "f"
+    origin = extract(film(tmp_path / "a.mp4"), out, encoder=encoder).origin
+    del origin["precision"]
+    (out / "origin.json").write_text(json.dumps(origin))
+    assert extract(film(tmp_path / "b.mp4"), out, encoder=encoder).origin == origin
+    extract(film(tmp_path / "c.mp4"), tmp_path / "newer", encoder=encoder)
+    assert open_features([out, tmp_path / "newer"]).ids() == ["a", "b", "c"]
+
+
+def test_subfolders_of_different_rates_are_not_read_as_one(tmp_path):
+    for fps in (1, 2):
+        extract(film(tmp_path / f"{fps}.mp4"), tmp_path / "f" / str(fps), encoder="pixels", fps=fps)
+    with pytest.raises(DvcError, match="not all extracted the same way"):
+        open_features(tmp_path / "f")
+
+
+def test_features_at_another_rate_than_the_models_are_refused(tmp_path):
+    extract(film(tmp_path / "a.mp4"), tmp_path / "f", encoder="pixels", fps=2)
+    with pytest.raises(DvcError, match="pixels at 2 fps, but the model was trained on pixels at 1 fps"):
+        read_features(str(tmp_path / "f/a.npy"), features.make_origin("pixels"), None, None)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
+from dvc_tf.readers.origin import same_features
 from dvc_tf.video import features
 from tests.video import reference
 from tests.video.films import film, numbered
@@ -76,11 +77,9 @@ def test_a_model_is_pinned_by_its_content_and_may_move(tmp_path, monkeypatch):
         features.extract_features(video, origin)
     monkeypatch.setenv("DVC_TF_MODELS", str(tmp_path / "new"))
     assert np.array_equal(features.extract_features(video, origin)[0], rows)
-    assert features.same_features(origin, features.make_origin(tmp_path / "new" / "net", 4))
+    assert same_features(origin, features.make_origin(tmp_path / "new" / "net", 4))
 
-    assert not features.same_features(
-        origin, features.make_origin(tiny_resnet(tmp_path / "new" / "net", 1), 4)
-    )
+    assert not same_features(origin, features.make_origin(tiny_resnet(tmp_path / "new" / "net", 1), 4))
     features._pinned.cache_clear()
     with pytest.raises(DvcError, match="weights or settings differ"):
         features.extract_features(video, origin)
