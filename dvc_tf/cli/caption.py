@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     source(
         "--endpoint",
         metavar="URL",
-        help="an OpenAI-compatible API that is sent the frames; its key, if any, is $OPENAI_API_KEY",
+        help="an OpenAI-compatible API that is sent the frames; its key, if any, is $DVC_TF_API_KEY",
     )
     add("--events", metavar="FILE", help="caption the spans of these annotations or proposals")
     add("--truth", metavar="FILE", help="annotations to show on the html page beside the captions")

@@ -122,7 +122,7 @@ def caption(
     items = caption_inputs.with_labels(files, failures, events, truth, columns, fps)
 
     several = len(given) > 1 or list(files.values()) != given
-    stems = [caption_inputs.stem_of(path) for path in files.values()]
+    stems = caption_inputs.output_stems(files)
     one_file, own_files = caption_outputs.targets(out, format, stems, several)
     folder = None if pretrained is None else os.fspath(pretrained)
     read = [*files.values(), *models, *filter(None, (folder, events, truth))]

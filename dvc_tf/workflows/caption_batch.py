@@ -80,7 +80,8 @@ class Batch:
         with self.shared.filling(self.result) if self.shared else contextlib.nullcontext():
             todo, settings = items, None
             if self.shared or self.own:
-                settings = [self.source.identity(), self.listener and self.listener.model, self.format]
+                ears = self.listener and caption_stamps.of_pretrained(self.listener.model)
+                settings = [self.source.identity(), ears, self.format]
                 todo = self._unfinished(items, settings)
             if todo:
                 (self.spread or self._here)(todo, settings, self._keep)

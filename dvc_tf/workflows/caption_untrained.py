@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -50,11 +49,12 @@ class Untrained:
 
     def identity(self) -> object:
         """All that the captions depend on, besides the input."""
-        name = self.pretrained or local.DEFAULT_MODEL
-        folder = os.path.expanduser(name)
-        model = caption_stamps.of_models([folder]) if os.path.isdir(folder) else name
-        describer = [self.endpoint, self.endpoint_model] if self._remote else model
-        return [describer, encoders.BEST, vars(self.wishes), self.detail, self.skip_idle]
+        names = [str(encoders.ENCODERS[encoders.BEST].source)]
+        if not self._remote:
+            names.append(self.pretrained or local.DEFAULT_MODEL)
+        networks = [caption_stamps.of_pretrained(name) for name in names]
+        options = [self.endpoint, self.endpoint_model, vars(self.wishes), self.detail, self.skip_idle]
+        return [networks, caption_stamps.precision(), options]
 
     def load(self) -> VideoCaptioner:
         """Fetch and load the models now."""
