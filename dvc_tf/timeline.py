@@ -1,6 +1,6 @@
 """Plain values that cross package boundaries. Times are in seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +11,18 @@ class Evidence(NamedTuple):
 
     sentence: str
     weight: float
+
+
+class Cue(NamedTuple):
+    """How an event stood in subtitles of a `format`, srt or vtt.
+
+    `text` has its styling, `settings` followed its times, and `above` are WebVTT's notes and cue name.
+    """
+
+    format: str
+    text: str
+    settings: str = ""
+    above: str = ""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,7 @@ class Event:
     labelled_by: Literal["model", "person"] | None = None
     checked: bool = False
     unsure: bool = False
+    cue: Cue | None = field(default=None, compare=False)
 
     @property
     def in_doubt(self) -> bool:
@@ -49,11 +62,15 @@ class Statement(NamedTuple):
 
 @dataclass(frozen=True)
 class Annotation:
-    """What an annotation file says of one video. Events keep the file's order."""
+    """What an annotation file says of one video. Events keep the file's order.
+
+    `preamble` is a WebVTT file's header, with its styles and regions.
+    """
 
     duration: float | None
     events: tuple[Event, ...]
     summary: tuple[Statement, ...] | None = None
+    preamble: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

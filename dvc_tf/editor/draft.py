@@ -67,17 +67,15 @@ class Draft:
             return self.captions.videos[name]
 
     def save(self, name: str, events: tuple[Event, ...], built_on: str) -> None:
-        folder, file = os.path.split(os.path.realpath(self.path))
-        try:
-            with self._lock, storage.lock_file(os.path.join(folder, f".{file}{storage.LOCK_NAME}")):
-                video = self.video(name)
-                if video.events == events:  # Also a request that is repeated because its answer was lost.
-                    return
-                if revision(name, video.events) != built_on:
-                    raise Conflict("another tab or program has changed this video's captions.")
-                summary = _summary_after(self._as_read.videos[name], events)  # So undoing lifts the mark.
-                videos = {**self.captions.videos, name: replace(video, events=events, summary=summary)}
-                self.captions = self._write(replace(self.captions, videos=videos))
-                self._stamp = self._stamp_on_disk()
-        except OSError as error:
-            raise storage.write_error(self.path, error) from error
+        with self._lock, storage.taking_turns(self.path):
+            video = self.video(name)
+            if video.events == events:  # Also a request that is repeated because its answer was lost.
+                return
+            if revision(name, video.events) != built_on:
+                raise Conflict("another tab or program has changed this video's captions.")
+            summary = _summary_after(self._as_read.videos[name], events)  # So undoing lifts the mark.
+            corrected = replace(video, events=events, summary=summary, corrected=True)
+            self.captions = self._write(
+                replace(self.captions, videos={**self.captions.videos, name: corrected})
+            )
+            self._stamp = self._stamp_on_disk()

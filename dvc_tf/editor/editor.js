@@ -36,7 +36,7 @@ async function send() {
       if (answer.ok) [saved, view.revision] = [body, answer.headers.get("ETag")];
       warn(answer.ok ? "" : `Not saved: ${await answer.text()}`);
     } catch {
-      warn("Not saved: the server does not answer. Start dvc-tf review again, and keep this tab open.");
+      warn("Not saved: the server does not answer. Keep this tab open, start dvc-tf review again, and open its address in another tab.");
     }
     if (saved !== body && !refused) await pause(1000);
   }
@@ -154,6 +154,7 @@ hooks.selected = () => {
     });
   });
   form.addEventListener("keydown", (press) => {
+    if (press.key === "Enter" && press.shiftKey) return; // A line break
     if (press.isComposing || !(press.key === "Escape" || (press.key === "Enter" && !press.target.dataset.do))) return;
     press.preventDefault();
     press.stopPropagation();
@@ -204,7 +205,7 @@ const actions = {
     if (end - start < 2 * SHORTEST) return;
     const at = rounded(position >= start + SHORTEST && position <= end - SHORTEST ? position : (start + end) / 2);
     Object.assign(event, { timestamp: [start, at], checked: false });
-    const second = { ...event, timestamp: [at, end] };
+    const second = { ...event, timestamp: [at, end], cue: event.cue && { ...event.cue, above: "" } };
     view.found.splice(view.found.indexOf(event) + 1, 0, second);
     return second;
   }),
@@ -212,6 +213,8 @@ const actions = {
     const next = following(event);
     if (!next) return;
     event.unsure = inDoubt(event) || inDoubt(next);
+    const styled = [...new Set([event, next].map(({ cue, sentence }) => cue?.text ?? sentence))].join(" ");
+    if (event.cue ?? next.cue) event.cue = { ...(event.cue ?? next.cue), text: styled };
     event.timestamp[1] = Math.max(event.timestamp[1], next.timestamp[1]);
     event.sentence = [...new Set([event.sentence, next.sentence])].join(" ").trim();
     if (event.labelled_by !== "model" && next.sentence && next.labelled_by !== "person") event.labelled_by = next.labelled_by;
@@ -253,7 +256,7 @@ async function loadVideo(recode) {
     }
     video.src = `${location.pathname}/video?recode=${recode}`;
   } catch {
-    tell("The server does not answer. Start dvc-tf review again, and reload this page.");
+    tell("The server does not answer. Start dvc-tf review again, and open its address.");
   }
 }
 
@@ -286,6 +289,9 @@ onLoad((plays) => {
   if (!hooks.busy()) redraw(selected);
 });
 
+const address = new URL(location);
+address.searchParams.delete("token"); // The cookie has it now, and the screen need not show it.
+history.replaceState(null, "", address);
 view.stated = view.duration;
 for (const event of view.found) event.rank = event.score;
 saved = snapshot();

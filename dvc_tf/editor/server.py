@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import tempfile
+import secrets
 from collections.abc import AsyncIterator, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -23,11 +23,12 @@ from starlette.responses import (
 )
 from starlette.routing import Route
 
+from dvc_tf import storage
 from dvc_tf.editor.draft import Conflict, Draft, revision
 from dvc_tf.editor.playable import Playable
 from dvc_tf.errors import DvcError
 from dvc_tf.readers.values import MAX_CAPTION_CHARACTERS, MAX_SECONDS
-from dvc_tf.timeline import Event, Evidence
+from dvc_tf.timeline import Cue, Event, Evidence
 from dvc_tf.writers.cues import one_line
 from dvc_tf.writers.page import entries, fill
 
@@ -51,6 +52,7 @@ class _Entry(pydantic.BaseModel, allow_inf_nan=False):
     labelled_by: Literal["model", "person"] | None = None
     checked: bool = False
     unsure: bool = False
+    cue: Cue | None = None
 
     def event(self) -> Event:
         fields = dict(self)
@@ -78,19 +80,38 @@ class Item(NamedTuple):
         }
 
 
+def _cookie(request: Request) -> str:
+    """Ports share their cookies, and several editors may run."""
+    return f"dvc-tf-review-{request.url.port}"
+
+
 class _Editor:
-    def __init__(self, items: Sequence[Item], least_sure_first: bool) -> None:
+    def __init__(self, items: Sequence[Item], token: str, least_sure_first: bool) -> None:
+        self.token = token
         self.items, self.order = items, "score" if least_sure_first else "time"
         self.copies: dict[tuple[int, bool], Playable] = {}
 
     @contextlib.asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        with tempfile.TemporaryDirectory(prefix="dvc-tf-review-") as self.folder:
+        with storage.temporary_folder() as self.folder:
             yield
             for copy in self.copies.values():
                 copy.close()
 
+    def admit(self, request: Request) -> None:
+        """The token is in the address, or in the cookie that an address with it has left."""
+        offered = request.query_params.get("token", ""), request.cookies.get(_cookie(request), "")
+        if not any(secrets.compare_digest(token.encode(), self.token.encode()) for token in offered):
+            raise HTTPException(
+                403, "open the whole address that dvc-tf review printed last, with its token."
+            )
+
+    def remembering(self, request: Request, response: Response) -> Response:
+        response.set_cookie(_cookie(request), self.token, httponly=True, samesite="lax")
+        return response
+
     def item(self, request: Request) -> tuple[int, Item]:
+        self.admit(request)
         if (
             request.method not in ("GET", "HEAD")
             and request.headers.get("origin") != f"http://{request.url.netloc}"
@@ -108,11 +129,14 @@ class _Editor:
         spare = os.path.join(self.folder, f"{index}-{recode}.mp4")
         return self.copies.setdefault((index, recode), Playable(item.path, spare, recode))
 
-    def home(self, _: Request) -> Response:
+    def home(self, request: Request) -> Response:
         """Go on where work is left."""
+        self.admit(request)
         facts = [item.progress() for item in self.items]
         ranks = [(f["checked"] == f["events"], self.order == "score" and f["lowest"]) for f in facts]
-        return RedirectResponse(f"/videos/{ranks.index(min(ranks))}")
+        return self.remembering(
+            request, RedirectResponse(f"/videos/{ranks.index(min(ranks))}?token={self.token}")
+        )
 
     def page(self, request: Request) -> Response:
         index, (name, draft, _) = self.item(request)
@@ -128,7 +152,7 @@ class _Editor:
             "leastSure": request.query_params.get("order", self.order) == "score",
         }
         content = fill("editor/editor", view, file=one_line(draft.path), longest=MAX_CAPTION_CHARACTERS)
-        return HTMLResponse(content, headers=_HEADERS)
+        return self.remembering(request, HTMLResponse(content, headers=_HEADERS))
 
     async def save(self, request: Request) -> Response:
         _, (name, draft, _) = self.item(request)
@@ -158,8 +182,8 @@ def _refusal(_: Request, error: Exception) -> Response:
     return PlainTextResponse(one_line(str(error)), 412 if isinstance(error, Conflict) else 422)
 
 
-def application(items: Sequence[Item], least_sure_first: bool = False) -> Starlette:
-    editor = _Editor(items, least_sure_first)
+def application(items: Sequence[Item], token: str, least_sure_first: bool = False) -> Starlette:
+    editor = _Editor(items, token, least_sure_first)
     return Starlette(
         routes=[
             Route("/", editor.home),

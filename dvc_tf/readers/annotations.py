@@ -1,21 +1,20 @@
-"""Reads every annotation format. Times and text stay as written; `repair` prepares them for training."""
+"""Reads every annotation format. Times and text stay as they were meant; `repair` is for training."""
 
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.readers import files
-from dvc_tf.readers.ids import video_names
+from dvc_tf.readers.clocks import on_the_videos_clock
 from dvc_tf.readers.label_file import LabelFile
-from dvc_tf.readers.labels import LABEL_FORMATS, subtitles, table
+from dvc_tf.readers.label_folder import Source, choose_sources
+from dvc_tf.readers.labels import LABEL_FORMATS, table
 from dvc_tf.timeline import Annotation
 
-# A folder's labels are its files of the first of these kinds that it holds.
-_FOLDER_KINDS = (subtitles.SUFFIXES, (".json",), (".csv", ".tsv", ".xlsx"), (".txt",))
 logger = logging.getLogger("dvc_tf.readers")
 
 
@@ -23,6 +22,7 @@ logger = logging.getLogger("dvc_tf.readers")
 class AnnotationFile:
     videos: dict[str, Annotation]
     layout: str  # Its name in LABEL_FORMATS, or "folder"
+    sources: dict[str, Source] = field(repr=False)  # Where each video's labels stand
 
 
 def known_layouts() -> str:
@@ -40,43 +40,19 @@ def layout_of(file: LabelFile) -> str:
     raise DvcError(f"{file.path}: {cause}. Labels can be:{known_layouts()}")
 
 
-def _read_folder(folder: LabelFile) -> dict[str, Annotation]:
-    visible = files.visible_files(folder.path)
-    names = next(
-        filter(None, ([n for n in visible if files.suffix(n) in kind] for kind in _FOLDER_KINDS)), []
-    )
-    if not names:
-        raise ValueError(f"the folder holds no file of labels ({' '.join(sum(_FOLDER_KINDS, ()))})")
-    inside = [
-        replace(folder, path=storage.join(folder.path, n), video=v) for n, v in video_names(names).items()
-    ]
-    drafts = [f for f in inside if f.suffix == ".json" and isinstance(f.json, dict) and "results" in f.json]
-    if 0 < len(drafts) < len(inside):
-        other = next(file.path for file in inside if file not in drafts)
-        logger.warning(
-            "%s: left out %d files that hold no captions, such as %s",
-            folder.path,
-            len(inside) - len(drafts),
-            other,
-        )
-    videos: dict[str, Annotation] = {}
-    sources: dict[str, str] = {}
-    for file in drafts or inside:
-        for video, found in read_file(file).videos.items():
-            if sources.setdefault(video, file.path) != file.path:
-                raise ValueError(f"video {video}: both {sources[video]} and {file.path} caption it; keep one")
-            videos[video] = found
-    return videos
-
-
 def read_file(file: LabelFile) -> AnnotationFile:
     layout = layout_of(file)
     try:
-        return AnnotationFile(
-            _read_folder(file) if layout == "folder" else LABEL_FORMATS[layout].read(file), layout
-        )
+        if layout == "folder":
+            sources = choose_sources(file, lambda inside: read_file(inside).videos)
+        else:
+            sources = {
+                video: Source(file, video, on_the_videos_clock(file, video, found))
+                for video, found in LABEL_FORMATS[layout].read(file).items()
+            }
     except ValueError as error:
         raise DvcError(f"{file.path}: {error}") from error
+    return AnnotationFile({video: source.labels for video, source in sources.items()}, layout, sources)
 
 
 def read_annotation_file(path: storage.PathLike, split: str | None = None, **hints: Any) -> AnnotationFile:
@@ -91,7 +67,7 @@ def read_annotation_file(path: storage.PathLike, split: str | None = None, **hin
     if not found.videos:
         raise DvcError(f"{path}: it names no video")
     blank = [video for video, entry in found.videos.items() for e in entry.events if not e.sentence.strip()]
-    if blank:
+    if blank and found.layout != "scenes":
         logger.warning(
             "%s: %d events have an empty caption, the first in video %s", path, len(blank), blank[0]
         )
@@ -111,6 +87,6 @@ def read_annotations(
         path: The file or folder.
         columns: A table's own names for some of video, start, end, sentence, score and duration.
         fps: The rate of times that are frames or timecodes.
-        durations: Seconds by video id, for the end of a last chapter.
+        durations: Seconds by video id, for the end of a last chapter and for times on another clock.
     """
     return read_annotation_file(path, columns=columns, fps=fps, durations=durations).videos

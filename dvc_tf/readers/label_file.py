@@ -9,7 +9,7 @@ from typing import Any
 
 from dvc_tf.errors import DvcError
 from dvc_tf.readers import files, workbooks
-from dvc_tf.readers.ids import video_names
+from dvc_tf.readers.ids import match_ids, video_names
 
 COLUMNS = ("video", "start", "end", "sentence", "score", "duration")
 MAX_TITLE_ROWS = 50
@@ -27,6 +27,7 @@ class LabelFile:
     subset: str | None = None  # From FILE#subset
     split: str | None = None
     proposals: bool = False  # Sentences are not needed, and scores are.
+    line_breaks: bool = False  # Keep those of subtitles, which training and scores take for spaces.
     video: str = ""  # For formats that name none; by default from the file's name
 
     def __post_init__(self) -> None:
@@ -51,11 +52,16 @@ class LabelFile:
     @cached_property
     def is_json(self) -> bool:
         tabular = self.suffix in (".csv", ".tsv", *workbooks.SUFFIXES)
-        return self.suffix == ".json" or (not tabular and bool(re.match(r"\s*(\{|\[(?!\d+:))", self.text)))
+        return self.suffix == ".json" or (not tabular and bool(re.match(r'\s*(\{|\[\s*[\[{"\]])', self.text)))
 
     @cached_property
     def json(self) -> Any:
         return files.parse_json(self.text, self.path) if self.is_json else None
+
+    def duration_of(self, video: str) -> float | None:
+        durations = self.durations or {}
+        name = video if video in durations else match_ids([video], durations).get(video)
+        return None if name is None else durations.get(name)
 
     def lines(self) -> list[tuple[int, str]]:
         """The number and text of each line that is not blank."""

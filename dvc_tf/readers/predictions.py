@@ -8,7 +8,7 @@ from typing import Any
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.readers import values
-from dvc_tf.readers.annotations import layout_of, read_annotations
+from dvc_tf.readers.annotations import layout_of, read_annotation_file, read_annotations
 from dvc_tf.readers.label_file import LabelFile
 from dvc_tf.readers.proposals import read_proposals
 from dvc_tf.timeline import Event
@@ -67,10 +67,23 @@ def _deal(videos: dict[str, list[Event]], count: int, path: storage.PathLike) ->
     return [{video: events[k::count] for video, events in videos.items()} for k in range(size)]
 
 
+def _folder(path: storage.PathLike, hints: dict[str, Any]) -> Predictions:
+    """With what each video's own file says of training and durations."""
+    found = read_annotation_file(path, **hints)
+    notes = {source.file.path: source.notes or {} for source in found.sources.values()}
+    trained_on = {video for file, own in notes.items() for video in _notes({"dvc_tf": own}, file)[0]}
+    durations = {name: video.duration for name, video in found.videos.items() if video.duration is not None}
+    events = {name: list(video.events) for name, video in found.videos.items()}
+    return Predictions([events], True, tuple(sorted(trained_on)), durations)
+
+
 def read_predictions(path: storage.PathLike, proposals: bool = False, **hints: Any) -> Predictions:
     """Times and order stay as written. With `proposals`, or if no event has a sentence, read proposals."""
     file = LabelFile(os.fspath(path), proposals=proposals, **hints)
-    if layout_of(file) != "activitynet":
+    layout = layout_of(file)
+    if layout == "folder" and not proposals:
+        return _folder(path, hints)
+    if layout != "activitynet":
         return Predictions(
             [read_proposals(path, **hints) if proposals else _annotated(path, hints)], not proposals
         )

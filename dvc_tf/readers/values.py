@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Cue, Event
 
 MAX_CAPTION_CHARACTERS = 10_000
 MAX_SECONDS = 1e7
@@ -128,6 +128,13 @@ def span(value: Any, per_second: float = 1) -> tuple[float, float]:
     return seconds(value[0], per_second=per_second), seconds(value[1], per_second=per_second)
 
 
+def _cue(item: Any) -> Cue | None:
+    """Another program's "cue" is passed over."""
+    if not isinstance(item, dict) or item.get("format") not in ("srt", "vtt"):
+        return None
+    return Cue(*(text(item.get(key, ""), f"cue's {key}") for key in Cue._fields))
+
+
 def event(item: Any) -> Event:
     if not isinstance(item, dict):
         raise ValueError(f'expected an event with "timestamp" and "sentence", not {reprlib.repr(item)}')
@@ -143,4 +150,5 @@ def event(item: Any) -> Event:
         labelled_by=AUTHORS.get(str(item.get("labelled_by")).lower()),
         checked=item.get("checked") is True,
         unsure=item.get("unsure") is True,
+        cue=_cue(item.get("cue")),
     )

@@ -11,7 +11,8 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.readers import files
 
-SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+UNREADABLE = (".xls", ".ods", ".numbers")
+SUFFIXES = (".xlsx", ".xlsm", *UNREADABLE)
 logger = logging.getLogger("dvc_tf.readers")
 
 
@@ -32,7 +33,7 @@ def _shown(cell: Any) -> Any:
 
 def as_csv(path: str) -> str:
     """The first visible sheet that holds anything, with formulas as their last results."""
-    if files.suffix(path) not in SUFFIXES[:2]:
+    if files.suffix(path) in UNREADABLE:
         raise DvcError(f"{path}: cannot read this kind of workbook; save its sheet as .xlsx or CSV")
     try:
         import openpyxl

@@ -14,7 +14,7 @@ from dvc_tf.readers import files, values
 from dvc_tf.readers.annotations import read_annotation_file
 from dvc_tf.readers.ids import match_ids
 from dvc_tf.readers.label_file import LabelFile
-from dvc_tf.readers.labels.subtitles import SUFFIXES as SUBTITLES
+from dvc_tf.readers.label_folder import Source
 from dvc_tf.timeline import Event, Evidence, Statement
 from dvc_tf.video.container import probe
 from dvc_tf.video.sources import find_videos
@@ -54,28 +54,6 @@ class VideoFiles(UserDict[str, Any]):
         return found
 
 
-def _document(path: str) -> dict[str, Any]:
-    """The content of a submission, and nothing for any other file."""
-    value = files.read_json(path) if files.suffix(path) == ".json" and storage.exists(path) else None
-    if not isinstance(value, dict) or not isinstance(value.get("results"), dict):
-        return {}
-    return value if all(isinstance(events, list) for events in value["results"].values()) else {}
-
-
-def _label_files(path: str) -> list[str]:
-    """Of a folder, as everywhere, subtitles go before JSON."""
-    if not files.is_folder(path):
-        return [path]
-    inside = [storage.join(path, name) for name in files.visible_files(path)]
-    return [file for file in inside if files.suffix(file) in SUBTITLES] or inside
-
-
-def own_drafts(path: str) -> list[str]:
-    """The JSON files that dvc-tf wrote, if the captions at `path` are in such files alone."""
-    documents = {file: "dvc_tf" in found for file in _label_files(path) if (found := _document(file))}
-    return list(documents) if all(documents.values()) else []
-
-
 def _evidence(item: dict[str, Any]) -> tuple[Evidence, ...]:
     parts = values.listed(item, "evidence")
     if not all(isinstance(part, dict) for part in parts):
@@ -113,26 +91,58 @@ def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
     return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
 
-def _labels(path: str, hints: dict[str, Any]) -> Captions:
-    found = read_annotation_file(path, **hints).videos
-    videos = {name: CaptionedVideo(v.events, v.duration, summary=v.summary) for name, v in found.items()}
-    sources = _label_files(path)
-    notes, headers = [], []
-    for file in sources:
-        if document := _document(file):
-            notes.append(document.pop("dvc_tf", {}))
-            for name, items in document.pop("results").items():
-                with values.at(f"video {name[:200]}"):
-                    pairs = zip(videos[name].events, items, strict=True)
-                    events = tuple(replace(event, evidence=_evidence(item)) for event, item in pairs)
-                    speech, summary = _speech(notes[-1], name), _summary(notes[-1].get("summaries", {}), name)
-                    videos[name] = replace(videos[name], events=events, speech=speech, summary=summary)
-            document.pop("labels", None)  # The events now carry it.
-            headers.append(document)
+def _document(file: LabelFile) -> dict[str, Any]:
+    """The content of a submission, and nothing for any other file."""
+    value = file.json if file.suffix == ".json" else None
+    if not isinstance(value, dict) or not isinstance(value.get("results"), dict):
+        return {}
+    return value if all(isinstance(events, list) for events in value["results"].values()) else {}
+
+
+def _preamble(holder: Any, key: str) -> str:
+    if not isinstance(holder, dict) or not isinstance(preamble := holder.get(key, ""), str):
+        raise ValueError("the header of a WebVTT file must be text")
+    return preamble
+
+
+def _video(source: Source, document: dict[str, Any]) -> CaptionedVideo:
+    _, name, labels = source
+    if not document:
+        return CaptionedVideo(
+            labels.events, labels.duration, summary=labels.summary, preamble=labels.preamble
+        )
+    notes = document.get("dvc_tf", {})
+    pairs = zip(labels.events, document["results"][name], strict=True)
+    with values.at(f"video {name[:200]}"):
+        return CaptionedVideo(
+            tuple(replace(event, evidence=_evidence(item)) for event, item in pairs),
+            labels.duration,
+            speech=_speech(notes, name),
+            summary=_summary(notes.get("summaries", {}), name),
+            preamble=_preamble(notes.get("preambles", {}), name),
+            corrected=source.edited,
+        )
+
+
+def read_sources(path: str, **hints: Any) -> dict[str, Source]:
+    """Each video of a file or a folder of labels, and where it stands."""
+    return read_annotation_file(path, line_breaks=True, **hints).sources
+
+
+def captions_of(sources: Mapping[str, Source]) -> Captions:
+    """The notes and top-level keys are those on which the files agree."""
+    read = {source.file.path: source.file for source in sources.values()}
+    documents = {path: _document(file) for path, file in read.items()}
+    videos = {name: _video(source, documents[source.file.path]) for name, source in sources.items()}
+    notes = [document.get("dvc_tf", {}) for document in documents.values() if document]
+    taken = ("dvc_tf", "results", "labels")  # The events now carry the last.
+    headers = [
+        {k: v for k, v in document.items() if k not in taken} for document in documents.values() if document
+    ]
     shared = _shared(notes)
     if trained_on := {values.text(v, "id") for own in notes for v in values.listed(own, "trained_on")}:
         shared["trained_on"] = sorted(trained_on)
-    return Captions(videos, shared, _shared(headers), verbatim=files.suffix(sources[0]) in SUBTITLES)
+    return Captions(videos, shared, _shared(headers))
 
 
 def _page(file: LabelFile) -> Captions:
@@ -144,9 +154,11 @@ def _page(file: LabelFile) -> Captions:
         return tuple(replace(values.event(item), evidence=_evidence(item)) for item in view[track] or ())
 
     speech = None if view["speech"] is None else events("speech")
-    summary = _summary(view, "summary")
-    video = CaptionedVideo(events("found"), view["duration"], None, events("truth"), speech, summary)
-    return Captions({view["name"]: video}, verbatim=True)
+    summary, preamble = _summary(view, "summary"), _preamble(view, "preamble")
+    video = CaptionedVideo(
+        events("found"), view["duration"], None, events("truth"), speech, summary, preamble
+    )
+    return Captions({view["name"]: video})
 
 
 def read_captions(path: storage.PathLike, **hints: Any) -> Captions:
@@ -155,6 +167,6 @@ def read_captions(path: storage.PathLike, **hints: Any) -> Captions:
     try:
         if file.suffix == ".html":
             return _page(file)
-        return _labels(file.path, hints)
+        return captions_of(read_sources(file.path, **hints))
     except ValueError as error:
         raise DvcError(f"{path}: {error}") from error

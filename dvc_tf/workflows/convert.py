@@ -55,6 +55,9 @@ def convert(
         own = {name: found.videos[name] for name in names}
         for name in own.keys() & paths.keys():
             duration = own[name].duration or durations.of(paths[name])
+            if late := [event for event in own[name].events if event.start > duration]:
+                message = "%s: video %s: %d events start after its %g s; are the times from its start?"
+                logger.warning(message, captions, name, len(late), duration)
             own[name] = replace(own[name], duration=duration, video_path=paths[name])
-        caption_outputs.write_output(target, render(replace(found, videos=own), format))
+        caption_outputs.write_output(target, render(replace(found, videos=own, place=target), format))
     return list(parts)

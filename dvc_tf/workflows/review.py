@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import secrets
 import socket
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,8 +17,10 @@ from dvc_tf.editor import PORT
 from dvc_tf.editor.draft import Draft
 from dvc_tf.editor.server import HOST, Item, application
 from dvc_tf.errors import DvcError
+from dvc_tf.readers.files import read_json, suffix
+from dvc_tf.readers.label_folder import REVIEWED, reviewed_path
 from dvc_tf.workflows import caption_outputs
-from dvc_tf.workflows.caption_files import VideoFiles, own_drafts, read_captions
+from dvc_tf.workflows.caption_files import VideoFiles, captions_of, read_captions, read_sources
 from dvc_tf.writers.captions import Captions
 from dvc_tf.writers.formats import render
 
@@ -35,6 +38,8 @@ def review(
 ) -> None:
     """Print the editor's address on 127.0.0.1, and serve it until interrupted.
 
+    Only those who have the token in that address can read or change anything.
+
     JSON that dvc-tf wrote is changed in place, and its first version is kept as NAME.json.orig. Any other
     labels stay as they are: the corrected ones go to NAME.reviewed.json beside them.
 
@@ -50,29 +55,21 @@ def review(
     if remote := next(filter(storage.is_remote, [source, *storage.as_paths(videos)]), None):
         raise DvcError(f"{remote}: review works on local files; copy it here first")
     files = VideoFiles(videos)
-    drafts = _drafts(source, {"columns": columns, "fps": fps, "durations": files})
-    owners: dict[str, Draft] = {}
-    for draft in drafts:
-        for name in draft.captions.videos:
-            if owners.setdefault(name, draft) is not draft:
-                raise DvcError(
-                    f"video {name}: both {owners[name].path} and {draft.path} caption it; keep one"
-                )
+    owners = _owners(source, {"columns": columns, "fps": fps, "durations": files})
     paths = files.paths(owners)
-    storage.check_targets([draft.path for draft in drafts], list(paths.values()))
-    app = application(
-        [Item(name, draft, paths.get(name)) for name, draft in owners.items()], least_sure_first
-    )
+    targets = list({draft.path: None for _, draft in owners.values()})
+    storage.check_targets(targets, list(paths.values()))
+    items = [Item(name, draft, paths.get(video)) for video, (name, draft) in owners.items()]
+    token = secrets.token_hex(24)
+    app = application(items, token, least_sure_first)
     try:
         listener = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
         raise DvcError(f"cannot listen on port {port}: {error}; give another --port, or 0") from error
     with listener, contextlib.suppress(KeyboardInterrupt):
-        logger.info(
-            "Changes are saved at once in %s. Stop with Ctrl-C.",
-            drafts[0].path if len(drafts) == 1 else source,
-        )
-        print(f"http://{HOST}:{listener.getsockname()[1]}/", flush=True)
+        where = targets[0] if len(targets) == 1 else f"{targets[0]} and {len(targets) - 1} more files"
+        logger.info("Changes are saved at once in %s. Stop with Ctrl-C.", where)
+        print(f"http://{HOST}:{listener.getsockname()[1]}/?token={token}", flush=True)
         # A paused video holds its connection open, so the server must not wait for that.
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
         logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
@@ -80,24 +77,43 @@ def review(
         server.run([listener])
 
 
-def _drafts(source: str, hints: dict[str, Any]) -> list[Draft]:
-    if own := own_drafts(source):
-        return [
-            Draft(path, functools.partial(read_captions, path), functools.partial(_save, path, True))
-            for path in own
-        ]
-    stem = os.path.abspath(source) if os.path.isdir(source) else os.path.splitext(source)[0]
-    subset = source.partition(".json#")[2]
-    path = f"{stem}{'.' * bool(subset)}{subset}.reviewed.json"
+def _is_draft(path: str) -> bool:
+    """Whether dvc-tf wrote this JSON."""
+    document = read_json(path) if suffix(path) == ".json" and os.path.isfile(path) else None
+    return isinstance(document, dict) and {"dvc_tf", "results"} <= document.keys()
+
+
+def _in_place(path: str) -> Draft:
+    return Draft(path, functools.partial(read_captions, path), functools.partial(_save, path, True))
+
+
+def _owners(source: str, hints: dict[str, Any]) -> dict[str, tuple[str, Draft]]:
+    """Each video's name in its draft, and that draft. Labels that are not our JSON share one beside them."""
+    if _is_draft(source):
+        draft = _in_place(source)
+        return {name: (name, draft) for name in draft.captions.videos}
+    path = reviewed_path(source)
+    if subset := source.partition(".json#")[2]:
+        path = f"{path.removesuffix(REVIEWED)}.{subset}{REVIEWED}"
     if os.path.exists(path):
-        if not own_drafts(path):
+        if not _is_draft(path):
             raise DvcError(f"{path}: the corrections would go here, but dvc-tf did not write it; rename it")
         logger.warning("Going on with %s. To start again from %s, remove it.", path, source)
+    sources = read_sources(source, **hints) if os.path.isdir(source) else {}
+    own = {video: s for video, s in sources.items() if s.notes is not None and s.file.path != path}
 
     def read() -> Captions:
-        return read_captions(path) if os.path.exists(path) else read_captions(source, **hints)
+        if not sources:
+            return read_captions(path) if os.path.exists(path) else read_captions(source, **hints)
+        now = read_sources(source, **hints)  # A folder is read together with its corrections.
+        return captions_of({video: found for video, found in now.items() if video not in own})
 
-    return [Draft(path, read, functools.partial(_save, path, False))]
+    draft_of = functools.cache(_in_place)
+    owners = {video: (found.name, draft_of(found.file.path)) for video, found in own.items()}
+    if not own or len(own) < len(sources):
+        rest = Draft(path, read, functools.partial(_save, path, False))
+        owners |= {name: (name, rest) for name in rest.captions.videos}
+    return {video: owners[video] for video in sources or owners}
 
 
 def _save(path: str, in_place: bool, captions: Captions) -> Captions:

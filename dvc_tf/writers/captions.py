@@ -12,7 +12,8 @@ class CaptionedVideo:
     """`video_path` is None for a feature file, and `duration` where a converted file states none.
 
     `speech` has the spoken words in each event's `sentence`. It is None where nobody listened.
-    `summary` is None where none was asked for.
+    `summary` is None where none was asked for. `preamble` is the header of the WebVTT file that it came from.
+    `corrected` tells that a person has changed it in the editor.
     """
 
     events: tuple[Event, ...]
@@ -21,6 +22,8 @@ class CaptionedVideo:
     truth: tuple[Event, ...] = ()
     speech: tuple[Event, ...] | None = None
     summary: tuple[Statement, ...] | None = None
+    preamble: str = ""
+    corrected: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,6 @@ class Captions:
         header: More top-level keys of the JSON.
         several: Other videos were asked for too, so text names even a single one.
         place: The file that they are written to, from which a page links its video.
-        verbatim: The sentences are subtitle cues, which may be parts of sentences: they get no full stop.
     """
 
     videos: Mapping[str, CaptionedVideo]
@@ -40,7 +42,6 @@ class Captions:
     header: Mapping[str, Any] = field(default_factory=dict)
     several: bool = False
     place: str | None = None
-    verbatim: bool = False
 
     def only(self) -> tuple[str, CaptionedVideo]:
         [(name, video)] = self.videos.items()

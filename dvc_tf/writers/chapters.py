@@ -18,7 +18,7 @@ def chapters(captions: Captions) -> str:
     titles: dict[int, list[str]] = {}
     for cue in cues(video.events):
         if cue.sentence:
-            titles.setdefault(int(cue.start), []).append(cue.sentence)
+            titles.setdefault(int(cue.start), []).append(cue.sentence.replace("\n", " "))
     starts = [0, *list(titles)[1:]] if titles else []
     edges = [*starts, video.duration] if video.duration else starts
     if len(starts) < FEWEST_CHAPTERS or any(b - a < SHORTEST_SECONDS for a, b in pairwise(edges)):

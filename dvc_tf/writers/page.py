@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
@@ -33,14 +34,15 @@ _templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
 def page(captions: Captions) -> str:
     """The page's HTML. A video of up to MAX_EMBEDDED_BYTES is embedded, and a larger one is linked."""
     name, video = captions.only()
-    embedded, source = _video(video.video_path)
+    embedded, source = _video(video.video_path, captions.place)
     view = {
         "name": one_line(name),
         "duration": video.duration and float(video.duration),
-        "found": entries(cues(video.events, finish=not captions.verbatim)),
+        "found": entries(cues(video.events, finish=True)),
         "truth": entries(cues(video.truth)),
         "speech": None if video.speech is None else entries(cues(video.speech)),
         "summary": None if video.summary is None else [*map(statement_entry, video.summary)],
+        "preamble": video.preamble,
         **source,
     }
     return fill("writers/page", view, embedded=embedded)
@@ -73,7 +75,23 @@ def entries(events: Iterable[Event]) -> list[dict[str, Any]]:
     ]
 
 
-def _video(path: str | None) -> tuple[str, dict[str, str]]:
+def _link(video: str, page: str | None) -> str | None:
+    """The way from the page's folder to the video, unless it would spell out the user's folders.
+
+    It would if it goes down through several from the root, or from the home folder or one above it.
+    """
+    if page is not None and storage.is_remote(page):
+        return None
+    target, folder = Path(os.path.abspath(video)), Path(os.path.abspath(page or "page.html")).parent
+    for climbs, shared in enumerate([folder, *folder.parents]):
+        if target.is_relative_to(shared):
+            descent = target.relative_to(shared).parts
+            top = shared == shared.parent or Path(os.path.expanduser("~")).is_relative_to(shared)
+            return None if top and len(descent) > 2 else "/".join([".."] * climbs + [*descent])
+    return None  # On another drive
+
+
+def _video(path: str | None, page: str | None) -> tuple[str, dict[str, str]]:
     """The video in base64; or else its address, and what to say if nothing plays."""
     if path is None:
         return "", {"missing": "This page has no video."}
@@ -88,5 +106,8 @@ def _video(path: str | None) -> tuple[str, dict[str, str]]:
     if storage.is_remote(path):
         logger.warning("%s: %s; the page will ask for a local copy", path, too_large)
         return "", source
-    logger.warning("%s: %s, so the page links to this file", path, too_large)
-    return "", source | {"source": Path(path).absolute().as_uri()}
+    if link := _link(path, page):
+        logger.warning("%s: %s, so the page links to this file as %s", path, too_large, link)
+    else:
+        logger.warning("%s: %s; put it beside the page, which names none of your folders", path, too_large)
+    return "", source | {"source": quote(os.fsencode(link or os.path.basename(path)))}

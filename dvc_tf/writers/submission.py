@@ -40,6 +40,8 @@ def entry(event: Event, marked: bool = False) -> dict[str, Any]:
         item["checked"] = True
     if event.in_doubt:
         item["unsure"] = True
+    if event.cue:
+        item["cue"] = event.cue._asdict()
     return item
 
 
@@ -73,7 +75,12 @@ def caption_json(captions: Captions) -> str:
         if video.summary is not None
     }:
         notes["summaries"] = summaries
-    own = ("format_version", "labels", "durations", "speech", "summaries")
+    if preambles := {name: video.preamble for name, video in videos.items() if video.preamble}:
+        notes["preambles"] = preambles
+    corrected = [name for name, video in videos.items() if video.corrected]
+    if corrected or "original" in captions.notes:  # Without the list, that note would stand for it.
+        notes["corrected"] = corrected
+    own = ("format_version", "labels", "durations", "speech", "summaries", "preambles", "corrected")
     notes |= {key: value for key, value in captions.notes.items() if key not in own}
     document = submission({name: video.events for name, video in videos.items()}, dvc_tf=notes)
     return json.dumps(document | dict(captions.header), ensure_ascii=False, indent=1) + "\n"

@@ -1,41 +1,77 @@
-"""Events as SRT and WebVTT subtitles. An event without a sentence has no cue."""
+"""Events as SRT and WebVTT subtitles. A cue that was read from subtitles is written as it stood there."""
 
 import html
 import re
 from collections.abc import Callable
 
-import pysubs2
-
-from dvc_tf.errors import DvcError
+from dvc_tf.text.markup import JOINER, restyled, words
+from dvc_tf.timeline import Event
 from dvc_tf.writers.captions import Captions
-from dvc_tf.writers.cues import cues
+from dvc_tf.writers.cues import cues, one_line, printable
 
-MAX_HOURS = 100  # pysubs2 would move a later cue to this time.
-
-# An invisible word joiner goes wherever text would be acted on and has no escape. pysubs2 takes these
-# for line breaks, drawings and styles, and a player of SRT also looks for time lines and tags.
-_JOINER = "\u2060"
+# Players take these for line breaks, drawings and styles. One of SRT also looks for time lines and tags.
 _COMMANDS = re.compile(r"(?<=\\)(?=[Nnhp])|(?<=\{)(?=\\)")
 _SRT_MARKUP = re.compile(r"(?<=--)(?=>)|(?<=<)(?=[^<>]*>)|(?<=\{)(?=\w:)")
+_SRT_TIMES = re.compile(r"(\d:\d\d[\d:.,]*\s*[-–—]+)(?=>)")
+
+
+def _srt_escape(text: str) -> str:
+    return _COMMANDS.sub(JOINER, _SRT_MARKUP.sub(JOINER, text))
+
+
+def _vtt_escape(text: str) -> str:
+    return _COMMANDS.sub(JOINER, html.escape(text, quote=False))
+
+
+def _without_times(text: str) -> str:
+    return text.replace("-->", "--&gt;")
+
+
+def _stamp(seconds: float, mark: str) -> str:
+    whole, thousandths = divmod(round(seconds * 1000), 1000)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{mark}{thousandths:03}"
+
+
+def _text(event: Event, format: str, escape: Callable[[str], str]) -> str:
+    if event.cue is None:
+        return escape(event.sentence)
+    text = printable(event.cue.text)
+    if event.cue.format == format and printable(words(text, format)).strip(" \t") == event.sentence:
+        return text
+    return restyled(event.sentence, escape, format, text, event.cue.format)
+
+
+def _settings(event: Event, format: str) -> str:
+    settings = one_line(event.cue.settings) if event.cue and event.cue.format == format else ""
+    return f" {_without_times(settings)}".rstrip()
+
+
+def _shown(captions: Captions) -> list[Event]:
+    """An event without a sentence has no cue, unless it was an empty one."""
+    return [
+        event
+        for event in cues(captions.only()[1].events, finish=True)
+        if event.sentence or (event.cue and not words(event.cue.text, event.cue.format).strip())
+    ]
+
+
+def _block(*lines: str) -> str:
+    return "\n".join(filter(None, lines)) + "\n\n"
 
 
 def srt(captions: Captions) -> str:
-    return _subtitles(captions, "srt", lambda sentence: _SRT_MARKUP.sub(_JOINER, sentence))
+    blocks = []
+    for number, event in enumerate(_shown(captions), 1):
+        times = f"{_stamp(event.start, ',')} --> {_stamp(event.end, ',')}{_settings(event, 'srt')}"
+        text = _SRT_TIMES.sub(rf"\1{JOINER}", _text(event, "srt", _srt_escape))
+        blocks.append(_block(str(number), times, text))
+    return "".join(blocks)
 
 
 def vtt(captions: Captions) -> str:
-    return _subtitles(captions, "vtt", lambda sentence: html.escape(sentence, quote=False))
-
-
-def _subtitles(captions: Captions, format: str, escape: Callable[[str], str]) -> str:
-    name, video = captions.only()
-    file = pysubs2.SSAFile()
-    for cue in cues(video.events, finish=not captions.verbatim):
-        if cue.end > MAX_HOURS * 3600:
-            raise DvcError(
-                f"video {name}: an event ends at {cue.end:.0f} s; {format} holds {MAX_HOURS} hours"
-            )
-        if cue.sentence:
-            words = _COMMANDS.sub(_JOINER, escape(cue.sentence))
-            file.append(pysubs2.SSAEvent(round(cue.start * 1000), round(cue.end * 1000), words))
-    return file.to_string(format, keep_ssa_tags=True)
+    blocks = [_block(_without_times(captions.only()[1].preamble or "WEBVTT"))]
+    for number, event in enumerate(_shown(captions), 1):
+        above = event.cue.above if event.cue and event.cue.format == "vtt" else str(number)
+        times = f"{_stamp(event.start, '.')} --> {_stamp(event.end, '.')}{_settings(event, 'vtt')}"
+        blocks.append(_block(_without_times(above), times, _without_times(_text(event, "vtt", _vtt_escape))))
+    return "".join(blocks)

@@ -24,7 +24,9 @@ def _video(video: CaptionedVideo) -> str:
 
 def _words(event: Event) -> str:
     words = f"  {event.sentence}".replace("\n", " ").rstrip()
-    return words + UNSURE if event.in_doubt else words
+    if event.in_doubt:
+        return words + UNSURE
+    return words.removesuffix(UNSURE) + UNSURE[1:] if words.endswith(UNSURE) else words
 
 
 def lines(events: Iterable[Event], duration: float = 0.0) -> str:

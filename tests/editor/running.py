@@ -41,6 +41,6 @@ def reviewing(folder, captions="draft.json", port=0):
     environment = os.environ | {"TMPDIR": str(folder)}
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield server.stdout.readline().strip().rstrip("/")
+            yield server.stdout.readline().strip()
         finally:
             server.kill()

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from dvc_tf.workflows.caption_files import read_captions
 from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
 from tests.editor.running import EVENTS, project, reviewing, saved
 from tests.writers.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
+from tests.writers.test_as_written import SRT, VTT
 
 TYPED = "<b>a 猫 naps</b>"
 
@@ -132,7 +134,13 @@ def test_a_second_tab_is_stopped_and_a_restart_loses_nothing(browser, tmp_path):
         wait_for(browser, "view.found.length == 4 && offset !== null")
     press(browser, "c")
     wait_for(browser, "$('#alert').textContent.includes('does not answer')")
-    with reviewing(tmp_path, port=address.rpartition(":")[2]):
+    with reviewing(tmp_path, port=urlsplit(address).port) as address:
+        wait_for(browser, "$('#alert').textContent.includes('token')")
+        browser.switch_to.new_window()
+        browser.get(address)
+        assert "token" not in browser.current_url
+        browser.close()
+        browser.switch_to.window(first)
         wait_for(browser, "$('#status').textContent == 'Saved'")
     assert saved(tmp_path / "draft.json")[0][4] and len(list(tmp_path.glob("*.orig*"))) == 1
 
@@ -162,3 +170,16 @@ def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, t
         press(browser, "z")
         assert marks() == ([False, True, True], [False, False])
         browser.get("about:blank")
+
+
+@pytest.mark.parametrize(("format", "text"), [("srt", SRT), ("vtt", VTT)], ids=["srt", "vtt"])
+def test_subtitles_come_back_changed_only_where_they_were_edited(browser, tmp_path, format, text):
+    project(tmp_path)
+    (tmp_path / f"a.{format}").write_text(text, "utf-8")
+    with reviewing(tmp_path, f"a.{format}") as address:
+        browser.get(address)
+        press(browser, "ENTER", " again", "ENTER")
+        settle(browser)
+        browser.get("about:blank")
+    dvc_tf.convert(tmp_path / "a.reviewed.json", tmp_path / f"back.{format}")
+    assert (tmp_path / f"back.{format}").read_text("utf-8") == text.replace("door", "door again")

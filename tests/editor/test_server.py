@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import socket
 
@@ -15,14 +16,23 @@ from tests.video.films import film, number_of
 NEW = [{"timestamp": [1, 2], "sentence": "new", "labelled_by": "person"}]
 
 
+def ask(address, method, path, **options):
+    base, token = address.split("/?")
+    return urllib3.request(method, f"{base}/{path}?{token}", **options)
+
+
+def origin(address):
+    return address.partition("/?")[0]
+
+
 def revision(address, index=0):
-    page = urllib3.request("GET", f"{address}/videos/{index}").data.decode()
+    page = ask(address, "GET", f"videos/{index}").data.decode()
     return json.loads(re.search(r'application/json">(.*)</script>', page)[1])["revision"]
 
 
 def put(address, events=NEW, index=0, **headers):
-    headers = {"Origin": address, "If-Match": revision(address, index)} | headers
-    return urllib3.request("PUT", f"{address}/videos/{index}/events", json=events, headers=headers).status
+    headers = {"Origin": origin(address), "If-Match": revision(address, index)} | headers
+    return ask(address, "PUT", f"videos/{index}/events", json=events, headers=headers).status
 
 
 def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
@@ -31,7 +41,7 @@ def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
     first = draft.read_bytes()
     with reviewing(tmp_path) as address:
         assert address.startswith("http://127.0.0.1:")
-        assert [put(address, Origin=origin) for origin in ("http://example.test", "null", "")] == [403] * 3
+        assert [put(address, Origin=other) for other in ("http://example.test", "null", "")] == [403] * 3
         assert urllib3.request("GET", address, headers={"Host": "example.test"}).status == 400
         for bad in ({}, [{"timestamp": [0, 1e30], "sentence": ""}], [NEW[0] | {"sentence": "a" * 10_001}]):
             assert put(address, bad) == 400
@@ -41,11 +51,11 @@ def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
         assert put(address, **{"If-Match": seen}) == 412 and put(address, index=1) == 204
         assert saved(draft)[2][2] == "by hand" and b"model-labelled" not in draft.read_bytes()
 
-        urllib3.request("POST", f"{address}/videos/0/prepare", headers={"Origin": address})
-        part = urllib3.request("GET", f"{address}/videos/0/video", headers={"Range": "bytes=10-19"})
+        ask(address, "POST", "videos/0/prepare", headers={"Origin": origin(address)})
+        part = ask(address, "GET", "videos/0/video", headers={"Range": "bytes=10-19"})
         assert (part.status, part.data) == (206, (tmp_path / "videos/a.mp4").read_bytes()[10:20])
         for path in ("draft.json", "videos/a.mp4", "videos/2/video"):
-            assert urllib3.request("GET", f"{address}/{path}").status == 404
+            assert ask(address, "GET", f"{path}").status == 404
 
 
 def test_other_labels_stay_untouched_and_drafts_are_saved_each_in_its_file(tmp_path):
@@ -60,6 +70,47 @@ def test_other_labels_stay_untouched_and_drafts_are_saved_each_in_its_file(tmp_p
     with reviewing(tmp_path, "drafts") as address:
         assert put(address, index=1) == 204
     assert saved(a) == saved(table) and saved(b, "b") == saved(tmp_path / "drafts", "b") != saved(table, "b")
+
+
+def test_nothing_is_read_or_changed_without_the_token(tmp_path):
+    project(tmp_path)
+    with reviewing(tmp_path) as address, reviewing(tmp_path) as second:
+        base = origin(address)
+        headers = {"Origin": base, "If-Match": revision(address)}
+        routes = [
+            "GET ",
+            "GET videos/0",
+            "GET videos/0/video",
+            "POST videos/0/prepare",
+            "PUT videos/0/events",
+        ]
+        for method, path in (route.split(" ") for route in routes):
+            for query in ("", "?token=", "?token=%C3%A9", f"?{second.partition('?')[2]}"):
+                answer = urllib3.request(method, f"{base}/{path}{query}", json=NEW, headers=headers)
+                assert answer.status == 403 and "Set-Cookie" not in answer.headers
+        cookie = urllib3.request("GET", address).headers["Set-Cookie"]
+        assert "HttpOnly" in cookie and len(saved(tmp_path / "draft.json")) == 4
+        headers["Cookie"] = cookie.partition(";")[0]
+        assert urllib3.request("PUT", f"{base}/videos/0/events", json=NEW, headers=headers).status == 204
+
+
+def test_a_mixed_folder_is_read_with_all_its_corrections_afterwards(tmp_path):
+    project(tmp_path)
+    folder = tmp_path / "labels"
+    a, b = dvc_tf.convert(tmp_path / "draft.json", folder, format="json")
+    dvc_tf.convert(b, folder / "b.srt")
+    dvc_tf.convert(b, folder / "c.srt")
+    os.remove(b)
+    with reviewing(tmp_path, "labels") as address:
+        assert put(address, [], 0) == put(address, [], 1) == 204
+    (folder / "a.txt").write_text("0:01.0 - 0:02.0  an old draft\n")
+    assert (
+        saved(a) == saved(folder) == saved(folder, "b") == saved(tmp_path / "labels.reviewed.json", "b") == []
+    )
+    assert len(saved(folder, "c")) == 1
+    with reviewing(tmp_path, "labels") as address:
+        assert put(address, index=2) == 204
+    assert (saved(folder, "b"), saved(folder, "c")) == ([], [(1, 2, "new", "person", False)])
 
 
 def test_a_taken_port_is_named(tmp_path):

@@ -117,9 +117,9 @@ def test_a_file_in_the_way_is_kept(capsys):
 def test_refusals_write_nothing(arguments, words, capsys):
     film(Path("clip.mp4"))
     CaptionResult({"../up": replace(VIDEO, speech=None)}).write("drafts/a.json", "json")
-    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     assert main(["convert", *arguments.split()]) == 1 and words in capsys.readouterr().err
-    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
 
 
 def test_a_format_is_one_file_and_one_line(tmp_path, monkeypatch, capsys):

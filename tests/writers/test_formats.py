@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,14 +18,15 @@ from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event, Evidence
 from dvc_tf.workflows.caption_outputs import CaptionResult
 from dvc_tf.writers.captions import CaptionedVideo, Captions
-from dvc_tf.writers.cues import one_line
+from dvc_tf.writers.cues import printable
 from dvc_tf.writers.formats import FORMATS, format_of, render
 from dvc_tf.writers.sentences import finished
 from dvc_tf.writers.submission import submission
 
 
-def written(format, events, verbatim=False):
-    return render(Captions({"clip": CaptionedVideo(tuple(events), None)}, verbatim=verbatim), format)
+def written(format, events, by="model"):
+    events = tuple(replace(event, labelled_by=by) for event in events)
+    return render(Captions({"clip": CaptionedVideo(events, None)}), format)
 
 
 srt, vtt, text = (partial(written, format) for format in ("srt", "vtt", "text"))
@@ -70,13 +72,13 @@ def test_times_that_are_not_numbers_are_refused():
 @given(st.text() | st.text("-<>\n\r&{}\\ 1bpN"), st.floats(0, 1e5), st.floats(0, 10))
 def test_any_sentence_stays_inside_its_own_cue(sentence, start, length):
     events = [Event(start, start + length, f"a{sentence}")]
-    _, times, words, blank = srt(events, verbatim=True).splitlines()
+    shown = printable(f"a{sentence}").strip(" \t").replace("\u2060", "")
+    _, times, words = srt(events, by=None).removesuffix("\n\n").split("\n", 2)
     begin, end = times.split(" --> ")
-    assert begin < end and "-->" not in words and blank == ""
-    assert words.replace("\u2060", "") == one_line(f"a{sentence}").replace("\u2060", "")
-    *_, words, _ = lines = vtt(events, verbatim=True).splitlines()
-    assert len(lines) == 6 and not set(words) & set("<>")
-    assert html.unescape(words).replace("\u2060", "") == one_line(f"a{sentence}").replace("\u2060", "")
+    assert begin <= end and "-->" not in words and "\n\n" not in words
+    assert words.replace("\u2060", "") == shown
+    *_, words = vtt(events, by=None).removesuffix("\n\n").split("\n", 4)
+    assert not set(words) & set("<>") and html.unescape(words).replace("\u2060", "") == shown
 
 
 @pytest.fixture(params=["srt", "vtt"])
@@ -84,7 +86,7 @@ def subtitle_file(request, tmp_path):
     def write(sentences):
         path = tmp_path / f"clip.{request.param}"
         path.write_text(
-            written(request.param, [Event(i, i + 1.5, words) for i, words in enumerate(sentences)], True),
+            written(request.param, [Event(i, i + 1.5, words) for i, words in enumerate(sentences)], None),
             "utf-8",
         )
         return path
@@ -104,7 +106,7 @@ def test_subtitles_can_be_read_back_as_annotations(subtitle_file):
     sentences = [AWKWARD[0], *AWKWARD[3:], "他打开门", "two\n\nparts"]
     events = read_annotations(subtitle_file(sentences).parent)["clip"].events
     assert [event.sentence.replace("\u2060", "") for event in events] == [
-        one_line(words) for words in sentences
+        " ".join(words.split()) for words in sentences
     ]
 
 
@@ -137,7 +139,7 @@ def test_every_format_keeps_the_contract(format):
 
 
 def test_the_table_imports_no_writer():
-    code = "import sys, dvc_tf.writers.formats; assert not {'numpy', 'jinja2', 'pysubs2'} & set(sys.modules)"
+    code = "import sys, dvc_tf.writers.formats; assert not {'numpy', 'jinja2'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -171,9 +173,8 @@ def test_a_sentence_is_finished_in_its_own_script(sentence, shown):
     assert finished(sentence) == shown == finished(shown)
 
 
-def test_subtitles_refuse_a_time_that_they_cannot_hold():
-    with pytest.raises(DvcError, match="100 hours"):
-        srt([Event(0, 400_000, "a")])
+def test_subtitles_hold_any_number_of_hours():
+    assert "--> 111:06:40,000" in srt([Event(0, 400_000, "a")])
 
 
 def test_caption_json_has_the_speech_and_the_sentences_as_they_are():

@@ -1,7 +1,11 @@
 import logging
+import re
+import shutil
+from dataclasses import replace
 
 import pytest
 
+import dvc_tf
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Event, Evidence
 from dvc_tf.writers import page as pages
@@ -17,9 +21,10 @@ EVENTS = [
 ]
 
 
-def page(name, events, duration, path=None, truth=(), speech=None):
+def page(name, events, duration, path=None, truth=(), speech=None, place=None):
+    events = [replace(event, labelled_by="model") for event in events]
     video = CaptionedVideo(tuple(events), duration, path and str(path), tuple(truth), speech)
-    return pages.page(Captions({name: video}))
+    return pages.page(Captions({name: video}, place=place and str(place)))
 
 
 def visit(browser, folder, html, size="desktop"):
@@ -65,11 +70,36 @@ def test_a_large_video_is_linked_and_the_user_told(browser, tmp_path, monkeypatc
     warnings = []
     monkeypatch.setattr(pages, "MAX_EMBEDDED_BYTES", 100)
     monkeypatch.setattr(logging.getLogger("dvc_tf.writers"), "warning", lambda *words: warnings.append(words))
-    video = film(tmp_path / "a #1 é&%20.mp4", 100)
-    html = page("clip", EVENTS, 10, video)
+    video = film(tmp_path / "project/videos/a #1: é&%20.mp4", 100)
+    labels = tmp_path / "labels.csv"
+    labels.write_text(f"video,start,end,sentence\n{video.name},3,7,a door opens\n", "utf-8")
+    dvc_tf.convert(labels, tmp_path / "project/pages/a.html", videos=video)
+    moved = shutil.move(tmp_path / "project", tmp_path / "moved") / "pages/a.html"
+    html = moved.read_text("utf-8")
     assert "links to this file" in warnings[0][0] and 'id="video-data"' not in html
-    visit(browser, tmp_path, html)
-    click_seeks(browser, find(browser, ".bar")[1], 3)
+    assert tmp_path.name not in html
+    browser.get(moved.as_uri())
+    click_seeks(browser, find(browser, ".bar")[0], 3)
+
+
+@pytest.mark.parametrize(
+    ("video", "place", "link"),
+    [
+        ("ann/work/in/day/a.mp4", "ann/work/out/a.html", "../in/day/a.mp4"),
+        ("ann/videos/a.mp4", "ann/pages/a.html", "../videos/a.mp4"),
+        ("ann/clients/acme/a.mp4", "ann/Desktop/a.html", "a.mp4"),
+        ("ann/videos/a.mp4", "shared/a.html", "a.mp4"),
+        ("ann/videos/a.mp4", "s3://bucket/a.html", "a.mp4"),
+    ],
+)
+def test_a_link_does_not_spell_out_the_users_folders(tmp_path, monkeypatch, video, place, link):
+    monkeypatch.setattr(pages, "MAX_EMBEDDED_BYTES", 0)
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "ann"))
+    (tmp_path / video).parent.mkdir(parents=True)
+    (tmp_path / video).write_bytes(b"large")
+    assert re.search('"source": "(.*?)"', page("clip", EVENTS, 10, video, place=place))[1] == link
 
 
 @pytest.mark.parametrize(

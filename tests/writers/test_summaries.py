@@ -13,6 +13,7 @@ from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event, Statement
 from dvc_tf.workflows.caption_files import read_captions
 from dvc_tf.workflows.caption_outputs import CaptionResult
+from dvc_tf.workflows.caption_resume import Output
 from dvc_tf.writers.captions import CaptionedVideo
 from dvc_tf.writers.cues import one_line
 from dvc_tf.writers.text import lines, summary_lines
@@ -68,6 +69,17 @@ def test_both_are_read_back(name, events, summary):
     assert [(e.sentence, e.unsure) for e in video.events] == [(e.sentence, e.unsure) for e in events]
 
 
+@pytest.mark.parametrize(("name", "format"), [("all.json", "json"), ("all.txt", "text")])
+def test_resuming_keeps_both(name, format):
+    for video in "ab":
+        output = Output(name, format, resume=True, shared=True)
+        output.add(video, "stamp", VIDEO)
+        output.write(CaptionResult({video: VIDEO}))
+    found = read_captions(name).videos
+    assert [(video.summary, video.events[1].unsure) for video in found.values()] == [(SUMMARY, True)] * 2
+    assert Output(name, format, resume=True, shared=True).finished("a", "stamp") == VIDEO
+
+
 def test_text_as_labels_has_only_the_sentences():
     CaptionResult({"a": VIDEO, "b": VIDEO}).write("both.txt", "text")
     found = read_annotations("both.txt")
@@ -87,6 +99,13 @@ def test_no_words_confuse_the_text(summary, sentence, unsure):
     videos = {"a": video, "b": replace(video, summary=None)}
     Path("any.txt").write_text(CaptionResult(videos).render("text"), "utf-8")
     assert read_captions("any.txt").videos == videos
+
+
+def test_text_that_went_through_a_word_processor():
+    text = CaptionResult({"clip": VIDEO}).render("text")
+    Path("clip.txt").write_text(text.replace(" - ", "\u00a0– ", 1).replace("]\n", "]\n\n"), "utf-8")
+    [video] = read_captions("clip.txt").videos.values()
+    assert [event.start for event in video.events] == [0, 4] and video.summary == SUMMARY
 
 
 def test_a_damaged_summary_is_named():

@@ -1,9 +1,9 @@
 """SubRip and WebVTT files as annotations: a file is a video, and a cue is an event.
 
-pysubs2 would take WebVTT's notes and cue names for text, and join a cue with broken times to the one before.
+The usual library, pysubs2, would take WebVTT's notes and cue names for text, and join a cue with broken
+times to the one before.
 """
 
-import html
 import logging
 import re
 from itertools import pairwise
@@ -11,15 +11,14 @@ from typing import NamedTuple
 
 from dvc_tf.readers import values
 from dvc_tf.readers.label_file import LabelFile
-from dvc_tf.timeline import Annotation, Event
+from dvc_tf.text.markup import words
+from dvc_tf.timeline import Annotation, Cue, Event
 
 SUMMARY = "SRT or WebVTT subtitles, YouTube's rolling ones too"
 SUFFIXES = (".srt", ".vtt")
 _TIMING = re.compile(r"(-?\d[\d:.,]*)\s*(?:-{1,2}>|[\u2013\u2014]>)\s*(\S+)(\s.*)?")
-_LIKE_TIMING = re.compile(r"\d+:\d\d[:.,]\d[\d:.,]*\W+\d+:\d\d[\d:.,]*")
-_MARKUP = re.compile(
-    r"</?(?:[biucv]|font|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]{9,}>|\{\\[^{}]*\}", re.IGNORECASE
-)
+_LIKE_TIMING = re.compile(r"\d+:\d\d[:.,]\d[\d:.,]*[^\w\u2060]+\d+:\d\d[\d:.,]*")
+_ESCAPED = re.compile(r"[<>&{\\]")  # What the writers would not put down as it is
 _COMMENT = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 _FLASH_SECONDS = 0.05
 logger = logging.getLogger("dvc_tf.readers")
@@ -29,6 +28,8 @@ class _Cue(NamedTuple):
     start: float
     end: float
     lines: list[str]
+    settings: str
+    above: str
 
 
 def fits(file: LabelFile) -> bool:
@@ -40,41 +41,52 @@ def _timing(line: str) -> re.Match[str] | None:
     return found if found and ":" in found[1] else None
 
 
-def _cues(lines: list[str], vtt: bool) -> list[_Cue]:
-    cues: list[tuple[int, re.Match[str], list[str]]] = []
+def _cues(written: list[str], vtt: bool) -> tuple[list[_Cue], list[str]]:
+    """The cues, and the lines outside them that belong to none."""
+    lines = [line.strip() for line in written]
+    cues: list[_Cue] = []
+    outside: list[str] = []
+    preamble: list[str] = []
     in_comment = vtt  # WebVTT opens with a header block.
+    name = ""
     for i, line in enumerate(lines):
         opens_block = i == 0 or not lines[i - 1]
         names_next_cue = (
             i + 1 < len(lines) and _timing(lines[i + 1]) and (line.isdigit() or (vtt and opens_block))
         )
         if timing := _timing(line):
-            cues.append((i + 1, timing, []))
-            in_comment = False
+            notes = "\n".join(outside).strip() if cues else ""
+            preamble = preamble if cues else outside
+            with values.at(f"line {i + 1}"):
+                start, end = values.seconds(timing[1]), values.seconds(timing[2])
+                above = values.text(
+                    f"{notes}\n\n{name}" if notes and name else f"{notes}\n" if notes else name
+                )
+                cues.append(_Cue(start, end, [], values.text(timing[3] or "").strip(), above))
+            in_comment, outside, name = False, [], ""
         elif not line:
             in_comment = False
+            outside.append("")
         elif in_comment or (vtt and opens_block and _COMMENT.match(line)):
             in_comment = True
+            outside.append(written[i])
         elif names_next_cue:
-            continue
+            name = line
         elif (
             _LIKE_TIMING.fullmatch(line)
             or not cues
-            or (opens_block and cues[-1][2] and (vtt or line.isdigit()))
+            or (opens_block and cues[-1].lines and (vtt or line.isdigit()))
         ):
             raise ValueError(f"line {i + 1}: expected a cue with times like 00:00:01,000 --> 00:00:02,500")
         else:
-            cues[-1][2].append(line)
-    found = []
-    for number, timing, text in cues:
-        with values.at(f"line {number}"):
-            found.append(_Cue(values.seconds(timing[1]), values.seconds(timing[2]), text))
-            values.text(" ".join(text))
-    return found
+            cues[-1].lines.append(written[i])
+            with values.at(f"line {i + 1}"):
+                values.text(" ".join(cues[-1].lines))
+    return cues, preamble + outside
 
 
 def _words(lines: list[str]) -> str:
-    return _MARKUP.sub("", " ".join(lines)).replace("\u2060", "").strip()
+    return words("\n".join(lines), "srt")
 
 
 def _carries_over(before: _Cue, cue: _Cue) -> bool:
@@ -83,24 +95,42 @@ def _carries_over(before: _Cue, cue: _Cue) -> bool:
     return scrolls and bool(cue.lines) and _words(cue.lines[:1]) == _words(before.lines[-1:])
 
 
-def _unrolled(cues: list[_Cue]) -> list[_Cue]:
+def _unrolled(cues: list[_Cue]) -> list[_Cue] | None:
     """Each line once, if the captions roll."""
     carried = [False, *(_carries_over(*pair) for pair in pairwise(cues))]
     if not any(carried) or 3 * sum(carried) < len(cues):
-        return cues
+        return None
     fresh = (cue._replace(lines=cue.lines[old:]) for cue, old in zip(cues, carried, strict=True))
     return [cue for cue in fresh if cue.lines]
 
 
-def read(file: LabelFile) -> dict[str, Annotation]:
-    lines = [line.strip() for line in file.text.strip("\n").split("\n")]
-    if not any(lines):
-        logger.warning("%s: the file is empty, so its video has no events", file.path)
-    if len(lines) > 2 and not any(lines[1::2]):  # CRLF converted twice doubles every line end.
-        lines = lines[::2]
-    vtt = lines[0].upper().startswith("WEBVTT")
-    events = (
-        Event(cue.start, cue.end, html.unescape(_words(cue.lines)) if vtt else _words(cue.lines))
-        for cue in _unrolled(_cues(lines, vtt))
+def _as_written(cue: _Cue, format: str, number: int) -> Cue | None:
+    """None if the sentence alone is written the same."""
+    text, above = "\n".join(cue.lines), cue.above if format == "vtt" else ""
+    plain = text and text == words(text, format) and not _ESCAPED.search(text) and not cue.settings
+    return (
+        None
+        if plain and (format == "srt" or above == str(number))
+        else Cue(format, text, cue.settings, above)
     )
-    return {file.video: Annotation(None, tuple(events))}
+
+
+def read(file: LabelFile) -> dict[str, Annotation]:
+    lines = file.text.strip("\n").split("\n")
+    if not file.text.strip():
+        logger.warning("%s: the file is empty, so its video has no events", file.path)
+    if len(lines) > 2 and not "".join(lines[1::2]).strip():  # CRLF converted twice doubles every line end.
+        lines = lines[::2]
+    format = "vtt" if lines[0].strip().upper().startswith("WEBVTT") else "srt"
+    cues, others = _cues(lines, format == "vtt")
+    unrolled = _unrolled(cues)
+    events = []
+    for number, cue in enumerate(unrolled or cues, 1):
+        sentence = words("\n".join(cue.lines), format)
+        if not file.line_breaks:
+            sentence = sentence.replace("\n", " ")
+        events.append(
+            Event(cue.start, cue.end, sentence, cue=None if unrolled else _as_written(cue, format, number))
+        )
+    preamble = re.sub(r"\n{3,}", "\n\n", "\n".join(others)).strip()
+    return {file.video: Annotation(None, tuple(events), preamble="" if preamble == "WEBVTT" else preamble)}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dvc_tf.readers import values
+from dvc_tf.readers.clocks import typed_minutes
 from dvc_tf.readers.delimited import split_rows
 from dvc_tf.readers.headers import TIMES, Header, find_header, plain
 from dvc_tf.readers.ids import short_names
@@ -28,6 +29,8 @@ def _header(file: LabelFile, names: Mapping[str, str]) -> tuple[Header, list[str
     chosen = {**names, **(file.columns or {})}
     required = ("video",) * (not chosen) + ("start", "end") + ("sentence",) * (not file.proposals)
     header = find_header(file, chosen, required)
+    if file.proposals and not chosen and len(header.columns) == len(header.cells):  # Bare spans, of one video
+        required = ("start", "end")
     return header, [column for column in required if column not in header.columns]
 
 
@@ -123,13 +126,14 @@ def read(file: LabelFile, **names: str) -> dict[str, Annotation]:
     body = _body(file.text, header)
     cells = {k: [row[i].strip() for _, row in body if i < len(row)] for k, i in header.columns.items()}
     marks = values.decimal_marks(cell for column in (*TIMES, "score") for cell in cells.get(column, ()))
+    typed = typed_minutes(cell for column in TIMES for cell in cells.get(column, ()))
     rates = _per_second(file, header, cells)
     ids = short_names(_GUARDED.sub("", v) if ours else v for v in cells.get("video", [file.video]))
 
     def time(column: str) -> float:
         if not row[column]:
             raise ValueError(f"the {column} is empty")
-        return values.seconds(row[column], marks, rates[column], file.fps)
+        return values.seconds(typed.get(row[column], row[column]), marks, rates[column], file.fps)
 
     events: dict[str, list[Event]] = {}
     durations: dict[str, float] = {}

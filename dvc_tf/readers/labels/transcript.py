@@ -9,8 +9,9 @@ from dvc_tf.text.marks import HEADING, NO_STATEMENTS, OUTDATED, UNSURE
 from dvc_tf.timeline import Annotation, Event, Statement
 
 SUMMARY = "the text that `caption` prints"
-_EVENT = re.compile(r"(\d+(?::\d\d)+\.\d) - +(\d+(?::\d\d)+\.\d)(?:  (.*))?")
+_EVENT = re.compile(r"(\d+(?::\d\d)+\.\d)\s[-–—]\s+(\d+(?::\d\d)+\.\d)(?:\s\s(.*))?")
 _SPAN = r"[\d:.]+-[\d:.]+"
+_TIMES_AT_END = re.compile(r"\[\d+:\d\d[\d:.]*-[\d:., -]+(\]|,$)")  # Of a statement that someone set apart
 _STATEMENT = re.compile(rf"(.*?) ?\[((?:{_SPAN}(?:, {_SPAN})*)?)(?:\]({re.escape(OUTDATED)})?|,)")
 
 
@@ -28,7 +29,7 @@ def _event(line: str) -> Event | None:
         return Event(
             *values.span([found[1], found[2]]), values.text(found[3] or ""), unsure=line.endswith(UNSURE)
         )
-    if re.match(r"\d+:\d\d\S* +-", line):
+    if re.search(r"^\d+:\d\d\S*\s+[-–—]|\d:\d\d\.\d\W+\d+:\d\d\.\d", line):
         raise ValueError("expected an event, as in 0:03.0 - 0:09.5, two spaces and a sentence")
     return None
 
@@ -50,7 +51,7 @@ def read(file: LabelFile) -> dict[str, Annotation]:
         with values.at(f"line {number}"):
             if not line:
                 in_summary = False
-            elif in_summary:
+            elif in_summary or (name in summaries and _TIMES_AT_END.search(line)):
                 while line.endswith(",") and (more := next(lines, (0, ""))[1]):  # Its times go on below.
                     line += f" {more}"
                 summaries[name].append(_statement(line))
@@ -60,8 +61,6 @@ def read(file: LabelFile) -> dict[str, Annotation]:
                 in_summary = line == HEADING
             elif event := _event(line):
                 events.setdefault(name, []).append(event)
-            elif (found := _STATEMENT.fullmatch(line)) and ":" in found[2] and name in summaries:
-                summaries[name].append(_statement(line))  # After a blank line that someone added
             else:
                 events.setdefault(name := line, [])
     return {
