@@ -1,99 +1,136 @@
 """A describer that asks any vision model behind an OpenAI-compatible API."""
 
-import os
+import logging
 import re
-import urllib.parse
 from typing import Any
 
-from dvc_tf.errors import DvcError
-from dvc_tf.pretrained import message, wording
-from dvc_tf.pretrained.describer import Request, Unavailable, Wishes
+from PIL import Image
 
-KEY_VARIABLE = "OPENAI_API_KEY"
+from dvc_tf.pretrained import answers, message, sheet, wording
+from dvc_tf.pretrained.connection import KEY_VARIABLE, OPENAI_VARIABLE, RATE_VARIABLE, Connection, Reply
+from dvc_tf.pretrained.describer import Declined, Request, Unavailable, Wishes
+
+logger = logging.getLogger("dvc_tf.endpoint")
+
 AT_ONCE = 4
-RETRIES = 4
-TIMEOUT_SECONDS = 600.0
-MAX_TOKENS = 1024  # A model that reasons first needs the room.
+MAX_TOKENS, THINKING_TOKENS = 1024, 16384
+"""The first ends a loop early. A model gets the second once it has run out of the first."""
+
+_FILTERED = re.compile(
+    r"(?i)content.?(filter|(management.)?policy)|usage polic|safety|moderation|data.?inspection|prohibited"
+    r"|inappropriate|flagged"
+)
+_BAD_KEY = re.compile(r"(?i)api.?key")
+_TOO_LONG = re.compile(r"(?i)context.?(length|size|window)|maximum model length|too (long|large)")
+_PICTURES = re.compile(r"(?i)\b(image|vision|multi-?modal|mmproj)")
+_TOO_MANY = re.compile(r"(?i)(at most|up to|only|more than|too many|multiple|single|maximum).{0,20} image")
+_BLIND = re.compile(r"(?i)(not|n't|unable to) (see|view|process) (any )?(image|picture)s|text-(only|based)")
 
 
 class EndpointDescriber:
+    """It learns from the replies what the server takes: which settings, how many tokens and pictures."""
+
     def __init__(self, url: str, model: str, wishes: Wishes, at_once: int = AT_ONCE) -> None:
-        try:
-            import openai
-        except ImportError:
-            raise DvcError("--endpoint needs the endpoint extra: pip install '.[endpoint]'") from None
-        try:
-            parts = urllib.parse.urlsplit(url)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise DvcError("--endpoint must be an API's address, such as http://127.0.0.1:8000/v1")
-        if parts.username or parts.password or parts.query:
-            raise DvcError(f"--endpoint takes no key or query in its address; put the key in {KEY_VARIABLE}")
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
-        if not re.fullmatch("[!-~]*", self._key):
-            raise DvcError(f"{KEY_VARIABLE} holds a space or a character that no key has")
+        self._connection = Connection(url)
         self.url, self.model, self.wishes, self.at_once = url, model, wishes, at_once
-        timeout = openai.Timeout(TIMEOUT_SECONDS, connect=10.0)
-        self._client = openai.OpenAI(
-            base_url=url, api_key=self._key or "none", max_retries=RETRIES, timeout=timeout
-        )
-        self._settings: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_TOKENS}
+        self._tokens, self._one_picture = MAX_TOKENS, False
+        self._refused_settings: frozenset[str] = frozenset()
+
+    def check(self) -> None:
+        """Raise Unavailable for a wrong key or model, or one that takes no pictures, by one small request."""
+        pictures = [sheet.picture(Image.new("RGB", (64, 64), colour)) for colour in ("red", "blue")]
+        reply = self._send([*pictures, {"type": "text", "text": "Name the colours."}], must_fit=False)
+        if reply.status != 200 and not _is_filtered(reply):
+            raise Unavailable(f"{self.url}: {self._explained(reply)}")
+        try:
+            self._read(reply)
+        except Declined as error:
+            if _BLIND.search(str(error)):
+                raise Unavailable(f"{self.url}: {self._takes_no_pictures(str(error))}") from None
 
     def describe(self, request: Request) -> list[str]:
+        answer = self.ask(message.content(request, self.wishes))
+        return [wording.clean(answer) if self.wishes.english and self.wishes.prompt is None else answer]
+
+    def ask(self, parts: sheet.Parts) -> str:
+        """The answer, in one line. Raises Declined for this message, or Unavailable for all."""
+        tokens, reply = self._tokens, self._send(parts)
+        if reply.status != 200 and not _is_filtered(reply):
+            if reply.status not in (400, 413, 415, 422) and reply.status < 500:
+                raise Unavailable(f"{self.url}: {self._explained(reply)}")
+            self.check()  # If the server still answers another request, the fault is this one's alone.
         try:
-            [choice, *_] = self._ask([{"role": "user", "content": message.content(request, self.wishes)}]).choices
-            text, cut_short = choice.message.content or "", choice.finish_reason == "length"
-            text = re.sub(r"(?s)<think>.*?$", "", text.rpartition("</think>")[2])
-        except (AttributeError, TypeError, ValueError):
+            return self._read(reply)
+        except Declined as error:
+            can_grow = tokens < THINKING_TOKENS and "max_tokens" not in self._refused_settings
+            if not (isinstance(error, answers.CutOff) and can_grow):
+                raise Declined(f"{self.model} at {self.url}: {error}") from None
+        self._tokens = THINKING_TOKENS
+        return self.ask(parts)
+
+    def _send(self, parts: sheet.Parts, must_fit: bool = True) -> Reply:
+        """Again, for as long as the reply tells of a form that would suit the server better."""
+        settings: dict[str, Any] = {"temperature": 0, "max_tokens": self._tokens}
+        settings = {name: value for name, value in settings.items() if name not in self._refused_settings}
+        sent = sheet.joined(parts) if self._one_picture else parts
+        body = {"model": self.model, "messages": [{"role": "user", "content": sent}], **settings}
+        reply = self._connection.post("chat/completions", body)
+        if reply.status == 200:
+            # Ollama drops the first pictures that its context cannot hold, and its reply does not say so.
+            if isinstance(reply.body, dict) and reply.body.get("system_fingerprint") == "fp_ollama":
+                self._use_one_picture("Ollama may drop some of several")
+                if must_fit and sheet.count(sent) > 1:
+                    return self._send(parts)
+        elif reply.status in (400, 413, 422, 500) and not _is_filtered(reply):
+            too_long = reply.status == 413 or _TOO_LONG.search(reply.fault)
+            refused = {name for name in settings if name in reply.fault}
+            if too_long and settings.get("max_tokens") == THINKING_TOKENS:
+                refused.add("max_tokens")
+            if refused:
+                self._refused_settings |= refused
+                return self._send(parts, must_fit)
+            if sheet.count(sent) > 1 and (too_long or _TOO_MANY.search(reply.fault)):
+                self._use_one_picture(reply.fault[:200])
+                return self._send(parts, must_fit)
+        return reply
+
+    def _use_one_picture(self, cause: str) -> None:
+        if not self._one_picture:
+            self._one_picture = True
+            logger.info("%s: an event's frames go as one picture: %s", self.url, cause)
+
+    def _read(self, reply: Reply) -> str:
+        if reply.status != 200:
+            cause = "a content filter rejected the request" if _is_filtered(reply) else "the request failed"
+            raise Declined(f"{cause}: {reply.fault[:300]}")
+        try:
+            return self._connection.hidden(answers.read(reply.body))
+        except Declined as error:
+            raise type(error)(self._connection.hidden(str(error))) from None
+        except (AttributeError, LookupError, TypeError):
             raise Unavailable(
                 f"{self.url}: its answer is not a chat completion; does it end in /v1?"
             ) from None
-        usual = self.wishes.english and self.wishes.prompt is None
-        sentence = wording.clean(text, not cut_short) if usual else wording.plain(text)
-        if not sentence:
-            cause = f", having used up its {MAX_TOKENS} tokens" * cut_short
-            raise DvcError(f"{self.url}: {self.model} answered with no words{cause}")
-        return [self._hidden(sentence)]
 
-    def _ask(self, messages: Any) -> Any:
-        import openai
-
-        settings = self._settings
-        try:
-            return self._client.chat.completions.create(model=self.model, messages=messages, **settings)
-        except openai.APIStatusError as error:
-            if error.status_code == 400 and any(name in error.message for name in settings):
-                self._settings = {}  # Some hosted models take only their own settings.
-                return self._ask(messages)
-            raise self._explained(error.status_code, error.message) from None  # The cause may quote the key.
-        except openai.APIConnectionError as error:
-            cause = self._hidden(str(error.__cause__ or error))
-            raise Unavailable(f"{self.url}: no answer after {RETRIES + 1} tries: {cause}") from None
-
-    def _explained(self, status: int, reply: str) -> DvcError:
-        said = wording.plain(self._hidden(reply))[:300]
-        if status in (401, 403):
-            advice = (
-                f"it refused the key in {KEY_VARIABLE}"
-                if self._key
-                else f"it wants a key: set {KEY_VARIABLE}"
-            )
-            return Unavailable(f"{self.url}: {advice} (status {status})")
+    def _explained(self, reply: Reply) -> str:
+        status, said, route = reply.status, reply.fault[:300], self._connection.route
+        if status in (401, 403) or (status == 400 and _BAD_KEY.search(said)):
+            if route.key:
+                return f"it refused the key in {route.variable} (status {status}): {said}"
+            return f"it wants a key: set {KEY_VARIABLE} ({OPENAI_VARIABLE} goes only to OpenAI): {said}"
+        if 300 <= status < 400:
+            return f"it redirects to {said}; frames go only to the address that --endpoint names"
         if status in (404, 405):
-            return Unavailable(
-                f"{self.url}: no model {self.model} there, or the address lacks its /v1: {said}"
-            )
+            return f"no model {self.model} there, or the address lacks its /v1: {said}"
         if status == 429:
-            return Unavailable(f"{self.url}: still over its limit after {RETRIES + 1} tries: {said}")
-        reason = said.replace(self.model, "").lower()
-        if re.search(r"\b(image|vision|multi-?modal|mmproj)", reason) and "policy" not in reason:
-            return Unavailable(
-                f"{self.url}: {self.model} takes no pictures, or not several at once; "
-                f"give --endpoint-model a vision model. It said: {said}"
-            )
-        return DvcError(f"{self.url}: the request failed: {said}")
+            return f"it stays over its limit or quota ({RATE_VARIABLE} sets a rate): {said}"
+        if _PICTURES.search(said.replace(self.model, "")):
+            return self._takes_no_pictures(said)
+        return f"a request for {self.model} failed with status {status}: {said}"
 
-    def _hidden(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if len(self._key) >= 6 else text
+    def _takes_no_pictures(self, said: str) -> str:
+        return f"{self.model} takes no pictures; give --endpoint-model a vision model: {said}"
+
+
+def _is_filtered(reply: Reply) -> bool:
+    return reply.status in (400, 403, 422, 451, 500) and _FILTERED.search(reply.fault) is not None
