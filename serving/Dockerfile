@@ -5,9 +5,14 @@ FROM tensorflow/serving:${TF_SERVING_TAG}
 COPY models.config batching.config monitoring.config /etc/tf-serving/
 EXPOSE 8500 8501
 
-# The binary itself, not the image's shell script, so that `docker stop` reaches it.
-# Batching is off unless its flags are added: batching.config says why.
-ENTRYPOINT ["tensorflow_model_server", \
+# The binary replaces the shell, so that `docker stop` reaches it.
+# Batching is off unless BATCHING turns it on: batching.config says why.
+ENTRYPOINT ["sh", "-c", "case $(echo $BATCHING | tr A-Z a-z) in \
+    1|true|yes|on) exec $0 \"$@\" --enable_batching=true --batching_parameters_file=/etc/tf-serving/batching.config;; \
+    ''|0|false|no|off) exec $0 \"$@\";; \
+    *) echo BATCHING must be 1 or 0, not $BATCHING >&2; exit 2;; \
+  esac", \
+  "tensorflow_model_server", \
   "--port=8500", \
   "--rest_api_port=8501", \
   "--rest_api_timeout_in_ms=120000", \

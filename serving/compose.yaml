@@ -6,7 +6,8 @@ services:
       context: .
       args:
         TF_SERVING_TAG: ${TF_SERVING_TAG:-2.20.0}
-    command: ${BATCHING:+--enable_batching=true --batching_parameters_file=/etc/tf-serving/batching.config}
+    environment:
+      BATCHING: ${BATCHING:-0}
     # TF Serving has no login, so its ports are published to this machine only.
     ports:
       - "127.0.0.1:${GRPC_PORT:-8500}:8500"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ipaddress
 import json
 import re
 import socket
@@ -91,8 +92,28 @@ async def outcome(request: Request, ticket: Ticket, work: Future[T]) -> T:
         hang_up.cancel()
 
 
-def _application(name: str, answer: Answer) -> Starlette:
+def _cannot_be_rebound(host: str) -> bool:
+    """Whether a Host header holds localhost or an IP address. Any site can point its own name at us."""
+    name = re.sub(r":\d*$", "", host).strip("[]").lower()
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost"
+    return True
+
+
+def _refuse_other_sites(request: Request, loopback: bool) -> None:
+    """A browser's POST has an Origin. Programs send none, and off loopback they may call us by any name."""
+    host, origin = request.headers.get("host", "localhost"), request.headers.get("origin")
+    if (loopback or origin is not None) and not _cannot_be_rebound(host):
+        raise HTTPException(400, "The Host header must be localhost or an IP address")
+    if origin is not None and origin.partition("://")[2] != host:
+        raise HTTPException(403, "Another site's page may not use this server")
+
+
+def _application(name: str, answer: Answer, loopback: bool) -> Starlette:
     async def endpoint(request: Request) -> Response:
+        _refuse_other_sites(request, loopback)
         path = request.scope["path"]
         match = _ROUTES[request.method].fullmatch(path) if request.method in _ROUTES else None
         try:
@@ -100,9 +121,6 @@ def _application(name: str, answer: Answer) -> Starlette:
                 raise invalid(f"Malformed request: {request.method} {path[:200]}")
             version = int(match["version"]) if match["version"] else None
             verb = (match["verb"] or "status").lower()
-            origin = request.headers.get("origin")
-            if verb == "caption" and origin and origin.partition("://")[2] != request.headers.get("host"):
-                return json_response({"error": "Another site's page may not upload videos here"}, 403)
             return await answer(Target(match["name"], version, match["label"], verb), request)
         except ServingError as error:
             return json_response({"error": str(error)}, _HTTP_CODES.get(error.code, 500))
@@ -110,7 +128,7 @@ def _application(name: str, answer: Answer) -> Starlette:
             return json_response({"error": "The request's body did not arrive in time"}, 504)
 
     async def refused(request: Request, error: Any) -> Response:
-        hint = f"; the model is at /v1/models/{name}" * (error.status_code == 404)
+        hint = f"; the model is at /v1/models/{name}" if error.status_code == 404 else ""
         return json_response({"error": error.detail + hint}, error.status_code)
 
     async def crashed(request: Request, error: Exception) -> Response:
@@ -154,7 +172,7 @@ class _Connection(H11Protocol):
 def http_server(listener: socket.socket, name: str, answer: Answer) -> Iterator[str]:
     """Serve from a thread, and yield the URL. When the block ends, requests in hand are answered first."""
     config = uvicorn.Config(
-        _application(name, answer),
+        _application(name, answer, ipaddress.ip_address(listener.getsockname()[0]).is_loopback),
         http=_Connection,
         log_config=None,
         log_level="error",

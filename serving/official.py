@@ -12,16 +12,20 @@ BINARY = "tensorflow_model_server"
 STOP_SECONDS = 10
 
 
+def can_read(model_base: storage.PathLike) -> bool:
+    """Of the object stores, the stock binary is built with Google's alone."""
+    return not storage.is_remote(model_base) or os.fspath(model_base).startswith("gs://")
+
+
 @contextlib.contextmanager
 def official_server(
     binary: str, model_base: storage.PathLike, *, name: str, port: int, grpc_port: int, timeout: float
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Start it, and stop it when the block ends. It listens on every interface."""
-    base = os.fspath(model_base) if storage.is_remote(model_base) else os.path.abspath(model_base)
+    """Start it, and stop it when the block ends. It listens on every interface: no flag says otherwise."""
     command = [
         binary,
         f"--model_name={name}",
-        f"--model_base_path={base}",
+        f"--model_base_path={storage.absolute(model_base)}",
         f"--rest_api_port={port}",
         f"--port={grpc_port}",
         f"--rest_api_timeout_in_ms={round(timeout * 1000)}",

@@ -2,7 +2,6 @@
 
 import contextlib
 import glob
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -39,7 +38,7 @@ def _on_disk(folder: str) -> Iterator[str]:
     if not (storage.is_remote(folder) or glob.has_magic(folder)):
         yield folder
         return
-    with tempfile.TemporaryDirectory() as copy:
+    with storage.temporary_folder() as copy:
         storage.copy_folder(folder, copy)
         yield copy
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import socket
-import tempfile
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, NamedTuple
@@ -56,7 +55,7 @@ class Uploads:
         """`model` is entered at the video's turn, and left when its captions are done."""
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             raise invalid("Send the video itself as the body, not a form: curl --data-binary @clip.mp4")
-        with self._queue.admit(tempfile.TemporaryDirectory(prefix="dvc-tf-upload-")) as ticket:
+        with self._queue.admit(storage.temporary_folder()) as ticket:
             path, dropped = os.path.join(ticket.held, VIDEO_NAME), threading.Event()
 
             def work() -> str:

@@ -1,7 +1,6 @@
 """Warm-up requests, which a server replays before a version takes traffic."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -24,7 +23,7 @@ def write_warmup(
     """Store (signature, inputs) pairs. Give raw bytes in arrays of dtype object, which keep final zeros."""
     if len(requests) > MAX_REQUESTS:
         raise ValueError(f"{len(requests)} warm-up requests; TF Serving takes at most {MAX_REQUESTS}")
-    with tempfile.TemporaryDirectory() as folder:
+    with storage.temporary_folder() as folder:
         path = os.path.join(folder, "requests")
         with tf.io.TFRecordWriter(path) as writer:
             for signature, inputs in requests:

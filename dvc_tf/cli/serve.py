@@ -1,7 +1,8 @@
 """Serve captions: a video file in and JSON out, and an export over TF Serving's REST and gRPC APIs.
 
-For a MODEL_BASE, this starts tensorflow_model_server if it is on PATH, and otherwise an embedded server with
-the same API. Both switch to a newer version when one appears. Stop with Ctrl-C.
+For a MODEL_BASE, this starts an embedded server with TF Serving's API. tensorflow_model_server listens on
+every interface, so it is started only with --host 0.0.0.0, if it is on PATH. Both switch to a newer version
+when one appears. Stop with Ctrl-C.
 
 examples: dvc-tf serve model
           dvc-tf serve --pretrained
@@ -35,14 +36,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--name", default="dvc", help="the model's name in URLs (default: %(default)s)")
     add(
         "--host",
-        help="the address to listen on; naming one interface implies --embedded (default: 127.0.0.1)",
+        help="the address to listen on; 0.0.0.0 for every interface (default: 127.0.0.1)",
     )
     add(
         "--port", type=int, default=REST_PORT, help="the REST port; 0 takes a free one (default: %(default)s)"
     )
 
     add = parser.add_argument_group("with a MODEL_BASE").add_argument
-    add("--embedded", action="store_true", help="use the embedded server even if TF Serving is on PATH")
+    add("--embedded", action="store_true", help="use the embedded server with --host 0.0.0.0 too")
     add("--grpc-port", type=int, metavar="PORT", help="default: 8500, or a free port if --port is changed")
     add(
         "--caption-port",

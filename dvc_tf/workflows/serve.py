@@ -29,7 +29,7 @@ TICK_SECONDS = 0.1
 def _stop_requests(stop: threading.Event | None) -> Iterator[Callable[[], bool]]:
     """Yields a function that says whether `stop` was set, or SIGINT or SIGTERM came."""
     caught: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM] * (threading.current_thread() is threading.main_thread())
+    numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
     handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
     try:
         yield lambda: bool(caught) or (stop is not None and stop.is_set())
@@ -58,13 +58,12 @@ def serve(
     """Serve until SIGINT or SIGTERM comes, or `stop` is set.
 
     Args:
-        model_base: serve its newest version, with `tensorflow_model_server` if that is on PATH, and
-            otherwise with the embedded server.
+        model_base: serve its newest version, with the embedded server or with `tensorflow_model_server`.
         pretrained: caption videos with no trained model: True, or a SmolVLM's Hugging Face id or folder.
         server: caption videos with the model of this running server.
         name: the model's name in URLs.
-        host: where to listen; 127.0.0.1 by default. TF Serving cannot keep to one interface, so naming one
-            chooses the embedded server.
+        host: where to listen; 127.0.0.1 by default. TF Serving cannot keep to one interface, so it is
+            started only for 0.0.0.0 or ::.
         port: the REST port; 0 takes any free one.
         grpc_port: by default 8500 beside the default REST port, and otherwise any free one.
         caption_port: where videos go when TF Serving has the REST port; 8502, by the same rule.
@@ -107,8 +106,10 @@ def serve(
         reason = "as asked"
     elif binary is None:
         reason = f"as {official.BINARY} is not on PATH"
-    elif host not in (None, *EVERY_INTERFACE):
-        reason = f"as {official.BINARY} cannot listen on {host} alone"
+    elif not official.can_read(model_base):
+        reason = f"as {official.BINARY} cannot read {model_base}"
+    elif own_host not in EVERY_INTERFACE:
+        reason = f"as {official.BINARY} cannot listen on {own_host} alone; --host 0.0.0.0 starts it"
     else:
         numbers = port, grpc_port, caption_port
         return _serve_official(binary, model_base, name, own_host, numbers, limits.timeout, videos, stop)
@@ -151,13 +152,13 @@ def _serve_official(
 ) -> None:
     port, grpc_port, caption_port = numbers
     with contextlib.ExitStack() as stack:
-        with ports.listen(ports.LOOPBACK, port) as rest:
+        with ports.listen(host, port) as rest:
             port = rest.getsockname()[1]
             caption_port = ports.second_port(host, port, caption_port, ports.CAPTION_PORT)
             listener = stack.enter_context(ports.listen(host, caption_port))
-            grpc_port = ports.second_port(ports.LOOPBACK, port, grpc_port, ports.GRPC_PORT)
+            grpc_port = ports.second_port(host, port, grpc_port, ports.GRPC_PORT)
         logger.info("Starting TF Serving (%s)", binary)
-        logger.warning("It listens on every interface, and asks for no login; --embedded keeps to 127.0.0.1")
+        logger.warning("It listens on every interface, and asks for no login")
         model = stack.enter_context(connect(f"http://127.0.0.1:{port}", name, timeout=timeout))
         with (
             _stop_requests(stop) as stopping,

@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dvc_tf import storage
 from dvc_tf.cli.main import main
 from dvc_tf.serving import ports
+from dvc_tf.serving.client import connect
 from dvc_tf.workflows.serve import serve
 from tests.serving.calls import states, wait_until
 
@@ -36,7 +38,13 @@ def binary(tmp_path, monkeypatch):
     return install
 
 
-def test_the_real_server_is_started_when_on_path(model_base, binary, capsys, monkeypatch):
+@pytest.fixture
+def everywhere(monkeypatch):
+    """Loopback stands in for 0.0.0.0, so that no test listens on every interface."""
+    monkeypatch.setattr("dvc_tf.workflows.serve.EVERY_INTERFACE", ("127.0.0.1",))
+
+
+def test_the_real_server_is_started_for_every_interface(model_base, binary, everywhere, capsys, monkeypatch):
     note, port = binary(), ports.free_port("127.0.0.1", 0)
     monkeypatch.chdir(model_base.parent)
     assert main(["serve", "model", "--port", str(port), "--name", "cams", "--timeout", "7"]) == 0
@@ -53,13 +61,13 @@ def test_the_real_server_is_started_when_on_path(model_base, binary, capsys, mon
     assert "Starting TF Serving" in log and "every interface" in log and "/v1/models/cams:caption" in log
 
 
-def test_its_failure_is_ours(model_base, binary, capsys):
+def test_its_failure_is_ours(model_base, binary, everywhere, capsys):
     binary("sys.exit(3)")
     assert main(["serve", str(model_base), "--port", "0"]) == 1
     assert "ended with status 3" in capsys.readouterr().err
 
 
-def test_it_is_stopped_with_us(model_base, binary):
+def test_it_is_stopped_with_us(model_base, binary, everywhere):
     note, stop = binary("time.sleep(100)"), threading.Event()
     with ThreadPoolExecutor() as pool:
         serving = pool.submit(serve, model_base, port=0, stop=stop)
@@ -72,15 +80,28 @@ def test_it_is_stopped_with_us(model_base, binary):
         os.kill(json.loads(note.read_text())[0], 0)
 
 
-@pytest.mark.parametrize(
-    ("options", "reason"), [({"embedded": True}, "as asked"), ({"host": "127.0.0.1"}, "alone")]
-)
-def test_the_embedded_server_can_be_forced(model_base, binary, monkeypatch, options, reason):
+@pytest.mark.parametrize(("options", "reason"), [({}, "alone"), ({"embedded": True}, "as asked")])
+def test_the_real_server_is_not_started_on_loopback(model_base, binary, monkeypatch, options, reason):
     note, stop, lines = binary(), threading.Event(), []
     monkeypatch.setattr("dvc_tf.workflows.serve.logger.info", lambda text, *args: lines.append(text % args))
     stop.set()
     serve(model_base, port=0, stop=stop, **options)
     assert "embedded server" in lines[0] and reason in lines[0] and not note.exists()
+
+
+def test_a_model_in_s3_is_not_handed_to_the_real_server(model_base, binary, everywhere, s3):
+    storage.copy_folder(model_base, f"{s3}/model")
+    note, stop = binary(), threading.Event()
+    with ThreadPoolExecutor() as pool:
+        port = ports.free_port("127.0.0.1", 0)
+        serving = pool.submit(serve, f"{s3}/model", port=port, stop=stop)
+        try:
+            with connect(f"http://127.0.0.1:{port}", retries=8) as model:
+                assert model.description["feature_width"]
+        finally:
+            stop.set()
+        serving.result()
+    assert not note.exists()
 
 
 def test_the_port_is_open_while_tensorflow_loads(tmp_path, monkeypatch):

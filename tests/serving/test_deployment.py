@@ -1,9 +1,12 @@
 """The deployment files agree with TF Serving's protos, with each other and with the clients."""
 
 import json
+import os
 import re
+import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
@@ -16,12 +19,15 @@ FOLDER = Path(serving.__file__).parent
 DOCKERFILE = (FOLDER / "Dockerfile").read_text()
 SERVICES = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]
 SERVICE = SERVICES["tf-serving"]
-BATCHING = dict(
-    flag.split("=") for flag in re.fullmatch(r"\${BATCHING:\+(.*)}", SERVICE["command"])[1].split()
-)
-FLAGS = dict(
-    flag.split("=") for flag in json.loads(DOCKERFILE.split("ENTRYPOINT")[1].replace("\\\n", ""))[1:]
-)
+ENTRYPOINT = json.loads(DOCKERFILE.split("ENTRYPOINT")[1].replace("\\\n", ""))
+FLAGS = dict(flag.split("=") for flag in ENTRYPOINT[4:])
+
+
+def started_with(batching):
+    """The flags that the image's binary gets; `echo` stands in for it."""
+    command = [*ENTRYPOINT[:3], "echo", *ENTRYPOINT[4:]]
+    said = subprocess.check_output(command, env=os.environ | {"BATCHING": batching}, text=True)
+    return dict(flag.split("=") for flag in said.split())
 
 
 def test_the_model_config_parses_and_names_the_mounted_folder():
@@ -41,7 +47,11 @@ def test_batching_takes_what_the_clients_send():
 
 
 def test_requests_share_a_padded_batch_only_when_asked():
-    assert BATCHING["--enable_batching"] == "true" and not BATCHING.keys() & FLAGS.keys()
+    assert SERVICE["environment"] == {"BATCHING": "${BATCHING:-0}"} and "--enable_batching" not in FLAGS
+    assert all(started_with(off) == FLAGS for off in ("", "0", "false", "No", "OFF"))
+    assert all(started_with(on)["--enable_batching"] == "true" for on in ("1", "True", "yes", "on"))
+    with pytest.raises(subprocess.CalledProcessError):
+        started_with("maybe")
 
 
 def test_the_caption_service_stands_in_front_of_tf_serving():
@@ -57,7 +67,7 @@ def test_the_caption_service_stands_in_front_of_tf_serving():
 def test_the_image_holds_the_files_that_its_flags_name():
     *names, target = re.search("^COPY (.*)", DOCKERFILE, re.M)[1].split()
     assert sorted(names) == sorted(path.name for path in FOLDER.glob("*.config"))
-    assert {value for flag, value in (FLAGS | BATCHING).items() if flag.endswith("_file")} == {
+    assert {value for flag, value in started_with("1").items() if flag.endswith("_file")} == {
         target + name for name in names
     }
 

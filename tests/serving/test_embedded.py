@@ -136,7 +136,8 @@ def test_an_unfinished_upload_gives_up_its_place(model_base, monkeypatch, hang_u
     monkeypatch.setattr("dvc_tf.serving.limits.IDLE_SECONDS", 600 if hang_up else 0.2)
     with embedded_server(model_base, limits=Limits(max_queue=1, timeout=600)) as at:
         with socket.create_connection(address(at.url), timeout=60) as connection:
-            head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
+            head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\n"
+            head += "Expect: 100-continue\r\nContent-Length: 9\r\n\r\n"
             connection.sendall(head.encode())
             reply = connection.makefile("rb")
             assert b" 100 " in reply.readline()

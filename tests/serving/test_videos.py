@@ -11,12 +11,15 @@ import tempfile
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import urllib3
+from starlette.exceptions import HTTPException
 
-from dvc_tf.serving import ports
+from dvc_tf.serving import http_server, ports
+from dvc_tf.serving.client import connect
 from dvc_tf.serving.embedded import embedded_server, running_server
 from dvc_tf.video import encoders, pixels
 from dvc_tf.video.features import make_origin
@@ -28,6 +31,7 @@ from tests.serving import tiny
 from tests.serving.calls import call, states, wait_until
 from tests.video import films
 
+DESCRIBE = json.dumps({"signature_name": "describe", "instances": [0]})
 ORIGIN = make_origin("pixels", 2)
 
 
@@ -48,7 +52,7 @@ def clips(tmp_path_factory):
 def spool(tmp_path, monkeypatch):
     """Lists the uploads that are on disk."""
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    return lambda: list(tmp_path.glob("dvc-tf-upload-*"))
+    return lambda: [path for path in tmp_path.glob(".tmp-*") if path.is_dir()]
 
 
 @contextlib.contextmanager
@@ -181,6 +185,7 @@ def test_it_stands_in_front_of_the_binary_that_it_starts(base, clips, tmp_path, 
     binary = tmp_path / "tensorflow_model_server"
     binary.write_text(f"#!{sys.executable}\nimport time\ntime.sleep(300)\n")
     binary.chmod(0o755)
+    monkeypatch.setattr("dvc_tf.workflows.serve.EVERY_INTERFACE", ("127.0.0.1",))
     monkeypatch.setattr(shutil, "which", lambda _: str(binary))
     monkeypatch.setattr("dvc_tf.serving.remote.FIRST_PAUSE", 0.001)
     port, video = ports.free_port("127.0.0.1", 0), clips[0].read_bytes()
@@ -205,10 +210,35 @@ def test_with_no_trained_model(clips, tmp_path, monkeypatch):
     assert len(loads) == 1
 
 
-def test_another_sites_page_cannot_upload(base, clips):
+def test_another_sites_page_cannot_use_the_server(base, clips):
+    def statuses(**headers):
+        routes = [(url, clips[0].read_bytes()), (url.replace(":caption", ":predict"), DESCRIBE)]
+        return {urllib3.request("POST", to, body=body, headers=headers).status for to, body in routes}
+
     with serving(base, embedded=True, grpc_port=0) as url:
-        origins = ["http://127.0.0.1:1", url.split("/v1/")[0]]
-        replies = [
-            urllib3.request("POST", url, body=clips[0].read_bytes(), headers={"Origin": o}) for o in origins
-        ]
-    assert [reply.status for reply in replies] == [403, 200]
+        assert statuses(Origin=url.split("/v1/")[0]) == statuses(Host="localhost:1") == {200}
+        assert statuses(Origin="http://127.0.0.1:1") == statuses(Origin="null") == {403}
+        rebound = "localhost.example.test:8501"
+        assert statuses(Host=rebound, Origin=f"http://{rebound}") == statuses(Host=rebound) == {400}
+
+
+def test_off_loopback_only_a_program_may_use_any_name():
+    def request(**headers):
+        return SimpleNamespace(headers=headers)
+
+    http_server._refuse_other_sites(request(host="rack:8501"), loopback=False)
+    http_server._refuse_other_sites(request(host="[::1]:8501"), loopback=True)
+    with pytest.raises(HTTPException):
+        http_server._refuse_other_sites(request(host="rack:8501", origin="http://rack:8501"), loopback=False)
+
+
+def test_the_clients_pass_by_a_proxy(base, monkeypatch):
+    with ports.listen("127.0.0.1", 0) as proxy, embedded_server(base) as at:
+        for name in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        for url in at:
+            with connect(url) as model:
+                assert model.description["feature_width"] == ORIGIN["width"]
+        assert not select.select([proxy], [], [], 0)[0]
