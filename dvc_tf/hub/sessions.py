@@ -99,6 +99,7 @@ def _converted(files: Sequence[Path], part: str, weights: Weights, build: Build,
         return path
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / storage.LOCK_NAME):
+        storage.remove_temporaries(folder)
         if not path.exists():  # The graph appears last, so a conversion that was killed starts again.
             logger.info("Converting the %s, once, into %s", part, folder)
             with open(folder / DATA, "wb") as data, progress.bar("Converting", unit=" weights") as bar:

@@ -1,5 +1,6 @@
 """Whisper hears only what a voice detector lets through, so silence and music give no words."""
 
+import difflib
 import functools
 import logging
 import os
@@ -24,6 +25,8 @@ LEAST_LOG_PROBABILITY, MOST_COMPRESSION = -1.0, 2.4
 NO_SPEECH, SURE_LOG_PROBABILITY = 0.6, -0.5
 """The detector lets a few notes through. Where Whisper thinks that nobody speaks, only sure words count."""
 PAUSE_SECONDS, LINE_SECONDS = 1.0, 10.0
+SAME_WORDS = 0.6
+"""A line is one that another track has too, if this share of its letters is there at that time."""
 _SENTENCE_ENDS = tuple(".!?。！？؟।")
 
 
@@ -36,17 +39,30 @@ class Listener:
         self.model = MODEL
 
     def __call__(self, path: str) -> tuple[Event, ...]:
-        """The video's spoken lines, in order."""
+        """The lines of all sound tracks, in order. A dub or a commentary gives way to the first voice."""
         duration = probe(path).duration
+        heard: list[Event] = []
+        language = ""
+        for track in sound.tracks(path):
+            is_dub = language and track.language and track.language != language
+            if heard and (is_dub or track.commentary):
+                logger.info("%s: left out sound track %d, a translation or commentary", path, track.stream)
+                continue
+            heard += [line for line in self._listen(path, duration, track) if not _is_among(line, heard)]
+            if heard and not language:
+                language = track.language
+        return tuple(sorted(heard, key=lambda line: line.start))
+
+    def _listen(self, path: str, duration: float, track: sound.Track) -> Iterator[Event]:
         words: list[Event] = []
         name = f"Listening to {os.path.basename(path)}"
         with progress.bar(name, duration, bar_format=progress.SHARE, delay=1) as bar:
-            for start, samples in sound.blocks(path, duration):
+            for start, samples in sound.blocks(path, duration, track):
                 for word in self._words(path, start, samples):
                     words.append(word)
                     bar.update(max(0.0, word.end - bar.n))
                 bar.update(max(0.0, start + len(samples) / sound.RATE - bar.n))
-        return tuple(lines(words, duration))
+        return lines(words, duration)
 
     def _words(self, path: str, start: float, samples: np.ndarray) -> Iterator[Event]:
         if not samples.any():
@@ -72,6 +88,14 @@ class Listener:
             return whisper.load(self.model)
         except DvcError as error:
             raise Unavailable(str(error)) from error
+
+
+def _is_among(line: Event, others: Iterable[Event]) -> bool:
+    """Recorders write a mix of all sources beside a track for each."""
+    then = " ".join(other.sentence for other in others if other.start < line.end and line.start < other.end)
+    own, theirs = ("".join(filter(str.isalnum, text.lower())) for text in (line.sentence, then))
+    matches = difflib.SequenceMatcher(None, own, theirs, autojunk=False).get_matching_blocks()
+    return sum(match.size for match in matches if match.size > 1) >= SAME_WORDS * len(own)
 
 
 def lines(words: Iterable[Event], duration: float) -> Iterator[Event]:

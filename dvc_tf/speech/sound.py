@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -18,12 +18,43 @@ BLOCK_SECONDS, CUT_WITHIN_SECONDS = 180, 20
 DRIFT_SECONDS = 0.1
 """Sound that is further than this from its time stamps is put back on them."""
 _PAUSE = RATE // 4
+_REACH = 64
+_OFFSETS = np.arange(-_REACH, _REACH + 1)
+_QUARTER_TURN = _OFFSETS * np.pi / 2 * np.sinc(_OFFSETS / 2) ** 2 * np.hamming(len(_OFFSETS))
+"""A Hilbert filter: it turns the phase of every frequency of a voice by 90 degrees."""
 
 
-def blocks(path: PathLike, duration: float) -> Iterator[tuple[float, np.ndarray]]:
-    """(start in seconds, mono float32 at RATE), each cut at a quiet moment. None if there is no sound."""
+class Track(NamedTuple):
+    """`stream` is its number in the file. `language` is empty where the file does not say."""
+
+    stream: int
+    language: str
+    commentary: bool
+
+
+def tracks(path: PathLike) -> list[Track]:
+    """Those that can be decoded, the main one first."""
+    aside = av.stream.Disposition.comment | av.stream.Disposition.visual_impaired
+    with open_video(path) as (container, _):
+        streams, best = container.streams.audio, container.streams.best("audio")
+        known = [stream for stream in streams if stream.codec_context is not None]
+        if streams and not known:
+            raise DvcError(f"{path}: its sound's codec is unknown to FFmpeg; leave out --speech")
+        if len(known) < len(streams):
+            logger.warning(
+                "%s: FFmpeg can decode only %d of its %d sound tracks", path, len(known), len(streams)
+            )
+        known.sort(key=lambda stream: best is None or stream.index != best.index)
+        return [
+            Track(s.index, "" if s.language in (None, "und") else s.language, bool(s.disposition & aside))
+            for s in known
+        ]
+
+
+def blocks(path: PathLike, duration: float, track: Track) -> Iterator[tuple[float, np.ndarray]]:
+    """(start in seconds, mono float32 at RATE), each cut at a quiet moment."""
     buffer, filled, start = np.empty(BLOCK_SECONDS * RATE, np.float32), 0, 0
-    for samples in _aligned(_decoded(path), duration):
+    for samples in _aligned(_mono(_decoded(path, track)), duration):
         while len(samples):
             part, samples = np.split(samples, [len(buffer) - filled])
             buffer[filled : filled + len(part)] = part
@@ -43,7 +74,7 @@ def _aligned(pieces: Iterable[tuple[float | None, np.ndarray]], duration: float)
     played, end = 0, round(duration * RATE)
     for time, samples in pieces:
         due = played if time is None else round(time * RATE)
-        if abs(due - played) > DRIFT_SECONDS * RATE * bool(played):
+        if abs(due - played) > (DRIFT_SECONDS * RATE if played else 0):
             if due > end:  # A damaged stamp must not silence all that follows.
                 continue
             yield np.broadcast_to(np.float32(0), max(0, due - played))
@@ -52,13 +83,20 @@ def _aligned(pieces: Iterable[tuple[float | None, np.ndarray]], duration: float)
         played += len(samples)
 
 
-def _decoded(path: PathLike) -> Iterator[tuple[float | None, np.ndarray]]:
+def _mono(pieces: Iterable[tuple[float | None, np.ndarray]]) -> Iterator[tuple[float | None, np.ndarray]]:
+    """Every second channel is turned by 90 degrees, so a pair adds up whether or not one is inverted."""
+    held = np.zeros((2, 2 * _REACH))
+    for time, channels in pieces:
+        sides = np.stack([channels[:, 0::2].sum(1), channels[:, 1::2].sum(1)]) / np.sqrt(channels.shape[1])
+        left, right = sides = np.concatenate([held, sides], 1)
+        held = sides[:, -2 * _REACH :]
+        yield time, (left[_REACH:-_REACH] + np.convolve(right, _QUARTER_TURN, "valid")).astype(np.float32)
+
+
+def _decoded(path: PathLike, track: Track) -> Iterator[tuple[float | None, np.ndarray]]:
+    """(time, [samples, channels] at RATE)."""
     with open_video(path) as (container, _):
-        stream = container.streams.best("audio")
-        if stream is None:
-            return
-        if stream.codec_context is None:
-            raise DvcError(f"{path}: its sound's codec is unknown to FFmpeg; leave out --speech")
+        stream = container.streams[track.stream]
         clock, kind, damaged = clock_of(path, container), None, 0
         resampler: Any = None
         for packet in packets(container, stream):
@@ -69,10 +107,10 @@ def _decoded(path: PathLike) -> Iterator[tuple[float | None, np.ndarray]]:
                 continue
             for frame in frames:
                 if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                    resampler = av.AudioResampler("flt", "mono", RATE)  # Broadcasts change these midway.
+                    resampler = av.AudioResampler("flt", rate=RATE)  # Broadcasts change these midway.
                 time = None if frame.pts is None else clock.shown(float(frame.pts * stream.time_base))
-                for mono in resampler.resample(frame):
-                    yield time, mono.to_ndarray()[0]
+                for piece in resampler.resample(frame):
+                    yield time, piece.to_ndarray().reshape(piece.samples, -1)
                     time = None
         if damaged:
             logger.warning("%s: skipped %d damaged packets of its sound", path, damaged)

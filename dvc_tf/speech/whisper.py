@@ -1,6 +1,5 @@
 """Whisper in CTranslate2. OpenAI's safetensors are converted once, without PyTorch, into the user's cache."""
 
-import hashlib
 import logging
 import os
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import Any
 
 import filelock
 import numpy as np
+import regex
 from ctranslate2.specs import WhisperSpec
 from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-from dvc_tf import storage
+from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download, files, sessions
 from dvc_tf.hub.download import CONFIG, PREPROCESSOR, TOKENIZER, WEIGHTS
@@ -22,20 +22,28 @@ VERSION = 1
 """Raise it with any change to the conversion, so that cached ones are made anew."""
 GENERATION = "generation_config.json"
 _FILES = (CONFIG, GENERATION, PREPROCESSOR, TOKENIZER, WEIGHTS)
+_NO_SPACES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Tibetan}]")
+
+
+class _Whisper(WhisperModel):
+    def find_alignment(self, tokenizer: Any, text_tokens: list[list[int]], *rest: Any) -> Any:
+        """faster-whisper splits words by the language that it was given, not by the one that it heard."""
+        text = "".join(map(tokenizer.decode, text_tokens))
+        tokenizer.language_code = "zh" if len(_NO_SPACES.findall(text)) > text.count(" ") else "en"
+        return super().find_alignment(tokenizer, text_tokens, *rest)
 
 
 def load(name: str) -> BatchedInferencePipeline:
     source = download.find_model(name, _FILES)
-    facts = [
-        (file.resolve(), file.stat().st_size, file.stat().st_mtime_ns)
-        for file in map(source.joinpath, _FILES)
-    ]
-    digest = hashlib.sha256(repr((VERSION, facts)).encode()).hexdigest()[:16]
+    digest = sessions.cache_key(VERSION, [source / file for file in _FILES])
     folder = sessions.cache_folder() / f"whisper-int8-{digest}"
     try:
         if not (folder / TOKENIZER).exists():
             _convert(source, folder)
-        return BatchedInferencePipeline(WhisperModel(str(folder), "cpu", compute_type="int8"))
+        threads = runtime.thread_limit()
+        return BatchedInferencePipeline(
+            _Whisper(str(folder), "cpu", compute_type="int8", cpu_threads=threads)
+        )
     except OSError as error:
         cause = storage.write_error(folder, error)
         raise DvcError(f"{cause}; set XDG_CACHE_HOME to a writable folder") from error
@@ -49,6 +57,7 @@ def _convert(source: Path, folder: Path) -> None:
     """The tokenizer appears last, so a conversion that was killed starts again."""
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / storage.LOCK_NAME):
+        storage.remove_temporaries(folder)
         if (folder / TOKENIZER).exists():
             return
         logger.info("Converting Whisper, once, into %s", folder)

@@ -32,6 +32,23 @@ def film(path, pieces, seconds, codec="aac", rate=48000, layout="mono", offset=0
     return str(path)
 
 
+def tracked(path, tracks, first_codec="pcm_s16le"):
+    """`tracks` are (samples [channels, time] at 48 kHz, layout, language)."""
+    with av.open(str(path), "w") as container:
+        picture = container.add_stream("mpeg4", 1, width=96, height=32)
+        written = []
+        for index in range(tracks[0][0].shape[1] // 48000):
+            written += picture.encode(av.VideoFrame.from_ndarray(numbered(index), "rgb24"))
+        for index, (samples, layout, language) in enumerate(tracks):
+            sound = container.add_stream("pcm_s16le" if index else first_codec, 48000, layout=layout)
+            sound.metadata["language"] = language
+            frame = av.AudioFrame.from_ndarray(samples.T.reshape(1, -1).astype(np.float32), "flt", layout)
+            frame.sample_rate, frame.pts = 48000, 0
+            written += [*sound.encode(frame), *sound.encode()]
+        container.mux([*written, *picture.encode()])
+    return str(path)
+
+
 def beep(at, seconds, rate=48000):
     """Silence with a tone from `at`, for half a second."""
     time = np.arange(round(seconds * rate)) / rate

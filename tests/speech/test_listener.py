@@ -13,7 +13,7 @@ from dvc_tf.speech.listener import Listener
 from dvc_tf.timeline import Event
 from dvc_tf.workflows.caption_untrained import Untrained
 from tests.caption.stand_in import StandIn, rows
-from tests.speech.sounds import beep, film
+from tests.speech.sounds import beep, film, tracked
 from tests.video import films
 
 
@@ -53,6 +53,20 @@ def test_guesses_and_loops_are_left_out_with_a_warning(heard, caplog):
     heard += [segment((3, 4, " you"), avg_logprob=-0.8, no_speech_prob=0.8)]
     assert Listener()(film(Path("a.mp4"), [(0, beep(1, 4))], 4)) == (Event(1.0, 1.5, "Hello there."),)
     assert "from 2 to 3 s" in caplog.text and "from 3 to 4 s" in caplog.text
+
+
+def test_every_track_is_heard_but_not_a_copy_or_a_dub(heard, monkeypatch):
+    answers = [
+        [],
+        [segment((0.5, 1.5, " Open the door."))],
+        [segment((0.6, 1.4, " open a door!")), segment((1.4, 2.0, " Who is there?"))],
+        [segment((0.5, 1.5, " Ouvre la porte."))],
+    ]
+    whisper = SimpleNamespace(transcribe=lambda *_, **__: (answers.pop(0), None))
+    monkeypatch.setattr(Listener, "_whisper", whisper)
+    tracks = [(beep(1, 2)[None], "mono", language) for language in ("und", "eng", "und", "fra")]
+    found = Listener()(tracked(Path("a.mkv"), tracks))
+    assert [line.sentence for line in found] == ["Open the door.", "Who is there?"]
 
 
 def test_a_trained_model_gets_a_track_that_survives_a_resume(heard, monkeypatch):

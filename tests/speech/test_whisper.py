@@ -10,7 +10,18 @@ from dvc_tf.errors import DvcError
 
 whisper = pytest.importorskip("dvc_tf.speech.whisper")
 WIDTH = 8
-TOKENS = ["a", "<|endoftext|>", "<|startoftranscript|>", "<|en|>", "<|nospeech|>", "<|notimestamps|>"]
+TOKENS = [
+    " a",
+    "b",
+    "你",
+    "好",
+    "<|endoftext|>",
+    "<|startoftranscript|>",
+    "<|en|>",
+    "<|transcribe|>",
+    "<|nospeech|>",
+    "<|notimestamps|>",
+]
 
 
 @pytest.fixture
@@ -40,9 +51,12 @@ def source(tmp_path, monkeypatch):
             f"{s}_{size}": 1 for s in ("encoder", "decoder") for size in ("layers", "attention_heads")
         },
         "generation_config": {"suppress_tokens": [], "begin_suppress_tokens": []}
-        | {"alignment_heads": [[0, 0]], "lang_to_id": {"<|en|>": 3}},
+        | {"alignment_heads": [[0, 0]], "lang_to_id": {"<|en|>": TOKENS.index("<|en|>")}},
         "preprocessor_config": {},
-        "tokenizer": {"model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "a"}},
+        "tokenizer": {
+            "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "b"},
+            "decoder": {"type": "Fuse"},
+        },
     }
     for name, content in files.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(content))
@@ -64,6 +78,17 @@ def test_a_killed_conversion_starts_again_and_a_whole_one_is_kept(source, monkey
     assert first.shape == (1, 1500, WIDTH) and np.isfinite(first).all()
     monkeypatch.setattr(whisper, "_spec", None)
     np.testing.assert_array_equal(encoded(), first)
+
+
+def test_a_script_without_spaces_is_timed_by_its_characters(source):
+    from faster_whisper.tokenizer import Tokenizer
+
+    model = whisper.load(str(source)).model
+    tokenizer = Tokenizer(model.hf_tokenizer, True, "transcribe", "en")
+    encoded = model.encode(np.ones((80, 3000), np.float32))
+    for tokens, words in (([2, 3, 2], ["你", "好", "你"]), ([0, 1, 0], [" ab", " a"])):
+        [timed] = model.find_alignment(tokenizer, [tokens], encoded, 100)
+        assert [word["word"] for word in timed] == words
 
 
 def test_another_kind_of_model_is_named(source):
