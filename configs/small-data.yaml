@@ -5,8 +5,7 @@ text: {min_count: 1, max_words: 40}
 proposer: {name: span_map, units: 48}
 selector: {name: best_sequence}
 captioner: {name: tsrm_cmg, heads: 4, sentence_rnn: false, max_rows: 12, project_above: 0, dropout: 0.4}
-memory: {}
-decoding: {search: beam, length_penalty: 1, block_ngrams: 4, recall: true}
+decoding: {search: beam, length_penalty: 1, block_ngrams: 4}
 ranking: {sentence_score: true}
 stages:
   proposer:

@@ -22,7 +22,7 @@ stages:
     job: scst
     events: candidates
     sequences: 24
-    reward: {METEOR: 1}
+    reward: {METEOR: 1, CIDEr: 1}
     epochs: 40
     batch_size: 1
     learning_rate: 3.0e-5

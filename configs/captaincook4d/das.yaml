@@ -16,7 +16,6 @@ stages:
   summarizer:
     {epochs: 50, learning_rate: 6.0e-3, schedule: cosine, warmup: 0.05, clip_norm: 5, jitter: 0.5, feature_dropout: 0.2, validate_every: 25, keep: last}
   scst:
-    reward: {METEOR: 1, CIDEr: 1}
     baseline: leave_one_out
     samples: 4
     temperature: 0.5

@@ -27,7 +27,6 @@ stages:
     validate_every: 2
     keep: last
   scst:
-    reward: {METEOR: 1, CIDEr: 1}
     sequences: 4
     temperature: 0.5
     epochs: 2

@@ -71,6 +71,7 @@ class Pipeline:
     ) -> None:
         self.systems, self.first, self.max_rows = list(systems), systems[0], max_rows
         self.decoding, self.ranking = decoding or self.first.recipe.decoding, self.first.recipe.ranking
+        self.recalls = self.first.memory is not None and self.decoding.recall
         most = self.first.selector.max_events
         self.max_events = max(max_events, min(most, self.ranking.keep or most))
         members = [getattr(system, part) for system in systems]
@@ -131,7 +132,7 @@ class Pipeline:
         captions, evidence = (
             self._best_of_segments(video, events, parts) if parts else self._generate(video, events)
         )
-        if self.first.memory and self.decoding.recall:
+        if self.first.memory and self.recalls:
             means = events.pack(temporal.mean_rows(prepared.features, events.segments, prepared))
             captions = self.first.memory.revise(means, captions, self.decoding.trust)
         quality = events.unpack(tf.exp(captions.confidence))

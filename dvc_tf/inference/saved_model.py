@@ -95,7 +95,13 @@ def write_saved_model(model: RunModel, folder: str) -> None:
     # The module holds the bare variables. One that held Keras layers would load in Python, but TF Serving's
     # C++ loader would not find its variables.
     module = tf.Module()
-    module.weights = [variable.value for run in model.runs for variable in run.system.variables.values()]
+    module.weights = [
+        variable.value
+        for run in model.runs
+        for name, variable in run.system.variables.items()
+        # A memory holds training sentences, so one that is never asked stays behind.
+        if not name.startswith("memory/") or (model.pipeline.recalls and run is model.runs[0])
+    ]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, folder, _signatures(model), options)
     write_warmup(folder, _warmup_requests(model))

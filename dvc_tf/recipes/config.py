@@ -9,6 +9,8 @@ from dvc_tf.recipes.options import Count, Positive, Rate, Share, Weight
 
 PARTS = ("proposer", "selector", "segment_captioner", "captioner")
 Metric = Literal["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "CIDEr"]
+MIXES: dict[str, dict[Any, float]] = {"reward": {"METEOR": 1.0, "CIDEr": 1.0}, "monitor": {"METEOR": 1.0}}
+"""The default of each setting that is a mix of metrics."""
 
 
 class Settings(BaseModel):
@@ -122,7 +124,15 @@ class Stage(Settings):
     validate_every: Count = 1
     keep: Literal["best", "least_loss", "last"] = "best"
     patience: Count | None = None
-    monitor: dict[Metric, Weight] = Field(default={"METEOR": 1.0}, min_length=1)
+    monitor: dict[Metric, Weight] = Field(default=MIXES["monitor"], min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _scst_has_a_mixed_reward(cls, given: Any) -> Any:
+        """Other jobs never read `reward`, and keep the value that stored runs spell out for them."""
+        if isinstance(given, dict) and given.get("job") == "scst":
+            return {"reward": MIXES["reward"], **given}
+        return given
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -13,7 +13,7 @@ import yaml
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.config import Recipe
+from dvc_tf.recipes.config import MIXES, Recipe
 from dvc_tf.recipes.limits import check_limits
 
 Overrides = Mapping[str, Any] | Iterable[str]
@@ -22,7 +22,6 @@ Overrides = Mapping[str, Any] | Iterable[str]
 MAX_BYTES = 100_000
 MAX_DEPTH = 20
 RUN_FILE, RECIPE_FILE = "run.json", "recipe.yaml"
-_WHOLE_VALUES = ("reward", "monitor")
 
 
 def _shipped_folder() -> Path:
@@ -70,7 +69,7 @@ def _merge(base: Any, change: Any) -> Any:
         return copy.deepcopy(change)
     if any(key in change and change[key] != base.get(key) for key in ("name", "job")):
         return copy.deepcopy(change)
-    merged = {k: v if k in _WHOLE_VALUES else _merge(base.get(k), v) for k, v in change.items()}
+    merged = {k: v if k in MIXES else _merge(base.get(k), v) for k, v in change.items()}
     return {**base, **merged}
 
 
@@ -111,9 +110,9 @@ def _override(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
         for name in [name for name, stage in (settings.get("stages") or {}).items() if stage]:
             settings = _override(settings, ".".join([first, name, *rest[1:]]), value)
         return settings
-    if len(rest) == 3 and rest[1] in _WHOLE_VALUES:  # One weight of a mix keeps the others.
+    if len(rest) == 3 and rest[1] in MIXES:  # One weight of a mix keeps the others.
         stage = (settings.get("stages") or {}).get(rest[0]) or {}
-        value = {**stage.get(rest[1], {"METEOR": 1.0}), rest.pop(): value}
+        value = {**stage.get(rest[1], MIXES[rest[1]]), rest.pop(): value}
     for name in reversed([first, *rest]):
         value = {name: value}
     return _merge(settings, value)

@@ -122,16 +122,16 @@ class Session:
             start.copy_weights(system, self.records, self.init) if self.init else set(),
         )
         start.fill_memory(system, self.records, self.sources)
-        enlarged = [source.split.ids[i] for source in self.sources[1:] for i in source.positions]
+        seen = start.seen_in_other_splits(self.records, self.sources)
         extent = start.measure(self.sources)
         if self.init:
-            enlarged = sorted({*enlarged, *RunInfo.load(self.init).enlarged_with})
+            seen.update(RunInfo.load(self.init).enlarged_with)
         info = RunInfo(
             **request,
             feature_width=system.feature_width,
             feature_origin=self.records.manifest.feature_origin,
             extent=extent,
-            enlarged_with=enlarged,
+            enlarged_with=sorted(seen),
             weights_file=FIRST_WEIGHTS,
             finished_stages={},
         )
@@ -277,7 +277,7 @@ class Session:
         if stored != request or list(old) != list(new):
             raise DvcError(
                 f"{self.folder}: it holds another run ({_first_difference(stored, request, '')}); "
-                "choose another --out"
+                f"choose another --out, or go on with it by training {self._path(RECIPE_FILE)}"
             )
         self.cluster.wait_for_all()
         if changed and self.cluster.is_chief:

@@ -9,6 +9,7 @@ import numpy as np
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.progress import bar
+from dvc_tf.readers.ids import match_ids
 from dvc_tf.recipes.config import PARTS, Recipe
 from dvc_tf.records.reader import Records
 from dvc_tf.system.run import VOCABULARY_FILE, Extent, RunInfo
@@ -38,6 +39,10 @@ def choose_videos(recipe: Recipe, records: Records) -> tuple[list[Source], Sourc
             "%s has no labelled split named val: each stage keeps its last weights", records.folder
         )
         return sources, None
+    if data.validation == data.train:
+        raise DvcError(
+            f"data.train and data.validation both name split {data.train}; scores would be too high"
+        )
     split = records.split(data.validation)
     order = sorted(
         range(len(split)),
@@ -50,6 +55,26 @@ def choose_videos(recipe: Recipe, records: Records) -> tuple[list[Source], Sourc
             "training on %d of the %d validation videos too; they cannot be scored", moved, len(split)
         )
     return sources, Source(split, order[moved:])
+
+
+def seen_in_other_splits(records: Records, sources: Sequence[Source]) -> set[str]:
+    """The videos that are trained on though a split for scoring has them too, under that split's ids."""
+    train = sources[0].split
+    seen = {source.split.ids[i] for source in sources[1:] for i in source.positions}
+    places = {video: i for i, video in enumerate(train.ids)}
+    for name in records.manifest.splits.keys() - {train.name}:
+        split = records.split(name)
+        matches = match_ids(split.ids, places)
+        pairs = ((split[i], train[places[matches[v]]]) for i, v in enumerate(split.ids) if v in matches)
+        both = [
+            own.video_id
+            for own, other in pairs
+            if other.tokens and np.array_equal(own.features, other.features)
+        ]
+        if both:
+            logger.warning("%d videos of split %s are trained on, so they cannot be scored", len(both), name)
+        seen.update(both)
+    return seen
 
 
 def measure(sources: Sequence[Source]) -> Extent:

@@ -19,7 +19,6 @@ from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Annotation, Event
 from dvc_tf.video import sources
 from dvc_tf.video.folder import META
-from dvc_tf.video.sources import stem_of  # noqa: F401
 from dvc_tf.workflows.caption_files import VideoFiles
 
 logger = logging.getLogger("dvc_tf.caption")

@@ -1,12 +1,13 @@
 """`dvc-tf export`."""
 
+import logging
 import os
-import tempfile
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.recipes.recipes import Overrides
 
+logger = logging.getLogger(__name__)
 GRAPH_FILE = "saved_model.pb"
 
 
@@ -39,10 +40,18 @@ def export(
 
     with tf.device("CPU"):
         model = RunModel(storage.as_paths(runs), overrides, allow_code)
-    with storage.locked(out):
+    if model.pipeline.recalls:
+        logger.warning(
+            "%s has a memory, so the export holds its training sentences word for word; "
+            "--set decoding.recall=false leaves them out",
+            model.runs[0].folder,
+        )
+    remote = storage.is_remote(out)
+    with (
+        storage.locked(out),
+        storage.temporary_folder() if remote else storage.temporary(storage.join(out, "model")) as draft,
+    ):
         version = storage.join(out, str(_next_version(out)))
-        remote = storage.is_remote(out)
-        draft = tempfile.mkdtemp() if remote else storage.temporary_name(version)
         try:
             write_saved_model(model, draft)
             if remote:
@@ -59,6 +68,4 @@ def export(
             raise DvcError(f"{out}: cannot write the model: {cause}") from error
         except OSError as error:
             raise storage.write_error(out, error) from error
-        finally:
-            storage.remove(draft)
     return version

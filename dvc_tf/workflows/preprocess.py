@@ -49,11 +49,20 @@ def _read_splits(
         if odd := [video for video in rest if re.search("[\ud800-\udfff]", video)]:
             raise DvcError(f"{source.name}: the file name {odd[0]!a} is not UTF-8; rename it")
         read[name] = AnnotatedSplit(dict.fromkeys(rest, TrueVideo()), [])
-    if TRAIN in read and VAL in read and (both := match_ids(read[VAL].videos, read[TRAIN].videos)):
-        logger.warning(
-            "%d videos are in both train and val, so validation scores will be too high", len(both)
-        )
+    if TRAIN in read and VAL in read:
+        _refuse_overlap(source.match(read[TRAIN].videos), source.match(read[VAL].videos))
     return read
+
+
+def _refuse_overlap(train: Mapping[str, str], val: Mapping[str, str]) -> None:
+    """Each maps a split's ids to those of the features, so that two spellings of one video are one."""
+    trained = set(train.values())
+    if both := [video for video, found in val.items() if found in trained]:
+        more = f" and {len(both) - 5} more" if len(both) > 5 else ""
+        raise DvcError(
+            f"in both train and val, which would make the scores too high: {', '.join(both[:5])}{more}. "
+            "Keep each video in one split, or give only train, of which a part is then held out"
+        )
 
 
 def _hold_out(splits: dict[str, AnnotatedSplit], source: FeatureSource, share: float) -> None:
@@ -61,8 +70,7 @@ def _hold_out(splits: dict[str, AnnotatedSplit], source: FeatureSource, share: f
     located = source.locate(train.videos)
     usable = [video for video, found in train.videos.items() if found.events and not located[video].fault]
     if len(usable) < 2:
-        logger.warning("no split is named val, and too few videos to hold one out: val repeats train")
-        splits[VAL] = train
+        logger.warning("no split is named val, and too few videos to hold one out")
         return
     held = held_out_ids(usable, share)
     logger.info(

@@ -77,10 +77,18 @@ def test_videos_are_held_out_when_there_is_no_val(command):
     assert val.ids[0][-1] not in records.vocabulary.words
 
 
-def test_one_video_is_its_own_validation(command, tmp_path):
+def test_one_video_is_not_its_own_validation(command, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + "train0,0,1,x\n")
-    assert "val repeats train" in command("--split train=a.csv --row-rate 1")[2]
-    assert Records("out").split("val").ids == ["train0"]
+    assert "too few videos" in command("--split train=a.csv --row-rate 1")[2]
+    assert list(Records("out").manifest.splits) == ["train"]
+
+
+@pytest.mark.parametrize("spelling", ["train1", "v_train1", "clips/train1.mp4"])
+def test_a_video_in_both_train_and_val_is_refused_by_name(command, tmp_path, spelling):
+    (tmp_path / "a.csv").write_text(HEADER + f"val0,0,1,x\n{spelling},0,1,x\n")
+    status, _, messages = command("--split train=train.json --split val=a.csv --row-rate 1")
+    assert status == 1 and "in both train and val" in messages and "train1" in messages
+    assert not (tmp_path / "out").exists()
 
 
 def test_unlabelled_videos(command):

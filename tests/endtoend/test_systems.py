@@ -28,7 +28,7 @@ CHANGES = {
     "das": {"proposer.anchors": 4, "captioner.segments": 3, "features.stride": 2},
     "tsrm-cmg": {"proposer.bins": 10, "decoding.search": "beam"},
     "bi-afcg": {"proposer.anchors": 4, "features.stride": 2, "features.pca": 3},
-    "small-data": {
+    "closed-set": {
         "proposer.bins": 12,
         "proposer.units": 8,
         "decoding": {"search": "consensus", "samples": 4},

@@ -37,6 +37,21 @@ def test_das_has_the_papers_defaults():
     assert recipe.text.max_words == 25
 
 
+def test_only_the_papers_rows_reward_meteor_alone():
+    def rewards(name, *changes):
+        return [stage.reward for stage in load_recipe(name, changes).stages.values() if stage.job == "scst"]
+
+    for name in ("das", "tsrm-cmg"):
+        assert rewards(name) == [{"METEOR": 1, "CIDEr": 1}]
+    assert rewards("demo", "stages.mine.job=scst") == [{"METEOR": 1, "CIDEr": 1}]
+    published = [reward for name in shipped() if name.startswith("paper/") for reward in rewards(name)]
+    assert len(published) == 5 and all(reward == {"METEOR": 1} for reward in published)
+
+
+def test_only_closed_set_remembers_sentences():
+    assert [name for name in shipped() if load_recipe(name).memory] == ["closed-set"]
+
+
 def test_bases_and_overrides(tmp_path):
     (tmp_path / "first.yaml").write_text(
         "base: das\ncaptioner: {units: 64}\nstages: {scst: {reward: {CIDEr: 2}}}"

@@ -71,7 +71,7 @@ def test_a_full_disk_is_named_and_the_resumed_run_equals_an_unbroken_one(
 
     assert dvc_tf.train(recipe, records, tmp_path) == RunInfo.load(trained).finished_stages
     np.testing.assert_equal(weights(tmp_path), weights(trained))
-    names = {path.name for path in tmp_path.iterdir()} - {".lock"}
+    names = {path.name for path in tmp_path.iterdir()} - {".lock", ".dvc-tf"}
     assert names == {"logs", "recipe.yaml", "report.html", "run.json", "vocabulary.json", "weights-1.npz"}
 
 

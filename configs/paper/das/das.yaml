@@ -3,3 +3,4 @@ base: das
 features: {stride: 2, proposer_stride: 4} # Segments of 16 frames; Bi-SST steps of 64.
 selector: {count: 100, nms: 1.0}
 ranking: {merge_tiou: 1.0}
+stages: {scst: {reward: {METEOR: 1}}}
