@@ -24,7 +24,7 @@ SHUFFLED, EQUAL_PARTS = "shuffled features", "equal parts"
 _BETTER_FEATURES = "extract the features with --encoder best"
 REMEDIES = {
     FIXED: f"Label more videos, or {_BETTER_FEATURES}.",
-    NEAREST: "Give events more sentences or label more videos. If the labels repeat, use the recipe closed-set.",
+    NEAREST: "Give events more sentences or label more videos. If labels repeat, use the recipe closed-set.",
     SHUFFLED: f"It hardly uses the pictures: check that labels and videos match, and {_BETTER_FEATURES}.",
     EQUAL_PARTS: "Label more videos, check the labels' times, or give your own to `caption --events`.",
 }

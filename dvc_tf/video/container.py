@@ -197,8 +197,8 @@ def probe(path: PathLike) -> VideoInfo:
             duration = stated
         if not 0 < duration <= MAX_SECONDS:
             raise DvcError(f"{path}: it lasts {duration:.0f} s; the limit is {MAX_SECONDS // 3600} hours")
-        size = (stream.width, stream.height) if stream.width else _first_size(path)
-        return VideoInfo(round(duration, 6), *size, stream.codec_context.name)
+        width, height = (stream.width, stream.height) if stream.width else _first_size(path)
+        return VideoInfo(round(duration, 6), width, height, stream.codec_context.name)
 
 
 def _first_size(path: PathLike) -> tuple[int, int]:

@@ -33,7 +33,7 @@ def _table(transfer: int, primaries: int) -> ImageFilter.Color3DLUT:
     # All three channels shrink with the brightest, which keeps the hue.
     brightest = np.maximum(light.max(1, keepdims=True), KNEE)
     squeezed = 1 - (1 - KNEE) ** 2 / (brightest + 1 - 2 * KNEE)
-    return ImageFilter.Color3DLUT(_STEPS, np.float32((light * squeezed / brightest) ** (1 / 2.4)))
+    return ImageFilter.Color3DLUT(_STEPS, (light * squeezed / brightest) ** (1 / 2.4))
 
 
 def _pq_nits(signal: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def listen(caplog, monkeypatch):
 @pytest.fixture(scope="module")
 def trained(records, tmp_path_factory):
     run = tmp_path_factory.mktemp("verdict") / "run"
-    return run, dvc_tf.train("small-data", records, run, overrides=CHANGES)["captioner"]
+    return run, dvc_tf.train("closed-set", records, run, overrides=CHANGES)["captioner"]
 
 
 def test_the_epoch_of_least_loss_is_kept_and_patience_ends_the_stage(trained):
@@ -66,8 +66,8 @@ def test_the_epoch_of_least_loss_is_kept_and_patience_ends_the_stage(trained):
 def test_a_run_stopped_at_its_last_checkpoint_ends_the_same(trained, records, tmp_path, monkeypatch, caplog):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Progress, "keep_best", lambda _: 1 / 0)
-        dvc_tf.train("small-data", records, tmp_path / "run", overrides=CHANGES)
-    assert dvc_tf.train("small-data", records, tmp_path / "run", overrides=CHANGES)["captioner"] == trained[1]
+        dvc_tf.train("closed-set", records, tmp_path / "run", overrides=CHANGES)
+    assert dvc_tf.train("closed-set", records, tmp_path / "run", overrides=CHANGES)["captioner"] == trained[1]
     np.testing.assert_equal(weights(tmp_path / "run"), weights(trained[0]))
     assert (tmp_path / "run" / "report.html").read_text() == (trained[0] / "report.html").read_text()
     for text in (
