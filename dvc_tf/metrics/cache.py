@@ -1,15 +1,17 @@
 """The folder that keeps METEOR's index and the compiled loops between runs."""
 
 import atexit
+import contextlib
 import functools
 import logging
-import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from dvc_tf import storage
 
 logger = logging.getLogger("dvc_tf.metrics")
 
@@ -28,8 +30,9 @@ def cache_folder() -> Path:
             folder,
             error.strerror,
         )
-        folder = Path(tempfile.mkdtemp(prefix="dvc-tf-metrics-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        stack = contextlib.ExitStack()
+        folder = Path(stack.enter_context(storage.temporary_folder()))
+        atexit.register(stack.close)
     return folder
 
 

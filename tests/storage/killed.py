@@ -1,6 +1,6 @@
 """`python -m tests.storage.killed FOLDER STEP ARGUMENT...` runs dvc-tf, with a SIGKILL part way.
 
-The kill comes just before rename or removal number STEP in FOLDER.
+The kill comes just before rename or removal number STEP in FOLDER. Locks and seals do not count.
 """
 
 import itertools
@@ -26,8 +26,11 @@ def _kill_at(folder, step):
     steps = itertools.count()
 
     def watch(event, arguments):
-        changes = event in ("os.rename", "os.remove") and os.path.abspath(arguments[0]).startswith(folder)
-        if changes and next(steps) == step:
+        if event not in ("os.rename", "os.remove"):
+            return
+        path = os.path.abspath(arguments[0])
+        counts = os.path.lexists(path) and not path.endswith(".lock") and ".dvc-tf" not in path
+        if counts and path.startswith(folder) and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)
