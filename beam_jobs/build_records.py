@@ -147,14 +147,16 @@ def build_shards(
     folder: str, splits: Mapping[str, Sequence[VideoTask]], worker: WriteShard, options: PipelineOptions
 ) -> dict[str, list[dict[str, Any]]]:
     """Run the job, and return each split's results in order. Shards are cut here, so alike on any runner."""
-    staging = storage.temporary_name(storage.join(folder, "tasks"))
     tasks: list[ShardTask] = []
-    for split, videos in splits.items():
-        for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD)):
-            shard = videos[start : start + VIDEOS_PER_SHARD]
-            tasks.append(ShardTask(split, number, len(shard), storage.join(staging, f"{len(tasks)}.json")))
-            _save_videos(tasks[-1].videos_file, shard)
-    results = run_tasks("Write records", worker, tasks, [task.size for task in tasks], folder, options)
+    with storage.temporary(storage.join(folder, "tasks")) as staging:
+        for split, videos in splits.items():
+            for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD)):
+                shard = videos[start : start + VIDEOS_PER_SHARD]
+                tasks.append(
+                    ShardTask(split, number, len(shard), storage.join(staging, f"{len(tasks)}.json"))
+                )
+                _save_videos(tasks[-1].videos_file, shard)
+        results = run_tasks("Write records", worker, tasks, [task.size for task in tasks], folder, options)
     return {
         split: [result for task, result in zip(tasks, results, strict=True) if task.split == split]
         for split in splits

@@ -53,6 +53,8 @@ class Output:
         self._journal = storage.join(folder, JOURNALS, hashlib.sha256(os.fsencode(name)).hexdigest()[:32])
         storage.migrate(self._journal)
         self._save_after = 0.0
+        self._written: _Entries = {}
+        self._waiting: _Entries = {}
         self._added: _Entries = {}  # This command's own among the waiting.
         with self._turn():
             self._read_journal()
