@@ -13,6 +13,10 @@ MAX_TEXT_BYTES = 1 << 30
 logger = logging.getLogger("dvc_tf.readers")
 
 
+class NotTextError(DvcError):
+    """The file was read, and its bytes fit no encoding."""
+
+
 def is_folder(path: storage.PathLike) -> bool:
     return bool(storage.list_files(path)) if storage.is_remote(path) else os.path.isdir(path)
 
@@ -45,7 +49,7 @@ def _guess_text(path: storage.PathLike, data: bytes) -> str:
 
     matches = from_bytes(data, preemptive_behaviour=False)
     if (best := matches.best()) is None:
-        raise DvcError(f"{path}: not a text file in any known encoding; save it as UTF-8")
+        raise NotTextError(f"{path}: not a text file in any known encoding; save it as UTF-8")
     # Short western text fits many code pages equally well, and Windows' own is by far the likeliest.
     western = [m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos <= best.chaos]
     match, name = (western[0], "cp1252") if western else (best, best.encoding)

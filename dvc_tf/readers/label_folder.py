@@ -65,8 +65,13 @@ def _is_video_entry(value: Any) -> bool:
 
 def _has_events(file: LabelFile) -> bool:
     """Whether the file is meant as labels, even if it then cannot be read. Notes and metadata are not."""
-    if file.suffix == ".txt" and re.match(r"\s*[\[{]", file.text):
-        return not file.is_json or bool(re.search(r'"(timestamps?|segment|relevant_windows)"', file.text))
+    if file.suffix == ".txt":
+        try:
+            opens_as_json = re.match(r"\s*[\[{]", file.text)
+        except files.NotTextError:
+            return False
+        if opens_as_json:
+            return not file.is_json or bool(re.search(r'"(timestamps?|segment|relevant_windows)"', file.text))
     layout = next((name for name, entry in LABEL_FORMATS.items() if entry.fits(file)), None)
     if layout == "activitynet":
         entries = file.json if isinstance(file.json, dict) else {}
