@@ -5,7 +5,7 @@ event's frames: it needs no training, is downloaded on first use, and can be wro
 captioned is named at the end and does not stop the others. With --out, other flags, such as --runner, go to
 Beam, which spreads the inputs over its workers.
 
-examples: dvc-tf caption clip.mp4
+examples: dvc-tf caption clip.mp4 --summary
           dvc-tf caption door.mp4 --skip-idle --context "a shop's entrance"
           dvc-tf caption clip.mp4 --endpoint http://127.0.0.1:8000/v1 --endpoint-model NAME
           dvc-tf caption videos/ --model runs/das --format srt --out subtitles/ --resume
@@ -54,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="PATH", help="a file, or a folder with a file for each input (default: print)")
     add("--resume", action="store_true", help="skip what --out holds from the same input, model and options")
     add("--speech", action="store_true", help="also write down the spoken words; needs the speech extra")
+    add("--summary", action="store_true", help="also sum each video up in a few statements with their times")
 
     add = parser.add_argument_group("with no trained model").add_argument
     add("--endpoint-model", metavar="NAME", help="the vision model's name at --endpoint")
@@ -101,6 +102,7 @@ def _orderly_termination() -> Iterator[None]:
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.caption import caption
     from dvc_tf.workflows.caption_inputs import find_inputs
+    from dvc_tf.writers.text import summary_lines
 
     format, printer = args.format or "text", None
     if args.out is None:
@@ -110,13 +112,18 @@ def run(args: argparse.Namespace) -> None:
         # Files are UTF-8 whatever the locale; text is for the terminal.
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(encoding=None if format == "text" else "utf-8", errors="backslashreplace")
-        printer = _Printer(len(files) + len(failures) > 1) if format == "text" else None
+        several = len(files) + len(failures) > 1
+        if format == "text" and not (several and args.summary):  # Each summary goes under its own events.
+            printer = _Printer(several)
     keywords = inspect.signature(caption).parameters
     options = {name: value for name, value in vars(args).items() if name in keywords}
     with _orderly_termination():
         result = caption(**options, on_event=printer)
     if args.out is None and (printer is None or printer.last is None):
         print(result.render(format), end="", flush=True)
+    elif args.out is None:
+        for video in result.videos.values():
+            print(summary_lines(video.summary), end="", flush=True)
     if result.failures:
         count = f"{len(result.failures)} of {len(result.failures) + len(result.videos)} inputs failed:"
         raise DvcError("\n".join([count, *result.failures.values()]))

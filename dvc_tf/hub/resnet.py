@@ -20,13 +20,18 @@ def describe(config: dict[str, Any], preprocessor: dict[str, Any]) -> tuple[int,
 
 
 def pictures(graph: Graph, config: dict[str, Any], view: View) -> Value:
-    x = graph.op("Transpose", view.images(graph), perm=[0, 3, 1, 2])
-    x = graph.op("Relu", _convolution(graph, x, "conv1", "bn1", 2))
+    x = feature_map(graph, graph.op("Transpose", view.images(graph), perm=[0, 3, 1, 2]))
+    return graph.op("Flatten", graph.op("GlobalAveragePool", x))
+
+
+def feature_map(graph: Graph, x: Value, prefix: str = "") -> Value:
+    """From images [N, 3, H, W] to the last stage's [N, D, H / 32, W / 32]."""
+    x = graph.op("Relu", _convolution(graph, x, f"{prefix}conv1", f"{prefix}bn1", 2))
     x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     for stage in range(1, 5):
-        for index, name in enumerate(graph.weights.layers(f"layer{stage}")):
+        for index, name in enumerate(graph.weights.layers(f"{prefix}layer{stage}")):
             x = _block(graph, x, name, 2 if stage > 1 and index == 0 else 1)
-    return graph.op("Flatten", graph.op("GlobalAveragePool", x))
+    return x
 
 
 def _block(graph: Graph, x: Value, name: str, stride: int) -> Value:

@@ -49,15 +49,7 @@ def choose(
     if len(drafts) == 1:
         return sentences[best], _score(likeness[best]) if meanings.any() else UNKNOWN_SCORE, ()
     evidence = tuple(Evidence(text, count / len(drafts)) for text, count in counts.most_common(SHOWN_DRAFTS))
-    sentence, score = sentences[best], _score(likeness[best], agreement[best])
-    if request.fixed and wishes.prompt is None:  # A small model cannot see what the pixels have shown.
-        if not request.idle:
-            sentence = wording.as_visit(sentence)
-        elif score >= UNKNOWN_SCORE:
-            sentence = f"Nothing moves: {sentence[0].lower()}{sentence[1:]}"
-        else:
-            sentence, score = "Nothing moves.", UNKNOWN_SCORE
-    return sentence, score, evidence
+    return sentences[best], _score(likeness[best], agreement[best]), evidence
 
 
 def meaning(sentence: str, encode_text: EncodeText, wishes: Wishes, like: np.ndarray) -> np.ndarray:

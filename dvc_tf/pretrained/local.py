@@ -42,6 +42,15 @@ def around_frames(request: Request) -> list[str]:
     return [f"<|im_start|>User: {opening}\n{first}", *others, ""]
 
 
+def plain_tokens(model: SmolVlm, text: str, before: str = "") -> list[int]:
+    """Every special token opens with "<", so cut there, the user's words can hold none. `before` may."""
+    first, *pieces = text.split("<")
+    tokens = model.encode(before + first)
+    for piece in pieces:
+        tokens += model.encode("<") + model.encode(piece)
+    return tokens
+
+
 class _Branch(NamedTuple):
     tokens: tuple[int, ...]
     drafts: list[int]
@@ -55,11 +64,14 @@ class LocalDescriber:
         self._model, self.wishes = model, wishes
         self._end = model.encode(END)[0]
         self._first = [model.encode(f" {word}")[0] for word in FIRST_WORDS]
+        spellings = (model.encode(f" {form}") for word in wording.HUMANS for form in (word, word.title()))
+        self._humans = sorted({tokens[0] for tokens in spellings if len(tokens) == 1} - set(self._first[:1]))
 
     def describe(self, request: Request) -> list[str]:
         question = self.wishes.prompt or (STILL_QUESTION if request.idle else QUESTION)
         pictures = [self._model.see(frame) for frame in request.frames]
-        written = self._write(self.prompt(request, len(pictures[0]), question), pictures)
+        banned = self._humans if request.nobody and self.wishes.prompt is None else []
+        written = self._write(self.prompt(request, len(pictures[0]), question), pictures, banned)
         whole = [(text, ended) for text, ended in written if ended] or written
         if drafts := [sentence for text, ended in whole if (sentence := wording.clean(text, ended))]:
             return drafts
@@ -70,17 +82,11 @@ class LocalDescriber:
         *before, last = around_frames(request)
         for index, text in enumerate(before):
             tokens += encode(f"{AROUND * bool(index)}{text}{AROUND}<global-img>") + [PICTURE] * picture_tokens
-        lines = [
-            self.wishes.context and f"About the video: {self.wishes.context}",
-            request.speech and f'Someone says: "{request.speech}"',
-            question,
-        ]
-        # Every special token opens with "<", so cut there, the user's words can hold none.
-        for index, piece in enumerate("\n".join(filter(None, lines)).split("<")):
-            tokens += encode("<") + encode(piece) if index else encode(f"{AROUND}{last}\n\n{piece}")
-        return tokens + encode(ANSWER)
+        lines = [*wording.background(self.wishes.context, request.speech), question]
+        asked = plain_tokens(self._model, "\n".join(lines), f"{AROUND}{last}\n\n")
+        return tokens + asked + encode(ANSWER)
 
-    def _write(self, prompt: Sequence[int], pictures: Sequence[np.ndarray]) -> list[tuple[str, bool]]:
+    def _write(self, prompt: Sequence[int], pictures: Sequence[np.ndarray], banned: list[int]) -> list[tuple[str, bool]]:
         """The likeliest sentence and some drawn ones, each with whether it came to its end.
 
         Sentences that have been the same so far share a branch, so a sure model does little work.
@@ -95,6 +101,7 @@ class LocalDescriber:
         written: dict[int, tuple[str, bool]] = {}
         for length in range(1, limit + 1):
             longer = []
+            log_probs[:, banned] = -np.inf
             for branch, row in zip(branches, log_probs, strict=True):
                 options = np.flatnonzero(row >= row.max() - PLAUSIBLE)
                 heat = TEMPERATURE * (np.array(branch.drafts) > 0)[:, None]

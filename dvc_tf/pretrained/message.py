@@ -12,7 +12,7 @@ from dvc_tf.pretrained.describer import Request, Wishes
 LONGEST_SIDE = 512
 QUESTION = (
     "What is happening? Answer in one short sentence that says who or what does what. "
-    "Say only what can be seen, and name nobody."
+    "Tell people apart by their clothes. Say only what can be seen, and name nobody."
 )
 STILL_QUESTION = "Nothing moves in this part. What is in view? Answer in one short sentence."
 
@@ -22,11 +22,13 @@ def content(request: Request, wishes: Wishes) -> list[dict[str, Any]]:
     parts = [_text(f"These are {count} frames, in order, from {request.seconds:.0f} seconds of a video.")]
     for time, frame in zip(request.times, request.frames, strict=True):
         parts += [_text(f"At {time:.1f} s:"), {"type": "image_url", "image_url": {"url": _jpeg(frame)}}]
+    if request.close_up is not None:
+        picture = {"type": "image_url", "image_url": {"url": _jpeg(request.close_up)}}
+        parts += [_text("A close-up of whom or what this part is about:"), picture]
     lines = [
         wishes.context and f"About the footage: {wishes.context}",
-        request.fixed
-        and not request.idle
-        and "The camera is fixed; before and after, the scene is empty.",
+        request.measured and not request.idle and f'Measured by tracking: "{request.measured}"',
+        request.nobody and "A detector found no person in these frames.",
         request.speech and f'Heard in this part: "{request.speech}"',
         request.earlier
         and f'An earlier part: "{request.earlier}" Call the same people by the same words.',

@@ -28,6 +28,14 @@ _PEOPLE = {
     "person": "person people",
 }
 _PERSON = {word: kind for kind, words in _PEOPLE.items() for word in words.split()}
+_ROLES = (
+    "adult athlete chef cook couple crowd customer cyclist dancer doctor driver employee female figure human "
+    "individual male pedestrian player presenter reporter shopper singer soldier speaker student teacher "
+    "teenager visitor worker"
+)
+HUMANS = frozenset(
+    [*_PERSON, *_ROLES.split(), *(f"{role}s" for role in _ROLES.split()), "someone", "somebody", "he", "she"]
+)
 
 
 def plain(text: str) -> str:
@@ -36,17 +44,33 @@ def plain(text: str) -> str:
     return re.sub(r'^["“]([^"“”]*)["”]$', r"\1", text)
 
 
+def background(context: str | None, speech: str) -> list[str]:
+    """The lines that tell the local model what the user and the sound say."""
+    lines = [context and f"About the video: {context}", speech and f'Someone says: "{speech}"']
+    return [line for line in lines if line]
+
+
 def is_finished(text: str) -> bool:
     return re.search(r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<!\bvs)[.!?]\W*$", text) is not None
 
 
-def as_visit(text: str) -> str:
-    """Add to "A man is reading." that he comes and goes. A sentence of another form stays as it is."""
+def with_passage(text: str, way: str, through: bool) -> str:
+    """Add to "A dog is running." which `way` it goes. A sentence of another form stays as it is."""
     parts = re.fullmatch(r"(.+?) (is|are) (\w+ing\b.*)\.", text)
-    if parts is None or re.search(r"\b(enter|leav|exit|arriv|com)(es|s|ing)\b", text):
+    if parts is None or not way or re.search(r"\b(enter|leav|exit|arriv|com|park|stand|sit|ly)\w*(s|ing|ed)\b", text):
         return text
-    who, s = parts[1], "s" * (parts[2] == "is")
-    return f"{who} come{s} into view, {parts[3]}, and leave{s}."
+    crosses, moves = ("crosses", "moves") if parts[2] == "is" else ("cross", "move")
+    passage = f"{crosses} the view" if through else moves
+    return f"{parts[1]} {passage} {way}, {parts[3]}."
+
+
+def speaks_of_people(text: str) -> bool:
+    """Whether the sentence puts somebody in the picture, as "There are no people" does not."""
+    said = words(text)
+    return any(
+        word in HUMANS and not {"no", "without", "any"} & set(said[max(i - 2, 0) : i])
+        for i, word in enumerate(word.removesuffix("'s") for word in said)
+    )
 
 
 def words(text: str) -> list[str]:

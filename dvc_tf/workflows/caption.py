@@ -47,6 +47,7 @@ def caption(
     detail: str = "normal",
     skip_idle: bool = False,
     speech: bool = False,
+    summary: bool = False,
     resume: bool = False,
     on_event: Callable[[str, Event, float], None] | None = None,
     allow_code: bool = False,
@@ -77,6 +78,7 @@ def caption(
         detail: With no trained model: coarse, normal or fine events.
         skip_idle: With no trained model: leave out the events in which nothing moves.
         speech: Also write down the spoken words. With no trained model they help to describe the events.
+        summary: Also sum each video up in a few statements, each with its times. For text, JSON and the page.
         resume: Skip the inputs that `out` holds from the same file, model and options. The result has their
             captions as the model wrote them; corrections stay in `out`.
         on_event: With no trained model: called with the video's name, each event as it is found, and the
@@ -111,6 +113,8 @@ def caption(
         raise DvcError("--resume goes on with what --out holds; give --out")
     format = format or caption_outputs.format_of(out) or "text"
     caption_outputs.check_format(format)
+    if summary and format not in ("text", "json", "html"):
+        raise DvcError(f"{format} has no place for --summary; text, json and html have")
     listener = Listener() if speech else None
     if speech and is_trained and out is not None and format not in ("json", "html"):
         logger.warning("a trained model does not read speech, and only json and html hold it, not %s", format)
@@ -158,7 +162,7 @@ def caption(
         if endpoint is not None:
             logger.info("The workers send frames of the videos to %s at %s", endpoint_model, endpoint)
     result = CaptionResult({}, failures, source.trained_on)
-    Batch(source, listener, format, shared, own, result, spread).run(items)
+    Batch(source, listener, format, shared, own, result, spread, summary).run(items)
     if not result.videos:
         raise DvcError("\n".join(failures.values()))
     return result

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from dvc_tf import progress
 from dvc_tf.errors import DvcError
 from dvc_tf.pretrained.describer import Unavailable
+from dvc_tf.pretrained.summary import summarise
 from dvc_tf.speech.listener import Listener
 from dvc_tf.timeline import Event
 from dvc_tf.workflows import caption_stamps
@@ -75,6 +76,7 @@ class Batch:
     own: Mapping[str, Output]
     result: CaptionResult
     spread: Callable[[Sequence[Input], object, Keep], None] | None = None
+    summary: bool = False
 
     def run(self, items: Sequence[Input]) -> None:
         with self.shared.filling(self.result) if self.shared else contextlib.nullcontext():
@@ -82,6 +84,8 @@ class Batch:
             if self.shared or self.own:
                 ears = self.listener and caption_stamps.of_pretrained(self.listener.model)
                 settings = [self.source.identity(), ears, self.format]
+                if self.summary:
+                    settings.append("summary")
                 todo = self._unfinished(items, settings)
             if todo:
                 (self.spread or self._here)(todo, settings, self._keep)
@@ -115,9 +119,12 @@ class Batch:
         with self._failing_alone(item.path):
             if isinstance(outcome, str):
                 raise DvcError(outcome)
+            stamp, video = outcome
+            if self.summary:
+                video = replace(video, summary=summarise(video.events, video.speech or ()))
             if output := self.own.get(item.name, self.shared):
-                output.add(item.name, *outcome)
-            self._finish(item, outcome[1])
+                output.add(item.name, stamp, video)
+            self._finish(item, video)
 
     def _finish(self, item: Input, video: CaptionedVideo) -> None:
         video = replace(video, video_path=None if is_feature_file(item.path) else item.path, truth=item.truth)

@@ -6,17 +6,23 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from dvc_tf.errors import DvcError
+from dvc_tf.hub import detr, download
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
 from dvc_tf.pretrained import local, scenes
 from dvc_tf.pretrained.captioner import VideoCaptioner
-from dvc_tf.pretrained.describer import Describer, Unavailable, Wishes
+from dvc_tf.pretrained.describer import Unavailable, Wishes
 from dvc_tf.pretrained.endpoint import EndpointDescriber
+from dvc_tf.pretrained.narrator import Models
+from dvc_tf.pretrained.questions import Questioner
+from dvc_tf.pretrained.witness import Witness
 from dvc_tf.timeline import Event
 from dvc_tf.video import decode, encoders
 from dvc_tf.workflows import caption_stamps
 from dvc_tf.workflows.caption_inputs import Input, is_feature_file
 
 logger = logging.getLogger("dvc_tf.caption")
+
+ENCODER = str(encoders.ENCODERS[encoders.BEST].source)
 
 OnEvent = Callable[[str, Event, float], None]
 """Takes a video's name, one of its events, and its duration."""
@@ -40,7 +46,7 @@ class Untrained:
             raise DvcError(f"--detail must be one of {', '.join(scenes.PRICES)}, not {self.detail}")
         if (self.endpoint is None) != (self.endpoint_model is None):
             raise DvcError("--endpoint and --endpoint-model go together")
-        self._remote: Describer | None = None
+        self._remote: EndpointDescriber | None = None
         if self.endpoint is None or self.endpoint_model is None:
             local.check_wishes(self.wishes)
         else:
@@ -49,7 +55,7 @@ class Untrained:
 
     def identity(self) -> object:
         """All that the captions depend on, besides the input."""
-        names = [str(encoders.ENCODERS[encoders.BEST].source)]
+        names = [ENCODER, detr.DEFAULT_MODEL]
         if not self._remote:
             names.append(self.pretrained or local.DEFAULT_MODEL)
         networks = [caption_stamps.of_pretrained(name) for name in names]
@@ -64,6 +70,7 @@ class Untrained:
         """With an endpoint, find all events first, and say what will be sent."""
         if self._remote is None or not items:
             return
+        self._remote.check()
         for item in items:
             try:
                 found, seconds = self._find(item)
@@ -72,7 +79,7 @@ class Untrained:
                 raise
             except Exception:  # It is named when its turn comes.
                 continue
-        frames = [len(scene.times) for found, _ in self._found.values() for scene in found]
+        frames = [len(scene.times) + bool(scene.facts and scene.facts.views) for found, _ in self._found.values() for scene in found]
         logger.info(
             "To be sent to %s at %s: at most %d requests, with %d frames in all",
             *(self.endpoint_model, self.endpoint, len(frames), sum(frames)),
@@ -99,20 +106,32 @@ class Untrained:
 
     @functools.cached_property
     def _captioner(self) -> VideoCaptioner:
+        return VideoCaptioner(self.models(), self.detail, self.skip_idle)
+
+    def models(self) -> Models:
         """One error names everything that must be downloaded."""
-        faults = []
+        fetches = [lambda: encoders.find(ENCODER), lambda: download.find_model(detr.DEFAULT_MODEL, detr.FILES)]
+        name, faults = self.pretrained or local.DEFAULT_MODEL, []
         try:
-            weights = [] if self._remote else find_checkpoint(self.pretrained or local.DEFAULT_MODEL)
+            weights = [] if self._remote else find_checkpoint(name)
         except DvcError as error:
             if self.pretrained:
                 raise Unavailable(str(error)) from error
             faults.append(str(error))
+        for fetch in fetches:
+            try:
+                fetch()
+            except DvcError as error:
+                faults.append(str(error))
+        if faults:
+            raise Unavailable("\n".join(faults))
         try:
-            encoder = encoders.find(str(encoders.ENCODERS[encoders.BEST].source))
-            if not faults:
-                describer = self._remote or local.LocalDescriber(SmolVlm(weights), self.wishes)
-                sides = encoders.load(encoder), encoders.load_text(encoder)
-                return VideoCaptioner(*sides, describer, self.detail, self.skip_idle)
+            encoder = encoders.find(ENCODER)
+            encode, encode_text, detect = encoders.load(encoder), encoders.load_text(encoder), detr.Detector()
+            if self._remote:
+                return Models(encode, encode_text, detect, self._remote)
+            model = SmolVlm(weights)
         except DvcError as error:
-            faults.append(str(error))
-        raise Unavailable("\n".join(faults))
+            raise Unavailable(str(error)) from error
+        witness = Witness(Questioner(model), encode, encode_text)
+        return Models(encode, encode_text, detect, local.LocalDescriber(model, self.wishes), witness)

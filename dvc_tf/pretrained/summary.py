@@ -1,0 +1,114 @@
+"""A video's summary: its own sentences, with repeats folded and the unusual kept. It writes nothing new."""
+
+import collections
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from dvc_tf.pretrained import account, wording
+from dvc_tf.timeline import Event, Statement
+
+CHARACTERS, STATEMENTS = 800, 10
+"""With its times, this much is read in a minute."""
+SPEECH_SHARE = 1 / 3
+LEAST_CLAUSE_WORDS = 5
+UNSURE_WORTH = 0.25
+"""What is unusual is often what a model got wrong."""
+_ARTICLES = frozenset(("a", "an", "the"))
+
+
+class _Topic(NamedTuple):
+    """Words that hold for each of some events."""
+
+    text: str
+    events: list[Event]
+
+    @property
+    def unsure(self) -> bool:
+        return all(event.unsure for event in self.events)
+
+
+def summarise(events: Sequence[Event], speech: Sequence[Event] = ()) -> tuple[Statement, ...]:
+    """Statements in the order in which each first holds."""
+    told = [event for event in events if event.sentence.strip() and event.sentence != account.NOT_DESCRIBED]
+    told = [event for event in told if event.sentence != account.STILL] or told
+    quotes = [_Topic(f"“{topic.text}”", topic.events) for topic in _folded(speech)]
+    heard = _chosen(quotes, round(CHARACTERS * SPEECH_SHARE), round(STATEMENTS * SPEECH_SHARE))
+    seen = _chosen(_folded(told), CHARACTERS - sum(len(topic.text) for topic in heard), STATEMENTS - len(heard))
+    return tuple(_paragraph(sorted([*seen, *heard], key=lambda topic: min(e.start for e in topic.events))))
+
+
+def _key(text: str) -> tuple[str, ...]:
+    return tuple(word for word in wording.words(text) if word not in _ARTICLES)
+
+
+def _main_clause(sentence: str) -> str:
+    """Without a closing ", with ..." or ", doing ...", which the rest does not depend on."""
+    head = re.split(r", (?=with |and someone |\w+ing\b)(?=[^,]*(?:, (?:with|and someone) [^,]*)?$)", sentence)[0]
+    return f"{head}." if head != sentence and len(head.split()) >= LEAST_CLAUSE_WORDS else sentence
+
+
+def _folded(events: Iterable[Event]) -> list[_Topic]:
+    """Events that have the same main clause are told by what they share. A changed word is news."""
+    groups = collections.defaultdict(list)
+    for event in sorted(events, key=lambda event: event.start):
+        if event.sentence.strip():
+            groups[_key(_main_clause(event.sentence))].append(event)
+    topics = []
+    for group in groups.values():
+        same = len({_key(event.sentence) for event in group}) == 1
+        topics.append(_Topic(group[0].sentence if same else _main_clause(group[0].sentence), group))
+    return topics
+
+
+def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
+    """First what fills the most time; then, again and again, what has the rarest words not yet said."""
+    words = [set(_key(topic.text)) - wording.LINK_WORDS for topic in topics]
+    counts = collections.Counter(word for own, topic in zip(words, topics, strict=True) for word in own for _ in topic.events)
+    total = sum(len(topic.events) for topic in topics)
+    rarity = {word: math.log((total + 1) / count) ** 2 for word, count in counts.items()}
+    seconds = [sum(event.end - event.start for event in topic.events) for topic in topics]
+    chosen: list[int] = []
+
+    def worth(i: int) -> tuple[float, float]:
+        trust = UNSURE_WORTH if topics[i].unsure else 1.0
+        news = sum(sorted(rarity[word] for word in words[i])[-2:]) if chosen else 0.0
+        return trust * news, trust * seconds[i]
+
+    while len(chosen) < most and (
+        fitting := [i for i, topic in enumerate(topics) if i not in chosen and (len(topic.text) <= room or not chosen)]
+    ):
+        best = max(fitting, key=worth)
+        chosen.append(best)
+        room -= len(topics[best].text)
+        for word in words[best]:
+            rarity[word] /= 10
+    return [topics[i] for i in chosen]
+
+
+def _paragraph(topics: list[_Topic]) -> list[Statement]:
+    """A person is introduced and a place is named once, and what one person does next joins their statement."""
+    statements: list[Statement] = []
+    met: set[str] = set()
+    place, open_for = "", None
+    for topic in topics:
+        text, spans = topic.text, tuple(sorted({(event.start, event.end) for event in topic.events}))
+        if (parts := account.parts(text)) is None:
+            open_for = None
+        else:
+            deed = parts.deed if parts.place in ("", place) else f"{parts.deed}{parts.place}"
+            place, once = parts.place or place, len(spans) == 1 and not topic.unsure
+            if once and parts.known and open_for == parts.person:
+                before = statements.pop()
+                text, spans = f"{before.text[:-1]}, then {deed}{parts.rest}.", before.spans + spans
+                open_for = None
+            else:
+                article = "The" if parts.known and parts.person in met else "A"
+                text = f"{article} {parts.person} {deed}{parts.rest}."
+                open_for = parts.person if once and not parts.rest else None
+            met.add(parts.person)
+        statements.append(Statement(f"{text} (unsure)" if topic.unsure else text, spans))
+    return statements
+
+

@@ -1,0 +1,86 @@
+"""Tell where one camera keeps running, and where a video is edited from short shots."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dvc_tf.pretrained import motion
+from dvc_tf.pretrained.motion import Moment
+from dvc_tf.video.encoders import Encode
+
+LONG_SECONDS, MOST_OF_THE_VIDEO = 45.0, 2 / 3
+"""A take of either length comes from a running camera. An editor seldom leaves a shot that long."""
+BLOCK_SECONDS = 300.0
+"""A longer take is handed on in parts, so that memory does not grow with it."""
+LOST = 0.8
+ALIKE_AT_A_JOLT, ALIKE_IN_A_RUSH = 0.85, 0.5
+"""Cosines between the rows of two frames that share no pattern. Below these there is a cut between them."""
+
+
+class Stretch(NamedTuple):
+    """With `moments`, a take or a part of one. Without, any number of short shots."""
+
+    start: float
+    end: float
+    moments: list[Moment]
+    take: int = 0
+
+
+def stretches(
+    frames: Iterable[tuple[float, np.ndarray]], count: int, duration: float, encode: Encode
+) -> Iterator[Stretch]:
+    """The stretches that cover `count` evenly spread frames."""
+    step = duration / count
+    block = round(BLOCK_SECONDS / step)
+    least = min(LONG_SECONDS / step, MOST_OF_THE_VIDEO * count)
+    held: list[Moment] = []
+    done = first = take = 0  # Frames that are handed on, the first that is held, and the first of this take
+
+    def hand_on(size: int) -> Iterator[Stretch]:
+        nonlocal done, first, held
+        if done < first:
+            yield Stretch(seconds(done), seconds(first), [])
+        yield Stretch(seconds(first), seconds(first + size), held[:size], take)
+        done = first = first + size
+        held = held[size:]
+
+    def seconds(index: int) -> float:
+        return duration if index == count else round(index * step, 3)
+
+    for index, (moment, cut) in enumerate(_with_cuts(frames, encode)):
+        if cut:
+            if index - take >= least:
+                yield from hand_on(len(held))
+            held, first, take = [], index, index
+        held.append(moment)
+        if len(held) >= block * 5 // 4:
+            quiet = np.convolve([m.changed.mean() for m in held], np.ones(5), "same")[block * 3 // 4 : block]
+            yield from hand_on(block * 3 // 4 + int(quiet.argmin()))
+    if count - take >= least:
+        yield from hand_on(len(held))
+    else:
+        yield Stretch(seconds(done), duration, [])
+
+
+def _with_cuts(frames: Iterable[tuple[float, np.ndarray]], encode: Encode) -> Iterator[tuple[Moment, bool]]:
+    """Each moment, and whether a cut comes before it. A swift pan also loses the picture's pattern."""
+    watched, kept = itertools.tee(frames)
+    pairs = itertools.pairwise(itertools.chain(motion.watch(watched), [None]))
+    lost_before, frame_before, row_before = 0.0, np.zeros(0), None
+    for (moment, following), (_, frame) in zip(pairs, kept, strict=True):
+        assert moment is not None
+        around = max(lost_before, following.lost if following else 0.0)
+        cut, row = moment.lost >= 0.5 and around == 0, None  # One slide follows another.
+        if moment.lost >= LOST and not cut:
+            row = _row(encode, frame)
+            row_before = _row(encode, frame_before) if row_before is None else row_before
+            cut = row @ row_before < (ALIKE_AT_A_JOLT if around < 0.5 else ALIKE_IN_A_RUSH)
+        yield moment, cut
+        lost_before, frame_before, row_before = moment.lost, frame, row
+
+
+def _row(encode: Encode, frame: np.ndarray) -> np.ndarray:
+    row = next(encode([frame]))
+    return row / max(float(np.linalg.norm(row)), 1e-12)

@@ -1,0 +1,169 @@
+"""What is measured of a running camera's take: where it changes, who is in it, and what lies about."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dvc_tf.hub.detr import Detection
+from dvc_tf.pretrained import boxes
+from dvc_tf.pretrained.motion import GRID, Moment
+from dvc_tf.pretrained.tracks import GOES_ON, Track, Tracker
+
+Detect = Callable[[np.ndarray], list[Detection]]
+Read = Callable[[Sequence[float]], Iterable[np.ndarray]]
+"""From rising times to the video's frames."""
+
+REST = 3
+"""This many frames without change are a rest. Fewer are a pause within a movement."""
+SLIGHT = 0.01
+"""A share of the picture. Less change is noise, unless it travels or is a person's."""
+AFTERGLOW = 0.03
+"""Less than this share of the change within 2 s is a shadow or the exposure, and not the movement itself."""
+TRAVELS = 0.08
+SURE = 0.97
+LOOK_AGAIN = 0.08
+"""The detector looks again when this share has changed, but after no less than 2 frames and no more than 6."""
+ZOOM = 0.4
+"""It also looks at this share of the shorter side, where something small moves that it has not found."""
+
+
+@dataclass
+class Watch:
+    """T is moments. Boxes and grids are those of the picture without its `border`."""
+
+    times: np.ndarray
+    border: np.ndarray
+    pictures: np.ndarray
+    """[T, rows, columns, 3]"""
+    changed: np.ndarray
+    """[T, rows, columns], as shares of each cell. It is 0 where only a clock or noise changed."""
+    pans: np.ndarray
+    """[T, 2]: how far the camera has moved the picture since the first moment."""
+    people: list[Track]
+    found: dict[int, list[Detection]]
+    """By the moments at which the detector looked."""
+
+    def present(self, track: Track) -> range:
+        return range(track.sightings[0].index, len(self.times) if track.gone is None else track.gone)
+
+    def change_in(self, box: np.ndarray, index: int) -> float:
+        """As a share of the whole picture."""
+        return float(boxes.cut(self.changed[index], box).sum()) / self.changed[index].size
+
+
+def watch(moments: Sequence[Moment], read: Read, detect: Detect) -> Watch:
+    times = np.array([moment.time for moment in moments])
+    border = boxes.without_borders(list(read(np.unique(times[[0, len(times) // 2, -1]]).tolist())))
+    changed = _without_clocks(np.array([moment.changed for moment in moments], np.float32) / 255)
+    changed[0] = 0  # It holds the cut.
+    changed = _inside(changed, border)
+    pictures = _inside(np.array([moment.picture for moment in moments]), border)
+    pans = np.cumsum([moment.pan for moment in moments], 0) / boxes.size(border)
+    shares = changed.mean((1, 2))
+    changed[shares < AFTERGLOW * cv2.dilate(shares[:, None], np.ones((9, 1)))[:, 0]] = 0
+    for low, high in bursts(changed):
+        if np.count_nonzero(changed[low:high].any((1, 2))) < 2:  # A lamp, or a new key frame's noise
+            changed[low:high] = 0
+
+    tracker, found, looks = Tracker(), {}, _looks(changed)
+    for index, whole in zip(looks, read(times[looks].tolist()), strict=True):
+        frame = boxes.cut(whole, border)
+        found[index] = _detect(frame, changed[index], detect)
+        tracker.add(index, frame, found[index], still=not changed[index : index + 2].any())
+    seen = Watch(times, border, pictures, changed, pans, [], found)
+    seen.people = [track for track in tracker.tracks if _is_alive(seen, track)]
+    occupied = occupied_moments(seen)
+    for low, high in bursts(changed):
+        if not occupied[low:high].any() and _is_noise(changed[low:high]):
+            changed[low:high] = 0
+    return seen
+
+
+def occupied_moments(seen: Watch) -> np.ndarray:
+    """bool [T]: whether somebody is in view."""
+    occupied = np.zeros(len(seen.times), bool)
+    for track in seen.people:
+        occupied[seen.present(track)] = True
+    return occupied
+
+
+def runs(flags: np.ndarray, gap: int = 1) -> list[tuple[int, int]]:
+    """The spans in which `flags` is true, or is false fewer than `gap` times in a row."""
+    places = np.flatnonzero(flags)
+    parts = np.split(places, np.flatnonzero(np.diff(places) > gap) + 1)
+    return [(int(part[0]), int(part[-1]) + 1) for part in parts if len(part)]
+
+
+def bursts(changed: np.ndarray) -> list[tuple[int, int]]:
+    return runs(changed.any((1, 2)), REST)
+
+
+def path_of(changed: np.ndarray) -> np.ndarray:
+    """[N, 2]: the middle of the change, at each moment that has some."""
+    moved = changed[changed.any((1, 2))]
+    places = [(np.arange(count) + 0.5) / count for count in GRID]
+    sums = np.stack([moved.sum(1) @ places[0], moved.sum(2) @ places[1]], 1)
+    return sums / moved.sum((1, 2))[:, None]
+
+
+def _inside(grids: np.ndarray, border: np.ndarray) -> np.ndarray:
+    return np.array([cv2.resize(boxes.cut(grid, border), GRID, interpolation=cv2.INTER_NEAREST) for grid in grids])
+
+
+def _without_clocks(changed: np.ndarray) -> np.ndarray:
+    """A clock is a low strip near the top or the bottom that changes nearly every second."""
+    seconds = np.maximum(changed[1:], changed[:-1]) > 0
+    if len(seconds) < 2 * REST:
+        return changed
+    _, _, regions, _ = cv2.connectedComponentsWithStats((seconds.mean(0) > 0.5).astype(np.uint8))
+    rows = GRID[1]
+    for left, top, width, height, _ in regions[1:]:
+        if height <= rows / 6 and (top + height <= rows / 4 or top >= rows * 3 / 4):
+            changed[:, max(top - 1, 0) : top + height + 1, max(left - 3, 0) : left + width + 3] = 0
+    return changed
+
+
+def _is_noise(changed: np.ndarray) -> bool:
+    """Leaves, rain and blinking lights change little, and either stay where they are or leap about."""
+    if changed.mean((1, 2)).max() >= SLIGHT:
+        return False
+    path = path_of(changed)
+    for low in range(0, max(len(path) - 2, 0), REST):
+        for part in (path[low : low + 2 * REST], path[low:]):
+            way = np.linalg.norm(part[-1] - part[0])
+            if way >= TRAVELS and way >= 0.7 * np.linalg.norm(np.diff(part, axis=0), axis=1).sum():
+                return False
+    return True
+
+
+def _looks(changed: np.ndarray) -> list[int]:
+    """The moments for the detector: around each burst of change, and in it as often as the picture changes."""
+    looks, shares = [], changed.mean((1, 2))
+    for low, high in bursts(changed):
+        looks.append(max(low - 2, 0) // 2 * 2 if not looks else low // 2 * 2)
+        for index in range(looks[-1] + 2, high, 2):
+            since = shares[looks[-1] + 1 : index + 1].sum()
+            if since >= LOOK_AGAIN or (since > 0 and index - looks[-1] >= 6):
+                looks.append(index)
+        looks.append(min((high + 1) // 2 * 2, len(changed) - 1))
+    return sorted(set(looks))
+
+
+def _detect(frame: np.ndarray, changed: np.ndarray, detect: Detect) -> list[Detection]:
+    found = detect(frame)
+    if not changed.any() or boxes.size(moving := boxes.around(changed > 0)).max() > ZOOM * 0.75:
+        return found
+    if any(one.kind == "person" and one.score >= GOES_ON and boxes.shared(one.box, moving) for one in found):
+        return found
+    part = boxes.widened(moving, frame, 1.3, ZOOM)
+    closer = [one._replace(box=boxes.within(one.box, part)) for one in detect(boxes.cut(frame, part))]
+    return found + [one for one in closer if boxes.overlap(one.box, moving) > 0.1]
+
+
+def _is_alive(seen: Watch, track: Track) -> bool:
+    """The detector also finds people in posters, coats and shelves. Those do not move."""
+    moves = [seen.change_in(one.box, one.index) / max(boxes.area(one.box), 1e-9) for one in track.sightings]
+    moving = [one.score for one, share in zip(track.sightings, moves, strict=True) if share > 0.02]
+    return len(moving) >= 2 or max(moving, default=0) >= SURE
