@@ -87,7 +87,9 @@ def _network(graph: Graph, config: dict[str, Any]) -> list[Value]:
     image = graph.input("image", FLOAT, [1, 3, "H", "W"])
     places = graph.input("places", FLOAT, [1, "P", config["d_model"]])
     memory = resnet.feature_map(graph, image, "model.backbone.conv_encoder.model.")
-    memory = op("Conv", memory, weights["model.input_projection.weight"], weights["model.input_projection.bias"])
+    memory = op(
+        "Conv", memory, weights["model.input_projection.weight"], weights["model.input_projection.bias"]
+    )
     memory = op("Transpose", op("Reshape", memory, [1, config["d_model"], -1]), perm=[0, 2, 1])
     for layer in weights.layers("model.encoder.layers"):
         memory = feed(attend(memory, places, memory, places, f"{layer}.self_attn"), layer)

@@ -17,9 +17,12 @@ PLACES = (
     *("classroom", "restaurant", "gym", "garden", "forest", "field", "street", "parking lot"),
 )
 _OWN_FORM = re.compile(
-    r"(A|The) ((?:person|man|woman|child)(?: in an? \w+ top)?) ((?:walks|moves|stands|sits|stays|bends) ?.*?)"
-    rf"( (?:in|on|of) a (?:{'|'.join(PLACES)}))?(, (?:with |and |\w+ing\b).*)?\."
+    r"(A|The) ((?:person|man|woman)(?: in an? \w+ \w+)?) ((?:walks|moves|stands|sits|stays|bends|is)\b.*?)"
+    rf"( (?:in|on|of) the (?:{'|'.join(PLACES)}))?(, (?:with |and |\w+ing\b).*)?\."
 )
+NAMED = 0.3
+"""A mover's kind is told from this chance on."""
+VEHICLES = ("a bicycle", "a horse")
 _COUNTS = {2: "two", 3: "three", 4: "four"}
 _STANCES = {"standing": "stands", "sitting": "sits"}
 
@@ -64,48 +67,31 @@ def parts(sentence: str) -> Parts | None:
 
 
 def of_a_person(facts: Facts, account: Account) -> Told:
-    """Such as "A man in an orange top walks into view and stops at a shelf." """
-    noun = account.who.sentence if account.who else "person"
-    subject = f"the {noun}" if account.known else _a(noun)
+    """Such as "A man in an orange shirt walks into view and stops at a shelf." """
+    person = account.who.sentence if account.who else "person"
     if account.top:
-        subject += f" in {_a(account.top.sentence)} top"
-    moves = _movements(facts, "moves" if account.action else "walks")
-    sitting = account.posture is not None and account.posture.sentence == "sitting"
-    if moves and not facts.stops:  # The picture that was asked about shows one moment of the way.
-        account = account._replace(landmark=None)
-    if moves or not (facts.stays or sitting or not facts.steady):
-        account = account._replace(posture=None)
-    where = f"at {_a(account.landmark.sentence)}" if account.landmark else _side(facts)
-    if moves:
-        deeds = [*moves, f"stops {where}"] if facts.stops else moves
-    elif facts.pose:
-        deeds = [f"{'stands up' if facts.pose == 'up' else 'sits down' if sitting else 'bends down'} {where}"]
-    elif account.posture:
-        deeds = [f"{_STANCES[account.posture.sentence]} {where}"]
-    elif facts.steady:
-        deeds = [f"{'stays' if facts.stays else 'moves about'} {where}"]
-    else:
-        deeds = [f"is {where}"]
-    text = f"{subject} {_listed(deeds + _handlings(facts, 'takes away {}', 'puts down {}'))}"
-    if account.place:
-        link = "of" if text.endswith(("the left", "the right", "the middle")) else "in"
-        text += f" {'on' if link == 'in' and account.place.sentence == 'street' else link} {_a(account.place.sentence)}"
-    if account.action:
+        person += f" in {_a(account.top.sentence)} top"
+    deeds = _deeds(facts, account) + _handlings(facts, "takes away {}", "puts down {}")
+    text = f"{'the' if account.known else 'a'} {person} {_listed(deeds)}"
+    if account.place and account.place.sentence not in text:
+        text += _in_place(account)
+    if account.action and account.action.sentence not in text:
         text += f", {account.action.sentence}"
     if facts.news:
         text += f", and someone else {'comes into view' if facts.news == 'arrives' else 'leaves'}"
-    elif facts.others:
-        text += ", with others in view" if facts.others > 1 else ", with someone else in view"
 
-    evidence = tuple(Evidence(part.sentence, round(part.weight, 3)) for part in account if isinstance(part, Evidence))
+    moves = facts.arrives + facts.leaves + bool(facts.way)
+    evidence = tuple(
+        Evidence(part.sentence, round(part.weight, 3)) for part in account if isinstance(part, Evidence)
+    )
     odds = BASE + PER_DOUBT * sum(1 - part.weight for part in evidence)
-    odds += PER_MOVEMENT * (len(moves) + bool(facts.news)) + IN_A_CROWD * bool(facts.others)
+    odds += PER_MOVEMENT * (moves + bool(facts.news)) + IN_A_CROWD * bool(facts.others)
     odds += WITH_AN_ACTION * bool(account.action)
     return Told(_sentence(text), _chance(odds), evidence)
 
 
-def measured(facts: Facts) -> Told:
-    """With no describer."""
+def measured(facts: Facts, mover: Evidence | None = None) -> Told:
+    """With no describer, or with one that has only named the `mover`."""
     if not facts.views:
         return Told(STILL, _chance(BASE))
     if handlings := _handlings(facts, "{} {is} taken away", "{} {is} put down"):
@@ -113,6 +99,8 @@ def measured(facts: Facts) -> Told:
     if facts.person is not None:
         return of_a_person(facts, Account())
     subject = "something small" if facts.small else "something"
+    if mover and mover.weight >= NAMED:
+        subject = _a(mover.sentence)
     if not facts.steady:
         return Told("The whole picture moves.", _chance(BASE))
     if facts.way:
@@ -123,17 +111,48 @@ def measured(facts: Facts) -> Told:
 
 def _side(facts: Facts) -> str:
     across = np.mean([boxes.middle(view.box)[0] for view in facts.views])
-    return "on the left" if across < 0.37 else "on the right" if across > 0.63 else "in the middle"
+    return "on the left" if across < 1 / 3 else "on the right" if across > 2 / 3 else "in the middle"
 
 
-def _movements(facts: Facts, goes: str) -> list[str]:
+def _in_place(account: Account, link: str = "in") -> str:
+    return f" {link} the {account.place.sentence}" if account.place else ""
+
+
+def _deeds(facts: Facts, account: Account) -> list[str]:
+    """The landmark and the posture are those of one moment, which may be a mere point on the way."""
+    landmark = account.landmark and _a(account.landmark.sentence)
+    where = f"at {landmark}{_in_place(account)}" if landmark else _side(facts) + _in_place(account, "of")
+    posture = account.posture.sentence if account.posture else ""
+    stance = _STANCES.get(posture, "stays" if facts.steady else "is")
+    goes = "moves" if account.action or posture == "sitting" or landmark in VEHICLES else "walks"
+    if not (facts.arrives or facts.leaves or facts.way):
+        if facts.pose:
+            lowers = "sits down" if posture == "sitting" else "bends down"
+            return [f"{'stands up' if facts.pose == 'up' else lowers} {where}"]
+        at_rest = facts.stays or facts.halt or posture == "sitting" or not facts.steady
+        moves_about = not at_rest or (stance == "stays" and not facts.stays)
+        if account.action and landmark and account.action.sentence.endswith(landmark.split()[-1]):
+            return [f"is {account.action.sentence}"]
+        return [f"{'moves about' if moves_about else stance} {where}"]
+    on = f"{goes} {'out of view ' if facts.leaves else ''}{facts.way}".rstrip()
+    if facts.halt == "start":
+        return [f"{stance} {where}", f"then {on}"]
+    if facts.halt:
+        stops = f"{'sits down' if posture == 'sitting' else 'stops'} {where}"
+        if not facts.arrives and facts.leaves:
+            return [stops, f"then {on}"]
+        if not facts.arrives and not landmark:
+            return [on, "stops"]
+        first = f"{goes} into view" if facts.arrives else on
+        return [first, stops, "leaves"] if facts.leaves else [first, stops]
+    past = f" past {landmark}" if landmark else ""
     if facts.arrives and facts.leaves:
-        return [f"{goes} across the view {facts.way}"] if facts.way else [f"{goes} into view", "leaves again"]
-    if facts.arrives:
-        return [f"{goes} into view"]
-    if facts.leaves:
-        return [f"{goes} out of view {facts.way}".rstrip()]
-    return [f"{goes} {facts.way}"] if facts.way else []
+        return (
+            [f"{goes} across the view {facts.way}{past}"]
+            if facts.way
+            else [f"{goes} into view", "leaves again"]
+        )
+    return [f"{goes} into view{past}" if facts.arrives else f"{on}{past}"]
 
 
 def _handlings(facts: Facts, taken: str, put: str) -> list[str]:
@@ -142,7 +161,11 @@ def _handlings(facts: Facts, taken: str, put: str) -> list[str]:
     clauses = []
     for form, counts in ((taken, before - after), (put, after - before)):
         for kind, count in counts.items():
-            things = _a(kind) if count == 1 else f"{_COUNTS.get(count, 'several')} {kind}{'es' if kind[-1] == 's' else 's'}"
+            things = (
+                _a(kind)
+                if count == 1
+                else f"{_COUNTS.get(count, 'several')} {kind}{'es' if kind[-1] == 's' else 's'}"
+            )
             clauses.append(form.format(things, **{"is": "is" if count == 1 else "are"}))
     return clauses
 

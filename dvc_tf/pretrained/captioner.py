@@ -9,10 +9,10 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 
 from dvc_tf import progress
-from dvc_tf.pretrained import choice, wording
+from dvc_tf.pretrained import choice, facts, wording
 from dvc_tf.pretrained.describer import Declined, Request
 from dvc_tf.pretrained.finder import Finder
-from dvc_tf.pretrained.narrator import LOOKS_ALIKE, SAME_PICTURE, Models, Narrator, Plan
+from dvc_tf.pretrained.narrator import LOOKS_ALIKE, SAME_PICTURE, Asking, Models, Narrator, Plan
 from dvc_tf.pretrained.scenes import Scene
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
@@ -53,14 +53,14 @@ class VideoCaptioner:
         stream = iter(found)
         while wave := list(itertools.islice(stream, self._models.describer.at_once)):
             plans: list[Plan] = [narrator.plan(scene) for scene in wave]
-            requests = [plan for plan in plans if isinstance(plan, Request)]
+            requests = [plan.request for plan in plans if isinstance(plan, Asking)]
             if len(requests) > 1:
                 with ThreadPool(len(requests)) as pool:  # Unlike an executor, it does not hold up Ctrl-C.
                     answers = iter(pool.map(self._drafts, requests))
             else:
                 answers = map(self._drafts, requests)
             for scene, plan in zip(wave, plans, strict=True):
-                told = narrator.chosen(scene, plan, next(answers)) if isinstance(plan, Request) else plan
+                told = narrator.chosen(scene, plan, next(answers)) if isinstance(plan, Asking) else plan
                 yield scene, narrator.record(scene, told)
 
     def _drafts(self, request: Request) -> list[str] | Declined:
@@ -90,8 +90,7 @@ class VideoCaptioner:
             first, second = scene.facts, next_scene.facts
             if first is None or second is None or first.take != second.take:
                 return False
-            happens = any(facts.arrives or facts.leaves or facts.way for facts in (first, second))
-            return scene.idle or (not happens and sentences[0] == sentences[1])
+            return scene.idle or (sentences[0] == sentences[1] and facts.goes_on(first, second))
         cosine = scene.row @ next_scene.row
         if scene.idle and cosine >= SAME_PICTURE:
             return True

@@ -43,7 +43,9 @@ class Finder:
                 rate = 2.0 if duration < SHORT_SECONDS else 1.0
                 times = stretch.start + decode.row_times(stretch.end - stretch.start, rate)
                 name = f"Scanning {os.path.basename(path)}"
-                with progress.bar(name, len(times), decode.frames_at(path, times), unit="frame", delay=1) as frames:
+                with progress.bar(
+                    name, len(times), decode.frames_at(path, times), unit="frame", delay=1
+                ) as frames:
                     rows = scan(frames, self._encode)
                     yield from scenes.find_scenes(rows, len(times), stretch.start, stretch.end, detail)
 
@@ -52,7 +54,9 @@ class Finder:
         measured: dict[int, Scene] = {}
         last = max(end for _, end in spans)
         for stretch in itertools.takewhile(lambda part: part.start < last, self._stretches(path, duration)):
-            inside = [i for i, (start, end) in enumerate(spans) if stretch.start <= (start + end) / 2 < stretch.end]
+            inside = [
+                i for i, (start, end) in enumerate(spans) if stretch.start <= (start + end) / 2 < stretch.end
+            ]
             if stretch.moments and inside:
                 seen = self._watch(path, stretch)
                 for i in inside:

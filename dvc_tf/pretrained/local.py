@@ -86,7 +86,9 @@ class LocalDescriber:
         asked = plain_tokens(self._model, "\n".join(lines), f"{AROUND}{last}\n\n")
         return tokens + asked + encode(ANSWER)
 
-    def _write(self, prompt: Sequence[int], pictures: Sequence[np.ndarray], banned: list[int]) -> list[tuple[str, bool]]:
+    def _write(
+        self, prompt: Sequence[int], pictures: Sequence[np.ndarray], banned: list[int]
+    ) -> list[tuple[str, bool]]:
         """The likeliest sentence and some drawn ones, each with whether it came to its end.
 
         Sentences that have been the same so far share a branch, so a sure model does little work.

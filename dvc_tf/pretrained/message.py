@@ -30,8 +30,7 @@ def content(request: Request, wishes: Wishes) -> list[dict[str, Any]]:
         request.measured and not request.idle and f'Measured by tracking: "{request.measured}"',
         request.nobody and "A detector found no person in these frames.",
         request.speech and f'Heard in this part: "{request.speech}"',
-        request.earlier
-        and f'An earlier part: "{request.earlier}" Call the same people by the same words.',
+        request.earlier and f'An earlier part: "{request.earlier}" Call the same people by the same words.',
         wishes.prompt or (STILL_QUESTION if request.idle else QUESTION),
         wishes.language and f"Answer in {wishes.language}.",
     ]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from dvc_tf.pretrained import boxes
+
 RATE = 2.0
 """Frames a second."""
 PIXELS = 192 * 108
@@ -78,7 +80,9 @@ def _camera_move(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     if move is None:
         return _UNMOVED
     points, moved = points[agree[:, 0] == 1], moved[agree[:, 0] == 1]
-    widespread = len(points) >= max(8, len(agree) / 4) and (np.ptp(points, axis=0) > (width / 2, height / 2)).all()
+    widespread = (
+        len(points) >= max(8, len(agree) / 4) and (np.ptp(points, axis=0) > (width / 2, height / 2)).all()
+    )
     return move if widespread and np.linalg.norm(moved - points, axis=1).mean() > 0.15 else _UNMOVED
 
 
@@ -116,6 +120,11 @@ def _relit(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def _lost(before: np.ndarray, after: np.ndarray) -> float:
     """Of the tiles that have a pattern in either frame, the share in which the two do not correlate."""
+    lit = np.maximum(before, after).max(-1) > boxes.BLACK_LEVELS
+    if lit.mean() > 0.25:  # The edges of black bars outlast every cut.
+        before, after = (
+            boxes.cut(image, boxes.around(lit) + [0.02, 0.02, -0.02, -0.02]) for image in (before, after)
+        )
     first, second = (_pattern(image).astype(np.float32) - 128 for image in (before, after))
 
     def tiles(values: np.ndarray) -> np.ndarray:

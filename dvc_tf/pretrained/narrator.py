@@ -15,7 +15,7 @@ from dvc_tf.pretrained.scenes import Scene
 from dvc_tf.pretrained.watch import Detect
 from dvc_tf.pretrained.witness import Memory, Witness
 from dvc_tf.storage import PathLike
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Event, Evidence
 from dvc_tf.video.encoders import Encode, EncodeText
 
 logger = logging.getLogger("dvc_tf.caption")
@@ -23,13 +23,22 @@ logger = logging.getLogger("dvc_tf.caption")
 REMEMBERED_EVENTS = 32
 LOOKS_ALIKE, SAME_PICTURE = 0.75, 0.95
 """Cosines between two events' rows."""
-SOMEBODY = 0.5
-"""A sentence may speak of a person if the detector gives one this score."""
+SOMEBODY, SURELY = 0.5, 0.9
+"""The detector's scores from which a describer may speak of a person, and from which we do."""
 UNSURE = 0.6
 """An event with a lower score is marked."""
+HAND = Evidence("hand", 0.5)
 NOT_DESCRIBED = Told(account.NOT_DESCRIBED, 0.0)
 
-Plan = Told | Request
+
+class Asking(NamedTuple):
+    """A request to the describer, and what is said without it."""
+
+    request: Request
+    fallback: Told | None = None
+
+
+Plan = Told | Asking
 
 
 class Models(NamedTuple):
@@ -46,6 +55,7 @@ class Narrator:
     def __init__(self, models: Models, path: PathLike, speech: Sequence[Event]) -> None:
         self._models, self._path, self._speech = models, path, speech
         self._wishes = models.describer.wishes
+        self._usual = self._wishes.english and self._wishes.prompt is None
         self._past: collections.deque[tuple[Scene, Told]] = collections.deque(maxlen=REMEMBERED_EVENTS)
         self._take, self._memory = -1, Memory()
 
@@ -54,84 +64,91 @@ class Narrator:
         heard = " ".join(e.sentence for e in self._speech if scene.start <= (e.start + e.end) / 2 < scene.end)
         if len(heard) > MAX_CHARACTERS:
             heard = heard[:MAX_CHARACTERS] + " ..."
-        if scene.facts is not None:
-            return self._plan_running(scene, scene.facts, heard)
+        if scene.facts is None:
+            return self._plan_edited(scene, scene.row, heard)
+        if scene.facts.take != self._take:
+            self._take, self._memory = scene.facts.take, Memory()
+        return (self._plan_idle if scene.idle else self._plan_running)(scene, scene.facts, heard)
+
+    def _plan_edited(self, scene: Scene, row: np.ndarray | None, heard: str) -> Plan:
         alike = [
-            (float(scene.row @ other.row), told)
+            (float(row @ other.row), told)
             for other, told in self._past
-            if other.row is not None and other.idle == scene.idle
+            if row is not None and other.row is not None and other.idle == scene.idle
         ]
         cosine, earlier = max(alike, key=lambda pair: pair[0], default=(0.0, NOT_DESCRIBED))
         if scene.idle and cosine >= SAME_PICTURE and not heard:
             return earlier
         request = self._request(scene, boxes.WHOLE, heard)
-        nobody = not any(self._shows_somebody(frame) for frame in request.frames)
-        return request._replace(earlier=earlier.sentence if cosine >= LOOKS_ALIKE else "", nobody=nobody)
+        nobody = not any(map(self._shows_somebody, request.frames))
+        return Asking(
+            request._replace(earlier=earlier.sentence if cosine >= LOOKS_ALIKE else "", nobody=nobody)
+        )
 
     def _plan_running(self, scene: Scene, facts: Facts, heard: str) -> Plan:
-        if facts.take != self._take:
-            self._take, self._memory = facts.take, Memory()
-        measured = account.measured(facts)
-        if scene.idle:
-            return self._plan_idle(scene, facts, heard, measured)
         frames = self._frames([view.time for view in facts.views], facts.border)
         close_up = witness.crop(frames[0], facts.views[0].box)
-        somebody, part = facts.person is not None or facts.others > 0, facts.border
+        somebody = facts.person is not None or (facts.peopled and self._shows_somebody(close_up, SURELY))
+        measured, part = account.measured(facts), facts.border
         if (asked := self._models.witness) and self._wishes.prompt is None:
             if facts.person is None and (facts.taken or facts.put):
                 return measured
-            mover = "person" if facts.person is not None else asked.mover(close_up) if facts.steady else "other"
-            if mover == "person":
+            mover = None if somebody or not facts.steady else asked.mover(close_up)
+            if mover and mover.sentence == "person":
+                mover, somebody = None, self._shows_somebody(close_up)
+            if somebody:
                 hint = "".join(f"{line}\n" for line in wording.background(self._wishes.context, heard))
                 if answers := asked.account(facts, frames, close_up, self._memory, hint):
                     return account.of_a_person(facts, answers)
-                if facts.taken or facts.put:
-                    return measured
-            if mover is None and (facts.small or facts.peopled):
+                mover = HAND
+            measured = account.measured(facts._replace(person=None), mover)
+            if facts.taken or facts.put or (not mover and facts.steady and (facts.small or facts.peopled)):
                 return measured
-            somebody = somebody or mover == "hand"
+            somebody = somebody or (mover is not None and mover.sentence == HAND.sentence)
             if facts.small:
                 around = boxes.union([view.box for view in facts.views])
                 part = boxes.within(boxes.widened(around, frames[0], 1.3, 0.5), facts.border)
         request = self._request(scene, part, heard)
-        nobody = not somebody and not (facts.steady is False and any(map(self._shows_somebody, request.frames)))
-        return request._replace(
-            earlier=self._last_of(facts), nobody=nobody, measured=measured.sentence, close_up=close_up
-        )
+        if not facts.steady:
+            somebody = somebody or any(map(self._shows_somebody, request.frames))
+        request = request._replace(earlier=self._last_of(facts), nobody=not (somebody or facts.others))
+        return Asking(request._replace(measured=measured.sentence, close_up=close_up), measured)
 
-    def _plan_idle(self, scene: Scene, facts: Facts, heard: str, measured: Told) -> Plan:
+    def _plan_idle(self, scene: Scene, facts: Facts, heard: str) -> Plan:
         """A scene in which things happen need not be described. A picture in which nothing ever does is."""
-        usual = self._wishes.english and self._wishes.prompt is None
-        if usual and facts.lively:
+        measured = account.measured(facts)
+        if self._usual and facts.lively:
             return measured
         for other, told in reversed(self._past):
             if other.idle and other.facts and other.facts.take == facts.take and not heard:
                 return told
         request = self._request(scene, facts.border, heard)
-        return request._replace(nobody=not self._shows_somebody(request.frames[0]), measured=measured.sentence)
+        return Asking(request._replace(nobody=not self._shows_somebody(request.frames[0])), measured)
 
-    def chosen(self, scene: Scene, request: Request, drafts: list[str] | Declined) -> Told:
+    def chosen(self, scene: Scene, asking: Asking, drafts: list[str] | Declined) -> Told:
         """The best of the describer's drafts or, if none is fit, what was measured."""
-        measured = account.measured(scene.facts) if scene.facts else None
+        request, fallback = asking
         if isinstance(drafts, Declined):
-            logger.warning("%s: no sentence for %.1f to %.1f s: %s", self._path, scene.start, scene.end, drafts)
-            return measured or NOT_DESCRIBED
-        usual = self._wishes.english and self._wishes.prompt is None
-        fit = [draft for draft in drafts if not (usual and request.nobody and wording.speaks_of_people(draft))]
-        if measured and not fit:
-            return measured
+            logger.warning(
+                "%s: no sentence for %.1f to %.1f s: %s", self._path, scene.start, scene.end, drafts
+            )
+            return fallback or NOT_DESCRIBED
+        if self._usual and request.nobody:
+            drafts = [draft for draft in drafts if not wording.speaks_of_people(draft)]
+        if not drafts:
+            return fallback or NOT_DESCRIBED
         row = scene.row
         if row is None:
             row = np.mean(list(self._models.encode(request.frames)), 0)
             row /= max(float(np.linalg.norm(row)), 1e-12)
-        told = Told(*choice.choose(fit or drafts, row, self._models.encode_text, request, self._wishes))
-        if not fit:
-            return told._replace(score=min(told.score, 1 - UNSURE))
-        if measured and scene.facts and self._models.witness and usual:
-            if told.score < choice.UNKNOWN_SCORE:
-                return measured
-            return told._replace(sentence=wording.with_passage(told.sentence, scene.facts.way, scene.facts.arrives))
-        return told
+        told = Told(*choice.choose(drafts, row, self._models.encode_text, request, self._wishes))
+        if not (fallback and scene.facts and self._models.witness and self._usual):
+            return told
+        if told.score < choice.UNKNOWN_SCORE and scene.facts.steady:
+            return fallback
+        return told._replace(
+            sentence=wording.with_passage(told.sentence, scene.facts.way, scene.facts.arrives)
+        )
 
     def record(self, scene: Scene, told: Told) -> Event:
         self._past.append((scene, told))
@@ -146,13 +163,13 @@ class Narrator:
         frames = dict(zip(rising, finder.read(self._path, rising), strict=True))
         return [np.ascontiguousarray(boxes.cut(frames[time], part)) for time in times]
 
-    def _shows_somebody(self, frame: np.ndarray) -> bool:
-        return any(one.kind == "person" and one.score >= SOMEBODY for one in self._models.detect(frame))
+    def _shows_somebody(self, frame: np.ndarray, least: float = SOMEBODY) -> bool:
+        return any(one.kind == "person" and one.score >= least for one in self._models.detect(frame))
 
     def _last_of(self, facts: Facts) -> str:
         """The last sentence about someone who wore the same colours."""
         for other, told in reversed(self._past):
             known = other.facts and other.facts.person
-            if facts.person is not None and known is not None and known @ facts.person >= witness.SAME_COLOURS:
+            if facts.person and known and known.colours @ facts.person.colours >= witness.SAME_COLOURS:
                 return told.sentence
         return ""

@@ -49,7 +49,9 @@ def make_scene(start: float, end: float, frames: Sequence[Frame]) -> Scene:
     return Scene(start, end, times, row / max(float(np.linalg.norm(row)), 1e-12), idle)
 
 
-def find_scenes(frames: Iterable[Frame], count: int, start: float, end: float, detail: str) -> Iterator[Scene]:
+def find_scenes(
+    frames: Iterable[Frame], count: int, start: float, end: float, detail: str
+) -> Iterator[Scene]:
     """The events that cover `count` evenly spread frames, found a block at a time.
 
     The end of a block is segmented again with the next one, so the edge of a block is no cut.

@@ -35,7 +35,9 @@ def summarise(events: Sequence[Event], speech: Sequence[Event] = ()) -> tuple[St
     told = [event for event in told if event.sentence != account.STILL] or told
     quotes = [_Topic(f"“{topic.text}”", topic.events) for topic in _folded(speech)]
     heard = _chosen(quotes, round(CHARACTERS * SPEECH_SHARE), round(STATEMENTS * SPEECH_SHARE))
-    seen = _chosen(_folded(told), CHARACTERS - sum(len(topic.text) for topic in heard), STATEMENTS - len(heard))
+    seen = _chosen(
+        _folded(told), CHARACTERS - sum(len(topic.text) for topic in heard), STATEMENTS - len(heard)
+    )
     return tuple(_paragraph(sorted([*seen, *heard], key=lambda topic: min(e.start for e in topic.events))))
 
 
@@ -45,7 +47,9 @@ def _key(text: str) -> tuple[str, ...]:
 
 def _main_clause(sentence: str) -> str:
     """Without a closing ", with ..." or ", doing ...", which the rest does not depend on."""
-    head = re.split(r", (?=with |and someone |\w+ing\b)(?=[^,]*(?:, (?:with|and someone) [^,]*)?$)", sentence)[0]
+    head = re.split(
+        r", (?=with |and someone |\w+ing\b)(?=[^,]*(?:, (?:with|and someone) [^,]*)?$)", sentence
+    )[0]
     return f"{head}." if head != sentence and len(head.split()) >= LEAST_CLAUSE_WORDS else sentence
 
 
@@ -65,7 +69,9 @@ def _folded(events: Iterable[Event]) -> list[_Topic]:
 def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
     """First what fills the most time; then, again and again, what has the rarest words not yet said."""
     words = [set(_key(topic.text)) - wording.LINK_WORDS for topic in topics]
-    counts = collections.Counter(word for own, topic in zip(words, topics, strict=True) for word in own for _ in topic.events)
+    counts = collections.Counter(
+        word for own, topic in zip(words, topics, strict=True) for word in own for _ in topic.events
+    )
     total = sum(len(topic.events) for topic in topics)
     rarity = {word: math.log((total + 1) / count) ** 2 for word, count in counts.items()}
     seconds = [sum(event.end - event.start for event in topic.events) for topic in topics]
@@ -77,7 +83,9 @@ def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
         return trust * news, trust * seconds[i]
 
     while len(chosen) < most and (
-        fitting := [i for i, topic in enumerate(topics) if i not in chosen and (len(topic.text) <= room or not chosen)]
+        fitting := [
+            i for i, topic in enumerate(topics) if i not in chosen and (len(topic.text) <= room or not chosen)
+        ]
     ):
         best = max(fitting, key=worth)
         chosen.append(best)
@@ -110,5 +118,3 @@ def _paragraph(topics: list[_Topic]) -> list[Statement]:
             met.add(parts.person)
         statements.append(Statement(f"{text} (unsure)" if topic.unsure else text, spans))
     return statements
-
-

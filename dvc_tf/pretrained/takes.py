@@ -14,9 +14,12 @@ LONG_SECONDS, MOST_OF_THE_VIDEO = 45.0, 2 / 3
 """A take of either length comes from a running camera. An editor seldom leaves a shot that long."""
 BLOCK_SECONDS = 300.0
 """A longer take is handed on in parts, so that memory does not grow with it."""
-LOST = 0.8
-ALIKE_AT_A_JOLT, ALIKE_IN_A_RUSH = 0.85, 0.5
-"""Cosines between the rows of two frames that share no pattern. Below these there is a cut between them."""
+SCRAP = 4
+"""Fewer frames make no event of their own, so they stay with the take beside them."""
+MUCH, NEARLY_ALL = 0.5, 0.8
+"""Shares of the picture's pattern that a frame loses."""
+ALIKE_AT_A_JOLT, ALIKE_IN_A_RUSH = 0.8, 0.5
+"""Cosines between the rows of two frames that share little pattern. Below these there is a cut between them."""
 
 
 class Stretch(NamedTuple):
@@ -50,7 +53,8 @@ def stretches(
         return duration if index == count else round(index * step, 3)
 
     for index, (moment, cut) in enumerate(_with_cuts(frames, encode)):
-        if cut:
+        scrap = count - index < SCRAP or (index - take < SCRAP and done == take)
+        if cut and not scrap:
             if index - take >= least:
                 yield from hand_on(len(held))
             held, first, take = [], index, index
@@ -72,11 +76,11 @@ def _with_cuts(frames: Iterable[tuple[float, np.ndarray]], encode: Encode) -> It
     for (moment, following), (_, frame) in zip(pairs, kept, strict=True):
         assert moment is not None
         around = max(lost_before, following.lost if following else 0.0)
-        cut, row = moment.lost >= 0.5 and around == 0, None  # One slide follows another.
-        if moment.lost >= LOST and not cut:
+        cut, row = moment.lost >= MUCH and around == 0, None  # One slide follows another.
+        if not cut and moment.lost >= (MUCH if around < 0.1 else NEARLY_ALL):  # A banner outlasts a cut.
             row = _row(encode, frame)
             row_before = _row(encode, frame_before) if row_before is None else row_before
-            cut = row @ row_before < (ALIKE_AT_A_JOLT if around < 0.5 else ALIKE_IN_A_RUSH)
+            cut = row @ row_before < (ALIKE_AT_A_JOLT if around < MUCH else ALIKE_IN_A_RUSH)
         yield moment, cut
         lost_before, frame_before, row_before = moment.lost, frame, row
 

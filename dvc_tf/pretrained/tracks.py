@@ -51,7 +51,8 @@ class Tracker:
         """Whoever is missing from a `still` picture is not merely blurred or passing behind someone."""
         people = _distinct([one for one in found if one.kind == "person" and one.score >= GOES_ON])
         seen = [
-            Sighting(index, one.box, one.score, _colours(frame, one.box), _hidden(one, people)) for one in people
+            Sighting(index, one.box, one.score, _colours(frame, one.box), _hidden(one, people))
+            for one in people
         ]
         waiting = [track for track in self._open if track.gone is None or index - track.gone <= PATIENCE]
         fits = [(_fit(track, one), track, i) for track in waiting for i, one in enumerate(seen)]

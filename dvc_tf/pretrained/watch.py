@@ -8,7 +8,7 @@ import numpy as np
 
 from dvc_tf.hub.detr import Detection
 from dvc_tf.pretrained import boxes
-from dvc_tf.pretrained.motion import GRID, Moment
+from dvc_tf.pretrained.motion import CHANGED_LEVELS, GRID, Moment
 from dvc_tf.pretrained.tracks import GOES_ON, Track, Tracker
 
 Detect = Callable[[np.ndarray], list[Detection]]
@@ -22,6 +22,8 @@ SLIGHT = 0.01
 AFTERGLOW = 0.03
 """Less than this share of the change within 2 s is a shadow or the exposure, and not the movement itself."""
 TRAVELS = 0.08
+TURNS = 0.1
+"""A camera that moves the picture by this share within 3 s does not merely sway, so its picture is not idle."""
 SURE = 0.97
 LOOK_AGAIN = 0.08
 """The detector looks again when this share has changed, but after no less than 2 frames and no more than 6."""
@@ -52,6 +54,12 @@ class Watch:
         """As a share of the whole picture."""
         return float(boxes.cut(self.changed[index], box).sum()) / self.changed[index].size
 
+    def differs(self, box: np.ndarray, first: int, second: int) -> float:
+        """The share of `box` that is not the same at two moments."""
+        difference = self.pictures[first].astype(np.int16) - self.pictures[second]
+        difference = difference - np.median(difference, (0, 1))
+        return float((np.abs(boxes.cut(difference, box)).max(-1) > CHANGED_LEVELS).mean())
+
 
 def watch(moments: Sequence[Moment], read: Read, detect: Detect) -> Watch:
     times = np.array([moment.time for moment in moments])
@@ -66,6 +74,9 @@ def watch(moments: Sequence[Moment], read: Read, detect: Detect) -> Watch:
     for low, high in bursts(changed):
         if np.count_nonzero(changed[low:high].any((1, 2))) < 2:  # A lamp, or a new key frame's noise
             changed[low:high] = 0
+
+    turns = np.abs(pans[2 * REST :] - pans[: -2 * REST]).max(1, initial=0) > TURNS
+    changed[REST : REST + len(turns)][turns] = changed[REST : REST + len(turns)][turns].clip(1.5 * SLIGHT)
 
     tracker, found, looks = Tracker(), {}, _looks(changed)
     for index, whole in zip(looks, read(times[looks].tolist()), strict=True):
@@ -108,8 +119,20 @@ def path_of(changed: np.ndarray) -> np.ndarray:
     return sums / moved.sum((1, 2))[:, None]
 
 
+def passage(changed: np.ndarray) -> np.ndarray:
+    """How far right and down one thing goes, if it goes far and fairly straight. Else zeros."""
+    path = path_of(changed)
+    if len(path) < 2:
+        return np.zeros(2)
+    gone, length = path[-1] - path[0], np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
+    straight = np.abs(gone).max() >= max(0.25, 0.6 * length)
+    return gone if straight else np.zeros(2)
+
+
 def _inside(grids: np.ndarray, border: np.ndarray) -> np.ndarray:
-    return np.array([cv2.resize(boxes.cut(grid, border), GRID, interpolation=cv2.INTER_NEAREST) for grid in grids])
+    return np.array(
+        [cv2.resize(boxes.cut(grid, border), GRID, interpolation=cv2.INTER_NEAREST) for grid in grids]
+    )
 
 
 def _without_clocks(changed: np.ndarray) -> np.ndarray:
@@ -139,7 +162,7 @@ def _is_noise(changed: np.ndarray) -> bool:
 
 
 def _looks(changed: np.ndarray) -> list[int]:
-    """The moments for the detector: around each burst of change, and in it as often as the picture changes."""
+    """The moments for the detector: around each burst of change, in its pauses, and as often as the picture changes."""
     looks, shares = [], changed.mean((1, 2))
     for low, high in bursts(changed):
         looks.append(max(low - 2, 0) // 2 * 2 if not looks else low // 2 * 2)
@@ -147,6 +170,7 @@ def _looks(changed: np.ndarray) -> list[int]:
             since = shares[looks[-1] + 1 : index + 1].sum()
             if since >= LOOK_AGAIN or (since > 0 and index - looks[-1] >= 6):
                 looks.append(index)
+        looks += [low + stop - 1 for start, stop in runs(shares[low:high] == 0) if stop - start > 1]
         looks.append(min((high + 1) // 2 * 2, len(changed) - 1))
     return sorted(set(looks))
 

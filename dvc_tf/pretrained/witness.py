@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from dvc_tf.pretrained import account, boxes, tracks, wording
+from dvc_tf.pretrained import account, boxes, clothes, wording
 from dvc_tf.pretrained.account import Account
-from dvc_tf.pretrained.facts import Facts
+from dvc_tf.pretrained.facts import Facts, Figure
 from dvc_tf.pretrained.questions import Question, Questioner
 from dvc_tf.timeline import Evidence
 from dvc_tf.video.encoders import Encode, EncodeText
@@ -22,19 +23,22 @@ def _options(text: str) -> Options:
 
 
 COLOUR = Question("What color is the person's top?", "The person's top is")
-COLOURS = _options("black, white, grey gray, red, orange, yellow, green, blue, purple, pink, brown, beige")
-LANDMARK = Question("What is the person next to?", "The person is next to a")
+COLOURS = {name: name for name in clothes.COLOURS} | {"grey": "grey gray"}
+NEXT_TO = Question("What is the person next to?", "The person is next to a")
+IN_FRONT_OF = Question("What is the person in front of?", "The person is in front of a")
 LANDMARKS = _options(
-    "counter, shelf shelves rack, table, desk, door doorway, window, refrigerator fridge, sink, stove, bed, "
-    "sofa couch, closet, mirror, cabinet, bench, car, truck, bus, bicycle bike, machine, fence, tree, dog, horse"
+    "counter display glass kitchen, shelf shelves rack, table, desk, door doorway, window, refrigerator fridge, sink, "
+    "stove, bed, sofa couch, closet, mirror, cabinet, computer laptop, television TV, staircase stair, bench, "
+    "car, truck, bus, bicycle bike, machine, fence, tree, dog, horse"
 )
 ACTION = Question("What is the person doing? Answer briefly.", "The person is")
+NO_DEEDS = ("standing", "sitting", "walking", "wearing", "shopping", "putting")
+WHERE = ("in", "on", "at", "from", "with", "near", "next", "by", "into", "down", "through")
 MOVER = Question("What is in the middle of the picture?", "There is a")
-MOVERS = {
-    "person": "person man woman boy girl child",
-    "hand": "hand",
-    "other": "dog cat bird deer fox horse cow bear rabbit squirrel car truck bus van train boat motorcycle",
-}
+MOVERS = _options(
+    "person man woman boy girl child, hand, dog, cat, bird, deer, fox, horse, cow, sheep, bear, rabbit, squirrel, "
+    "raccoon, car, truck, bus, van, train, boat, motorcycle, bicycle, tractor"
+)
 PLACE = Question("Where was this picture taken? Name the kind of place.", "It was taken in a")
 PLACES = {
     **{place: place.split()[0] for place in account.PLACES},
@@ -47,28 +51,35 @@ WHO = {
     "child": ("a photo of a small child",),
     "hand": ("a close-up photo of a hand",),
 }
-POSTURES = {name: (f"a person {name}", f"a photo of a person {name}") for name in ("standing", "sitting", "bending over", "lying down")}
+POSTURES = {
+    name: (f"a person {name}", f"a photo of a person {name}")
+    for name in ("standing", "sitting", "bending over", "lying down")
+}
 
 SURE_WHO, SURE_POSTURE = 0.85, 0.7
 """Shares among the options."""
-SURE_COLOUR, SURE_LANDMARK, SURE_PLACE, SURE_MOVER, SURE_ACTION = 0.33, 0.12, 0.25, 0.15, 0.12
+SURE_LANDMARK, SURE_PLACE, SURE_MOVER, SURE_ACTION = 0.15, 0.25, 0.15, 0.12
 """Chances among all that the model could say."""
 OWED_TO_THE_PERSON = 3.0
 """An action must be this many times likelier than with the person painted out. Else the room suggested it."""
 LEANS_TO_MEN = 2.0
 """The describer's odds for "man" where it cannot tell."""
-DARK, LIGHT = 60, 190
-"""Grey levels of a top whose colour is unsure."""
-PLACE_TRIES = 2
-SAME_COLOURS = 0.8
+UPRIGHT = 1.9
+"""Someone stands who is this many times as tall as wide."""
+NEAR = 0.5
+"""Someone alone, of this share of the picture's height, is worth a second look for an action."""
+PLACE_TRIES = 3
+SAME_COLOURS, SAME_TRACK = 0.85, 0.5
+"""The least cosine between one person's colours, and how much less will do on one track."""
 REMEMBERED_PEOPLE = 32
 
 
 @dataclass
 class Acquaintance:
+    track: float
     colours: np.ndarray
-    who: Evidence | None
-    top: Evidence | None
+    who: Evidence | None = None
+    top: Evidence | None = None
 
 
 @dataclass
@@ -80,15 +91,36 @@ class Memory:
     people: list[Acquaintance] = field(default_factory=list)
 
 
+class _Glance(NamedTuple):
+    """The answers about one view of a person."""
+
+    close_up: np.ndarray
+    frame: np.ndarray
+    box: np.ndarray
+    landmarks: dict[str, float]
+    verb: str
+    deed: Evidence | None
+
+    @property
+    def sure(self) -> bool:
+        return self.deed is not None and self.deed.weight >= SURE_ACTION
+
+    @property
+    def anchored(self) -> bool:
+        landmark = _likeliest(self.landmarks, SURE_LANDMARK)
+        if self.deed is None or landmark is None:
+            return False
+        return self.deed.sentence.split()[-1] in LANDMARKS[landmark.sentence].split()
+
+
 class Witness:
     def __init__(self, questioner: Questioner, encode: Encode, encode_text: EncodeText) -> None:
         self._ask, self._encode, self._encode_text = questioner, encode, encode_text
         self._meanings: dict[str, np.ndarray] = {}
 
-    def mover(self, close_up: np.ndarray) -> str | None:
-        """Whether what the detector has missed is a "person", a "hand", or some "other" thing that travels."""
-        found = _likeliest(self._chances(close_up, MOVER, MOVERS), SURE_MOVER)
-        return found and found.sentence
+    def mover(self, close_up: np.ndarray) -> Evidence | None:
+        """What moves, where no track tells: such as "person", "hand", "dog" or "car"."""
+        return _likeliest(self._chances(close_up, MOVER, MOVERS), SURE_MOVER)
 
     def account(
         self, facts: Facts, frames: Sequence[np.ndarray], close_up: np.ndarray, memory: Memory, hint: str
@@ -96,22 +128,33 @@ class Witness:
         """`frames` are those of the views. `hint` is what the user and the speech tell. None for mere hands."""
         rows = np.array(list(self._encode(map(_alone, frames, (view.box for view in facts.views)))))
         looks = self._shares(rows, WHO)
-        if looks["hand"] > 0.5:
+        if looks["hand"] > SURE_WHO:
             return None
-        tops = self._chances(close_up, COLOUR, COLOURS)
-        person, known = _recognised(memory, facts, self._who(looks, close_up), tops, frames[0])
-        landmarks = self._chances(close_up, LANDMARK, LANDMARKS)
+        who = self._who(looks, close_up)
+        person = facts.person and _recognised(memory, facts.person, frames[0], who, alone=not facts.others)
+        known = person is not None and not facts.arrives  # Who comes in may be another in like clothes.
+        person = person or _met(memory, facts.person)
+        person.who = person.who or _likeliest(who, SURE_WHO)
+        if person.top is None:
+            person.top = clothes.colour(
+                self._chances(close_up, COLOUR, COLOURS), frames[0], facts.views[0].box
+            )
         question = ACTION._replace(text=f"{hint}{ACTION.text}")
-        said = self._ask.finish(close_up, question, SURE_ACTION / 4)
-        posture = _posture(self._shares(rows, POSTURES), said[0][0] if said else "")
-        action = self._action(said, question, close_up, frames[0], facts) if facts.person is not None else None
+        glance = self._glance(close_up, frames[0], facts.views[0].box, question)
+        posture = _posture(
+            self._shares(rows, POSTURES), glance.verb, boxes.cut(frames[0], facts.views[0].box)
+        )
+        action = self._action(glance, facts, frames, question) if facts.person else None
+        place = None
         if memory.place is None and memory.asked < PLACE_TRIES:
-            memory.place = _likeliest(self._chances(frames[0], PLACE, PLACES), SURE_PLACE)
+            place = memory.place = _likeliest(self._chances(frames[0], PLACE, PLACES), SURE_PLACE)
             memory.asked += 1
-        if memory.place and memory.place.sentence == "shop":
-            landmarks["counter"] += landmarks.pop("table") + landmarks.pop("desk")
-        landmark = _likeliest(landmarks, SURE_LANDMARK)
-        return Account(person.who, person.top, known, posture, landmark, action, memory.place)
+        landmarks = glance.landmarks
+        if memory.place and memory.place.sentence == "shop":  # From above, a counter passes for these.
+            landmarks["counter"] += sum(landmarks.pop(name) for name in ("table", "desk", "computer"))
+        return Account(
+            person.who, person.top, known, posture, _likeliest(landmarks, SURE_LANDMARK), action, place
+        )
 
     def _who(self, looks: Mapping[str, float], close_up: np.ndarray) -> dict[str, float]:
         """The chances of "man" and "woman". They are even unless both models lean the same way."""
@@ -120,21 +163,39 @@ class Witness:
         odds = seen * said**2 if (seen > 1) == (said > 1) and looks["child"] < 0.6 else 1.0
         return {"man": odds / (1 + odds), "woman": 1 / (1 + odds)}
 
+    def _glance(
+        self, close_up: np.ndarray, frame: np.ndarray, box: np.ndarray, question: Question
+    ) -> _Glance:
+        landmarks = self._chances(close_up, IN_FRONT_OF, LANDMARKS)
+        if max(landmarks.values()) < SURE_LANDMARK:
+            beside = self._chances(close_up, NEXT_TO, LANDMARKS)
+            landmarks = {name: max(chance, beside[name]) for name, chance in landmarks.items()}
+        said = self._ask.finish(close_up, question, SURE_ACTION / 4)
+        return _Glance(close_up, frame, box, landmarks, said[0][0] if said else "", _deed(said))
+
     def _action(
-        self, said: list[tuple[str, float]], question: Question, close_up: np.ndarray, frame: np.ndarray, facts: Facts
+        self, first: _Glance, facts: Facts, frames: Sequence[np.ndarray], question: Question
     ) -> Evidence | None:
-        """A verb and its object. Where someone is, and that they stand, sit or walk, is known better."""
-        words = [word for word, _ in said]
-        if not words or not words[0].endswith("ing") or words[0] in ("standing", "sitting", "walking", "wearing", "shopping"):
+        """One that is done to the thing that the person is at. Or one that two views show, and the room does not."""
+        if first.anchored:
+            return first.deed
+        near = not facts.others and boxes.size(first.box)[1] >= NEAR
+        if len(frames) < 2 or not (near or first.sure):
             return None
-        ends = [i for i, word in enumerate(words) if word in (".", "and", "while") or (i > 1 and word in _PLACES)]
-        if not ends or (chance := said[ends[0] - 1][1]) < SURE_ACTION or words[ends[0] - 1] in wording.LINK_WORDS:
-            return None
-        text = " ".join(words[: ends[0]])
-        empty = frame.copy()
-        boxes.cut(empty, facts.views[0].box)[:] = np.median(close_up, (0, 1))
-        without = self._ask.chance(crop(empty, facts.views[0].box), question, text)
-        return Evidence(text, chance) if chance >= OWED_TO_THE_PERSON * without else None
+        box = facts.views[1].box
+        second = self._glance(crop(frames[1], box), frames[1], box, question)
+        if second.anchored:
+            return second.deed
+        for one, other in ((first, second), (second, first)):
+            if one.deed and one.sure:
+                text, chance = one.deed
+                if self._ask.chance(other.close_up, question, text) < SURE_ACTION / 2:
+                    continue
+                empty = one.frame.copy()
+                boxes.cut(empty, one.box)[:] = np.median(one.close_up, (0, 1))
+                if chance >= OWED_TO_THE_PERSON * self._ask.chance(crop(empty, one.box), question, text):
+                    return one.deed
+        return None
 
     def _chances(self, picture: np.ndarray, question: Question, options: Options) -> dict[str, float]:
         words = [word for entry in options.values() for word in entry.split()]
@@ -145,13 +206,23 @@ class Witness:
         """The encoder's choice, averaged over some views."""
         for text in {text for texts in options.values() for text in texts} - set(self._meanings):
             self._meanings[text] = self._encode_text(text)
-        meanings = np.array([np.mean([self._meanings[text] for text in texts], 0) for texts in options.values()])
+        meanings = np.array(
+            [np.mean([self._meanings[text] for text in texts], 0) for texts in options.values()]
+        )
         logits = 100 * _unit(rows) @ _unit(meanings).T
         odds = np.exp(logits - logits.max(1, keepdims=True))
         return dict(zip(options, (odds / odds.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
 
 
-_PLACES = ("in", "on", "at", "from", "with", "near", "next", "by", "into", "down", "through")
+def _deed(said: list[tuple[str, float]]) -> Evidence | None:
+    """A verb and its object. Where someone is, and that they stand, sit or walk, is known better."""
+    words = [word for word, _ in said]
+    if not words or not words[0].endswith("ing") or words[0] in NO_DEEDS:
+        return None
+    ends = [i for i, word in enumerate(words) if word in (".", "and", "while") or (i > 1 and word in WHERE)]
+    if not ends or words[ends[0] - 1] in (*wording.LINK_WORDS, "something", "camera"):
+        return None
+    return Evidence(" ".join(words[: ends[0]]), said[ends[0] - 1][1])
 
 
 def crop(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -163,7 +234,9 @@ def _alone(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
     """Someone on a grey square, since the encoder would cut off a tall picture's head."""
     part = boxes.cut(frame, box)
     margins = [max(part.shape[:2]) - length for length in part.shape[:2]]
-    return np.pad(part, [*((margin // 2, margin - margin // 2) for margin in margins), (0, 0)], constant_values=120)
+    return np.pad(
+        part, [*((margin // 2, margin - margin // 2) for margin in margins), (0, 0)], constant_values=120
+    )
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -175,36 +248,36 @@ def _likeliest(chances: Mapping[str, float], least: float) -> Evidence | None:
     return Evidence(name, chances[name]) if name and chances[name] >= least else None
 
 
-def _posture(shares: Mapping[str, float], verb: str) -> Evidence | None:
+def _posture(shares: Mapping[str, float], verb: str, body: np.ndarray) -> Evidence | None:
     """Both models take people who lean on a counter for sitting, but seldom the same ones."""
     if verb == "sitting":
         return Evidence("sitting", shares["sitting"]) if shares["sitting"] >= 0.5 else None
-    return Evidence("standing", shares["standing"]) if shares["standing"] >= SURE_POSTURE else None
-
-
-def _top(tops: Mapping[str, float], frame: np.ndarray, box: np.ndarray) -> Evidence | None:
-    first, second, *_ = sorted(tops.values(), reverse=True)
-    if first >= 2 * second and (colour := _likeliest(tops, SURE_COLOUR)):
-        return colour
-    low, high = np.quantile(tracks.chest(frame, box).mean(-1), [0.3, 0.7])
-    return Evidence("dark", 0.5) if high < DARK else Evidence("light", 0.5) if low > LIGHT else None
+    standing = max(shares["standing"], SURE_POSTURE if body.shape[0] >= UPRIGHT * body.shape[1] else 0)
+    return Evidence("standing", standing) if standing >= SURE_POSTURE else None
 
 
 def _recognised(
-    memory: Memory, facts: Facts, who: Mapping[str, float], tops: Mapping[str, float], frame: np.ndarray
-) -> tuple[Acquaintance, bool]:
-    """The person, and whether they were met before: the pixels must match, and the models not object."""
-    noun, top = _likeliest(who, SURE_WHO), _top(tops, frame, facts.views[0].box)
-    if (colours := facts.person) is None:
-        return Acquaintance(np.zeros(0), noun, top), False
-    for person in sorted(memory.people, key=lambda person: -float(person.colours @ colours)):
-        if person.colours @ colours < SAME_COLOURS:
+    memory: Memory, figure: Figure, frame: np.ndarray, who: Mapping[str, float], alone: bool
+) -> Acquaintance | None:
+    """Someone met on the same track or in the same colours. A track strays only in company."""
+
+    def likeness(person: Acquaintance) -> float:
+        return float(person.colours @ figure.colours) + SAME_TRACK * (person.track == figure.track)
+
+    for person in sorted(memory.people, key=likeness, reverse=True):
+        if likeness(person) < SAME_COLOURS:
             break
-        if person.top and top and tops.get(person.top.sentence, 1) < top.weight / 3:
-            continue
-        if person.who and who[person.who.sentence] < 0.3:
-            continue
-        person.colours, person.who, person.top = colours, person.who or noun, person.top or top
-        return person, True
-    memory.people = [*memory.people[-REMEMBERED_PEOPLE:], Acquaintance(colours, noun, top)]
-    return memory.people[-1], False
+        dressed_alike = not person.top or clothes.may_wear(person.top.sentence, frame, figure.box)
+        looks_alike = not person.who or who[person.who.sentence] >= 0.3
+        if looks_alike and (dressed_alike or (alone and person.track == figure.track)):
+            person.track, person.colours = figure.track, figure.colours
+            return person
+    return None
+
+
+def _met(memory: Memory, figure: Figure | None) -> Acquaintance:
+    """Someone whom the detector has missed cannot be known again."""
+    if figure is None:
+        return Acquaintance(-1, np.zeros(0))
+    memory.people = [*memory.people[-REMEMBERED_PEOPLE:], Acquaintance(figure.track, figure.colours)]
+    return memory.people[-1]

@@ -57,11 +57,17 @@ def is_finished(text: str) -> bool:
 def with_passage(text: str, way: str, through: bool) -> str:
     """Add to "A dog is running." which `way` it goes. A sentence of another form stays as it is."""
     parts = re.fullmatch(r"(.+?) (is|are) (\w+ing\b.*)\.", text)
-    if parts is None or not way or re.search(r"\b(enter|leav|exit|arriv|com|park|stand|sit|ly)\w*(s|ing|ed)\b", text):
+    if (
+        parts is None
+        or not way
+        or re.search(r"\b(enter|leav|exit|arriv|com|park|stand|sit|ly)\w*(s|ing|ed)\b", text)
+    ):
         return text
-    crosses, moves = ("crosses", "moves") if parts[2] == "is" else ("cross", "move")
-    passage = f"{crosses} the view" if through else moves
-    return f"{parts[1]} {passage} {way}, {parts[3]}."
+    s = "s" if parts[2] == "is" else ""
+    edge = {"upwards": "at the top", "downwards": "at the bottom"}.get(way, way)
+    if through:
+        return f"{parts[1]} come{s} into view, {parts[3]}, and leave{s} {edge}."
+    return f"{parts[1]} move{s} {way}, {parts[3]}." if edge == way else text
 
 
 def speaks_of_people(text: str) -> bool:

@@ -79,7 +79,11 @@ class Untrained:
                 raise
             except Exception:  # It is named when its turn comes.
                 continue
-        frames = [len(scene.times) + bool(scene.facts and scene.facts.views) for found, _ in self._found.values() for scene in found]
+        frames = [
+            len(scene.times) + bool(scene.facts and scene.facts.views)
+            for found, _ in self._found.values()
+            for scene in found
+        ]
         logger.info(
             "To be sent to %s at %s: at most %d requests, with %d frames in all",
             *(self.endpoint_model, self.endpoint, len(frames), sum(frames)),
@@ -110,7 +114,10 @@ class Untrained:
 
     def models(self) -> Models:
         """One error names everything that must be downloaded."""
-        fetches = [lambda: encoders.find(ENCODER), lambda: download.find_model(detr.DEFAULT_MODEL, detr.FILES)]
+        fetches = [
+            lambda: encoders.find(ENCODER),
+            lambda: download.find_model(detr.DEFAULT_MODEL, detr.FILES),
+        ]
         name, faults = self.pretrained or local.DEFAULT_MODEL, []
         try:
             weights = [] if self._remote else find_checkpoint(name)

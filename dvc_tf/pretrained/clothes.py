@@ -1,0 +1,54 @@
+"""The colour of someone's top. The describer names it, and the pixels rule out a neighbour's."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from dvc_tf.pretrained import tracks
+from dvc_tf.timeline import Evidence
+
+HUES = {"red": 355, "orange": 20, "brown": 25, "beige": 35, "yellow": 55, "green": 120, "blue": 215}
+HUES |= {"purple": 275, "pink": 335}
+"""Degrees on the colour wheel."""
+COLOURS = ("black", "white", "grey", *HUES)
+WORN = 0.2
+"""The least share of the chest that must be able to pass for a colour."""
+PER_HUE = 2.0
+"""The describer says white or black when it cannot tell, so a hue that it names counts for more."""
+NONE_OF_THEM, SURE = 0.15, 0.5
+DARK, LIGHT = 60, 190
+"""Grey levels of a top whose colour is unsure."""
+
+
+def possible(frame: np.ndarray, box: np.ndarray) -> set[str]:
+    """The colours that the chest in `box` may have. The limits are wide, since light tints and dims."""
+    pixels = cv2.cvtColor(tracks.chest(frame, box).astype(np.float32) / 255, cv2.COLOR_RGB2HSV)
+    hue, saturation, value = pixels.reshape(-1, 3).T
+    value = value / max(float(np.quantile(frame[::8, ::8].max(-1), 0.95)) / 255, 0.2)
+    fits = {
+        "black": value < 0.35,
+        "white": (value > 0.5) & (saturation < 0.35),
+        "grey": (value > 0.2) & (value < 0.85) & (saturation < 0.3),
+    }
+    for name, middle in HUES.items():
+        near = np.abs((hue - middle + 180) % 360 - 180) < (70 if name == "green" else 40)
+        fits[name] = near & (saturation > 0.07) & (value > 0.12)
+    return {name for name, fit in fits.items() if fit.mean() >= WORN}
+
+
+def colour(said: Mapping[str, float], frame: np.ndarray, box: np.ndarray) -> Evidence | None:
+    """From the chance that the describer gives each of `COLOURS`."""
+    left = {name: said[name] * (PER_HUE if name in HUES else 1) for name in sorted(possible(frame, box))}
+    total = sum(left.values()) + NONE_OF_THEM
+    for name, chance in left.items():
+        if chance >= SURE * total:
+            return Evidence(name, chance / total)
+    low, high = np.quantile(tracks.chest(frame, box).mean(-1), [0.3, 0.7])
+    if high < DARK:
+        return Evidence("dark", SURE)
+    return Evidence("light", SURE) if low > LIGHT else None
+
+
+def may_wear(name: str, frame: np.ndarray, box: np.ndarray) -> bool:
+    return {"dark": "black", "light": "white"}.get(name, name) in possible(frame, box)
