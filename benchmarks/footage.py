@@ -3,13 +3,14 @@
     python -m benchmarks.footage --set shop VIDEOS LABELS --set home VIDEOS LABELS ... --out FOLDER
 
 FOLDER gets each set's captions, and keeps the models' answers for the next trial. LABELS may give an event
-several sentences. CPU time leaves out loading the models.
+several sentences. CPU time leaves out loading the models, and is exact only while FOLDER is new.
 """
 
 import argparse
 import itertools
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from dvc_tf.video import decode
 from dvc_tf.writers.submission import submission
 
 HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
+TRIED = 20
 PART_SECONDS = 5, 10, 15, 20
 SHEET_ROWS, SHEET_COLUMNS, PANEL, LINE = 7, 6, (320, 240), 26
 
@@ -92,12 +94,22 @@ def measure(name: str, videos: Path, labels: Path, args: argparse.Namespace, kep
     if args.sheets:
         sheets(found, files, args.out / name)
     if not args.found_only:
-        fixed = telling.most_typical([event.sentence for own in truth.values() for event in own])
-        floor = {video: [Event(e.start, e.end, fixed) for e in own] for video, own in spans.items()}
         described = caption(args.captioner, files, spans)
         (args.out / f"{name}-true.json").write_text(json.dumps(submission(described), indent=1))
-        ours, theirs = (coco_scores(coco_items(said, [truth]), meteor=False) for said in (described, floor))
-        _row("CIDEr on true events", ours["CIDEr"], theirs["CIDEr"], "the most typical label for all")
+        typical = telling.most_typical([event.sentence for own in truth.values() for event in own], TRIED)
+        fixed = [
+            {video: [replace(e, sentence=text) for e in own] for video, own in spans.items()}
+            for text in typical
+        ]
+        ours, *others = (
+            coco_scores(coco_items(said, [truth]), meteor=False)["CIDEr"] for said in (described, *fixed)
+        )
+        _row(
+            "CIDEr on true events",
+            ours,
+            max(others),
+            f"the best of {TRIED} typical labels as a fixed sentence",
+        )
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,13 +1,13 @@
-"""Measures the no-training mode.
+"""Measures what the no-training mode costs. `benchmarks.footage` has its scores.
 
-    python -m benchmarks.pretrained scores VIDEOS LABELS --out FILE [--true] [-- FLAGS OF caption]
-        captions the videos, and prints scores, CPU time and memory. With --true, on the labels' events
+    python -m benchmarks.pretrained cost VIDEOS                            CPU time and memory of the command
+    python -m benchmarks.pretrained long CLIPS [--minutes 60]              the same, on a long video of them
+    python -m benchmarks.pretrained empty VIDEO [--minutes 10]             the same, on its first picture
     python -m benchmarks.pretrained peer VIDEOS LABELS --python PYTHON     an event, beside transformers
-    python -m benchmarks.pretrained long CLIPS [--minutes 60]              memory, on a long video of them
     python -m benchmarks.pretrained proposals DATA_SET [--parts 10]        the cuts, on stored features
 
-LABELS may give an event several sentences. DATA_SET holds train.json, val.json and features/<id>.npy.
-PYTHON has torch, torchvision, transformers and num2words.
+DATA_SET holds train.json, val.json and features/<id>.npy. PYTHON has torch, torchvision, transformers and
+num2words.
 """
 
 import argparse
@@ -26,7 +26,6 @@ import numpy as np
 from benchmarks.peers import timed, transformers_peer
 from dvc_tf import runtime
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
-from dvc_tf.metrics.coco import coco_items, coco_scores
 from dvc_tf.metrics.detection import detection_scores
 from dvc_tf.pretrained import choice, local, scenes
 from dvc_tf.pretrained.describer import Request, Wishes
@@ -60,7 +59,9 @@ def proposal_scores(folder: Path, split: str, parts: int = 10) -> dict[str, dict
             rows / np.linalg.norm(rows, axis=1)[:, None],
         )
         frames = (Frame(time, row, np.zeros(0), 1.0) for time, row in zip(times, units, strict=True))
-        cut[name] = [Event(s.start, s.end) for s in scenes.find_scenes(frames, len(rows), duration, "normal")]
+        cut[name] = [
+            Event(s.start, s.end) for s in scenes.find_scenes(frames, len(rows), 0, duration, "normal")
+        ]
         equal[name] = [Event(*span) for span in itertools.pairwise(np.linspace(0, duration, parts + 1))]
     truth = [{name: label.events for name, label in labels.items()}]
     return {
@@ -72,7 +73,7 @@ def proposal_scores(folder: Path, split: str, parts: int = 10) -> dict[str, dict
 
 def _film(path: Path, frames: Iterable[np.ndarray], rate: int = RATE) -> None:
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "20"})
+        stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "23"})
         stream.width, stream.height = SIZE
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
@@ -86,31 +87,23 @@ def join(clips: Sequence[Path], path: Path) -> list[float]:
     return (np.cumsum([0, *counts]) / RATE).tolist()
 
 
-def _caption(videos: Path, out: Path, flags: Sequence[str]) -> dict[str, Sequence[Event]]:
-    process = subprocess.Popen([sys.executable, "-m", "dvc_tf", "caption", videos, "--out", out, *flags])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("the command failed")
-    captions, cpu = read_annotations(out), usage.ru_utime + usage.ru_stime
-    minutes = sum(video.duration or 0 for video in captions.values()) / 60
-    print(f"{minutes:.1f} minutes: {cpu / minutes:.1f} CPU-s a minute, peak {usage.ru_maxrss / 1e6:.2f} GB")
-    return {name: video.events for name, video in captions.items()}
-
-
-def _scores(videos: Path, labels: Path, out: Path, true: bool, flags: Sequence[str]) -> None:
-    found = _caption(videos, out, [*flags, *["--events", str(labels)] * true])
-    truth = {name: video.events for name, video in read_annotations(labels).items() if name in found}
-    if true:
-        items = coco_items(found, [truth])
-        scores = coco_scores(items)
-        ranked = np.argsort([event.score for name in sorted(found) for event in found[name]])
-        for name, third in zip(("least", "middling", "most"), np.array_split(ranked, 3), strict=True):
-            scores[f"METEOR of the {name} sure third"] = coco_scores([items[i] for i in third])["METEOR"]
-    else:
-        spans = {name: list({Event(e.start, e.end) for e in events}) for name, events in truth.items()}
-        scores = detection_scores(found, [spans])
-        print(f"{sum(map(len, found.values()))} events, where {sum(map(len, spans.values()))} are true")
-    print(json.dumps({name: round(100 * value, 1) for name, value in scores.items()}))
+def _cost(videos: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "captions.json")
+        process = subprocess.Popen(
+            [sys.executable, "-m", "dvc_tf", "caption", videos, "--summary", "--out", out]
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit("the command failed")
+        captions = read_annotations(out).values()
+    cpu, minutes = usage.ru_utime + usage.ru_stime, sum(video.duration or 0 for video in captions) / 60
+    print(f"{minutes:.1f} minutes, {sum(len(video.events) for video in captions)} events")
+    print(f"{cpu:.1f} CPU-s, {cpu / minutes:.1f} a minute; peak {usage.ru_maxrss / 1e6:.2f} GB")
+    print(
+        max(sum(len(part.text.split()) for part in video.summary or ()) for video in captions),
+        "words at most",
+    )
 
 
 def _peer(videos: Path, labels: Path, python: str) -> None:
@@ -141,34 +134,43 @@ def _peer(videos: Path, labels: Path, python: str) -> None:
 
 
 def _long(clips: Path, minutes: float) -> None:
-    """The clips again and again, ten times slower."""
+    """The clips again and again, five times slower."""
     with tempfile.TemporaryDirectory() as folder:
         files = itertools.cycle(sorted(clips.glob("*.mp4")))
         frames = (frame for clip in files for _, frame in decode.frames(clip, RATE))
-        _film(Path(folder, "long.mp4"), itertools.islice(frames, round(60 * minutes)), 1)
-        found = _caption(Path(folder, "long.mp4"), Path(folder, "long.json"), [])
-    print(len(found["long"]), "events")
+        _film(Path(folder, "long.mp4"), itertools.islice(frames, round(120 * minutes)), 2)
+        _cost(Path(folder, "long.mp4"))
+
+
+def _empty(video: Path, minutes: float) -> None:
+    """With a camera's noise."""
+    [(_, picture)] = decode.frames_at(video, [0])
+    random = np.random.default_rng(0)
+    noisy = [(picture + random.normal(0, 2, picture.shape)).clip(0, 255).astype(np.uint8) for _ in range(7)]
+    with tempfile.TemporaryDirectory() as folder:
+        _film(Path(folder, "empty.mp4"), itertools.islice(itertools.cycle(noisy), round(60 * RATE * minutes)))
+        _cost(Path(folder, "empty.mp4"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["scores", "peer", "long", "proposals"])
+    parser.add_argument("what", choices=["cost", "long", "empty", "peer", "proposals"])
     parser.add_argument("data", type=Path)
     parser.add_argument("labels", type=Path, nargs="?")
-    parser.add_argument("--out", type=Path, default=Path("captions.json"))
-    parser.add_argument("--true", action="store_true")
     parser.add_argument("--python", default=sys.executable)
-    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--minutes", type=float)
     parser.add_argument("--parts", type=int, default=10)
-    args, flags = parser.parse_known_args()
-    if args.what == "scores":
-        _scores(args.data, args.labels, args.out, args.true, [flag for flag in flags if flag != "--"])
+    args = parser.parse_args()
+    if args.what == "cost":
+        _cost(args.data)
+    elif args.what == "long":
+        _long(args.data, args.minutes or 60)
+    elif args.what == "empty":
+        _empty(args.data, args.minutes or 10)
     elif args.what == "peer":
         _peer(args.data, args.labels, args.python)
-    elif args.what == "long":
-        _long(args.data, args.minutes)
     else:
         runtime.load_tensorflow()
         for split in ("train", "val"):

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import huggingface_hub
 import numpy as np
@@ -16,7 +17,7 @@ Videos = Mapping[str, Sequence[Event]]
 
 
 @functools.cache
-def _model() -> tuple[onnxruntime.InferenceSession, object]:
+def _model() -> tuple[Any, Any]:
     tokenizer = read_tokenizer(download.find_model(MODEL, [download.TOKENIZER]))
     return onnxruntime.InferenceSession(huggingface_hub.hf_hub_download(MODEL, "onnx/model.onnx")), tokenizer
 
@@ -24,14 +25,14 @@ def _model() -> tuple[onnxruntime.InferenceSession, object]:
 @functools.cache
 def meaning(sentence: str) -> np.ndarray:
     session, tokenizer = _model()
-    tokens = np.trim_zeros(np.array(tokenizer.encode(sentence).ids))[None]  # type: ignore[attr-defined]
+    tokens = np.trim_zeros(np.array(tokenizer.encode(sentence).ids))[None]
     inputs = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens * 0}
     return _unit(session.run(None, inputs)[0].mean((0, 1)))
 
 
-def most_typical(sentences: Sequence[str]) -> str:
+def most_typical(sentences: Sequence[str], count: int) -> list[str]:
     rows = np.array([meaning(sentence) for sentence in sentences])
-    return sentences[int((rows @ rows.mean(0)).argmax())]
+    return [sentences[i] for i in np.argsort(-rows @ rows.mean(0))[:count]]
 
 
 def telling_scores(found: Videos, truth: Videos) -> dict[str, float]:

@@ -2,24 +2,15 @@
 
 import collections
 import math
-import re
 from typing import NamedTuple
 
 import numpy as np
 
 from dvc_tf.pretrained import boxes
 from dvc_tf.pretrained.facts import Facts
+from dvc_tf.pretrained.wording import STILL
 from dvc_tf.timeline import Evidence
 
-STILL, NOT_DESCRIBED = "Nothing moves.", "Not described."
-PLACES = (
-    *("kitchen", "bedroom", "living room", "bathroom", "hallway", "garage", "workshop", "warehouse", "shop"),
-    *("classroom", "restaurant", "gym", "garden", "forest", "field", "street", "parking lot"),
-)
-_OWN_FORM = re.compile(
-    r"(A|The) ((?:person|man|woman)(?: in an? \w+ \w+)?) ((?:walks|moves|stands|sits|stays|bends|is)\b.*?)"
-    rf"( (?:in|on|of) the (?:{'|'.join(PLACES)}))?(, (?:with |and |\w+ing\b).*)?\."
-)
 NAMED = 0.3
 """A mover's kind is told from this chance on."""
 VEHICLES = ("a bicycle", "a horse")
@@ -52,26 +43,12 @@ class Told(NamedTuple):
     evidence: tuple[Evidence, ...] = ()
 
 
-class Parts(NamedTuple):
-    known: bool
-    person: str
-    deed: str
-    place: str
-    rest: str
-
-
-def parts(sentence: str) -> Parts | None:
-    """Of a sentence in the form that `of_a_person` writes."""
-    found = _OWN_FORM.fullmatch(sentence)
-    return found and Parts(found[1] == "The", found[2], found[3], found[4] or "", found[5] or "")
-
-
 def of_a_person(facts: Facts, account: Account) -> Told:
-    """Such as "A man in an orange shirt walks into view and stops at a shelf." """
+    """Such as "A man in an orange top walks into view and stops at a shelf." """
     person = account.who.sentence if account.who else "person"
     if account.top:
         person += f" in {_a(account.top.sentence)} top"
-    deeds = _deeds(facts, account) + _handlings(facts, "takes away {}", "puts down {}")
+    deeds = _deeds(facts, account) + _handlings(facts, "takes away {things}", "puts down {things}")
     text = f"{'the' if account.known else 'a'} {person} {_listed(deeds)}"
     if account.place and account.place.sentence not in text:
         text += _in_place(account)
@@ -94,7 +71,7 @@ def measured(facts: Facts, mover: Evidence | None = None) -> Told:
     """With no describer, or with one that has only named the `mover`."""
     if not facts.views:
         return Told(STILL, _chance(BASE))
-    if handlings := _handlings(facts, "{} {is} taken away", "{} {is} put down"):
+    if handlings := _handlings(facts, "{things} {are} taken away", "{things} {are} put down"):
         return Told(_sentence(_listed(handlings)), _chance(BASE))
     if facts.person is not None:
         return of_a_person(facts, Account())
@@ -120,54 +97,53 @@ def _in_place(account: Account, link: str = "in") -> str:
 
 def _deeds(facts: Facts, account: Account) -> list[str]:
     """The landmark and the posture are those of one moment, which may be a mere point on the way."""
-    landmark = account.landmark and _a(account.landmark.sentence)
+    landmark = _a(account.landmark.sentence) if account.landmark else ""
     where = f"at {landmark}{_in_place(account)}" if landmark else _side(facts) + _in_place(account, "of")
     posture = account.posture.sentence if account.posture else ""
     stance = _STANCES.get(posture, "stays" if facts.steady else "is")
-    goes = "moves" if account.action or posture == "sitting" or landmark in VEHICLES else "walks"
     if not (facts.arrives or facts.leaves or facts.way):
         if facts.pose:
             lowers = "sits down" if posture == "sitting" else "bends down"
             return [f"{'stands up' if facts.pose == 'up' else lowers} {where}"]
-        at_rest = facts.stays or facts.halt or posture == "sitting" or not facts.steady
-        moves_about = not at_rest or (stance == "stays" and not facts.stays)
-        if account.action and landmark and account.action.sentence.endswith(landmark.split()[-1]):
+        if (
+            account.action
+            and account.landmark
+            and account.action.sentence.endswith(account.landmark.sentence)
+        ):
             return [f"is {account.action.sentence}"]
-        return [f"{'moves about' if moves_about else stance} {where}"]
-    on = f"{goes} {'out of view ' if facts.leaves else ''}{facts.way}".rstrip()
-    if facts.halt == "start":
-        return [f"{stance} {where}", f"then {on}"]
-    if facts.halt:
-        stops = f"{'sits down' if posture == 'sitting' else 'stops'} {where}"
-        if not facts.arrives and facts.leaves:
-            return [stops, f"then {on}"]
-        if not facts.arrives and not landmark:
-            return [on, "stops"]
-        first = f"{goes} into view" if facts.arrives else on
-        return [first, stops, "leaves"] if facts.leaves else [first, stops]
-    past = f" past {landmark}" if landmark else ""
-    if facts.arrives and facts.leaves:
-        return (
-            [f"{goes} across the view {facts.way}{past}"]
-            if facts.way
-            else [f"{goes} into view", "leaves again"]
-        )
-    return [f"{goes} into view{past}" if facts.arrives else f"{on}{past}"]
+        at_rest = facts.stays or not facts.steady or posture == "sitting" or (posture and facts.halt)
+        return [f"{stance if at_rest else 'moves about'} {where}"]
+
+    goes = "moves" if account.action or posture == "sitting" or landmark in VEHICLES else "walks"
+    goes_on = f"{goes} {'out of view ' if facts.leaves else ''}{facts.way}".rstrip()
+    if not facts.halt:
+        past = f" past {landmark}" if landmark else ""
+        if not facts.arrives:
+            return [f"{goes_on}{past}"]
+        if facts.leaves and facts.way:
+            return [f"{goes} across the view {facts.way}{past}"]
+        return [f"{goes} into view", "leaves again"] if facts.leaves else [f"{goes} into view{past}"]
+    stops = f"{'sits down' if posture == 'sitting' else 'stops'} {where}"
+    if facts.arrives:
+        return [f"{goes} into view", stops, "leaves"] if facts.leaves else [f"{goes} into view", stops]
+    if facts.halt == "start" or facts.leaves:
+        return [f"{stance} {where}", f"then {goes_on}"]
+    return [goes_on, stops if landmark else "stops"]
 
 
 def _handlings(facts: Facts, taken: str, put: str) -> list[str]:
     """A thing that is gone from one place and new in another has only been moved."""
     before, after = collections.Counter(facts.taken), collections.Counter(facts.put)
-    clauses = []
-    for form, counts in ((taken, before - after), (put, after - before)):
-        for kind, count in counts.items():
-            things = (
-                _a(kind)
-                if count == 1
-                else f"{_COUNTS.get(count, 'several')} {kind}{'es' if kind[-1] == 's' else 's'}"
-            )
-            clauses.append(form.format(things, **{"is": "is" if count == 1 else "are"}))
-    return clauses
+    return [
+        form.format(things=_counted(kind, count), are="is" if count == 1 else "are")
+        for form, counts in ((taken, before - after), (put, after - before))
+        for kind, count in counts.items()
+    ]
+
+
+def _counted(kind: str, count: int) -> str:
+    plural = f"{kind}es" if kind.endswith("s") else f"{kind}s"
+    return _a(kind) if count == 1 else f"{_COUNTS.get(count, 'several')} {plural}"
 
 
 def _a(noun: str) -> str:

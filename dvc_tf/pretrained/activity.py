@@ -11,7 +11,7 @@ from dvc_tf.pretrained.partition import partition
 from dvc_tf.pretrained.watch import REST, Watch
 
 PRICES = {"coarse": 2.5, "normal": 1.2, "fine": 0.6}
-"""By `--detail`: a cut must explain this many frames' scatter, times the log of their number (Schwarz, 1978)."""
+"""By `--detail`: a cut must explain this many frames' scatter, times the log of their number."""
 EVENNESS = 1.0
 """How much dearer a part is for being e times longer or shorter than the take's others."""
 ONSET = 0.15
@@ -63,7 +63,8 @@ def _cuts(pictures: np.ndarray, changed: np.ndarray, places: np.ndarray, detail:
     """By where people are, if most of the change is theirs. Anything else that passes by is one event."""
     if len(pictures) < 2 * SHORTEST:
         return [0, len(pictures)]
-    if changed[places > 0].sum() >= changed.sum() / 2:
+    theirs = places[1:] + places[:-1] > 0  # Where they are, and where they have just been
+    if changed[1:][theirs].sum() >= changed[1:].sum() / 2:
         rows = _standard(places.reshape(len(places), -1))
     elif watch.passage(changed).any():
         return [0, len(pictures)]
@@ -81,7 +82,7 @@ def _cuts(pictures: np.ndarray, changed: np.ndarray, places: np.ndarray, detail:
 
 
 def _layouts(pictures: np.ndarray) -> np.ndarray:
-    """How each picture differs from the mean one, whatever the light, and however large the thing that moved."""
+    """How each picture differs from the mean one, whatever the light and the mover's size."""
     rows = pictures.astype(np.float32)
     rows -= rows.mean((1, 2), keepdims=True)
     rows = (rows / np.maximum(rows.std((1, 2, 3), keepdims=True), 1)).reshape(len(rows), -1)

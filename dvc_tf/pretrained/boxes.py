@@ -53,7 +53,7 @@ def cut(image: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 
 def widened(box: np.ndarray, image: np.ndarray, factor: float, least: float) -> np.ndarray:
-    """A square around `box`, as far as `image` allows, of no less than the share `least` of its shorter side."""
+    """A square around `box`, as far as `image` allows, of at least the share `least` of its shorter side."""
     sides = np.array(image.shape[1::-1])
     extent = np.minimum(max((size(box) * sides).max() * factor, least * sides.min()) / sides, 1)
     corner = (middle(box) - extent / 2).clip(0, 1 - extent)

@@ -40,9 +40,9 @@ class Wishes:
 class Request(NamedTuple):
     """RGB `frames` in order, their `times` from the event's start, and its length in `seconds`.
 
-    `speech` is what is said in it, and `earlier` the sentence of an earlier event that looks like it or has the
-    same person. With `nobody`, the detector found no person in it. Before a running camera, `measured` is a
-    sentence of what is known without a describer, and `close_up` shows whom or what that is about.
+    `speech` is what is said in it, and `earlier` the sentence of an earlier event that looks like it or has
+    the same person. With `nobody`, the detector found no person in it. Before a running camera, `measured` is
+    a sentence of what is known without a describer, and `close_up` shows whom or what that is about.
     """
 
     frames: Sequence[np.ndarray]

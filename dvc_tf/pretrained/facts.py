@@ -17,13 +17,12 @@ HALT = 5
 BENDS = 0.28
 """The share of their height by which someone sinks who bends or sits down."""
 STEADY_PAN, STEADY_CHANGE = 0.1, 0.4
-"""A camera stands still if it moves the picture by less than this, and less than this share of it changes."""
+"""A steady camera moves the picture by less than this, and less than this share of it changes."""
 PEOPLE_SHARE = 0.25
 """An event is about people if at least this share of its change is theirs."""
 SMALL = 0.005
-PORTABLE = frozenset(
-    "backpack,banana,book,bottle,bowl,cell phone,cup,handbag,laptop,suitcase,umbrella,wine glass".split(",")
-)
+PORTABLE = {"backpack", "banana", "book", "bottle", "bowl", "cell phone", "cup", "handbag", "laptop"}
+PORTABLE |= {"suitcase", "umbrella", "wine glass"}
 SURE_OF_A_THING = 0.97
 
 
@@ -33,7 +32,7 @@ class View(NamedTuple):
 
 
 class Figure(NamedTuple):
-    """Somebody in an event's first view. They are known again by their `track`, or their chest's `colours`."""
+    """Somebody in an event's first view. Their `track` or their chest's `colours` tell them again."""
 
     track: float
     colours: np.ndarray

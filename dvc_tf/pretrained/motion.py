@@ -22,6 +22,7 @@ TEXTURE_LEVELS = 5
 ANCHOR_FRAMES = 8
 """Where nothing changes, frames are compared with one up to this old, so that slow movers show."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_INNER = np.array([0.02, 0.02, 0.98, 0.98])
 _UNMOVED = np.eye(2, 3)
 
 
@@ -123,7 +124,7 @@ def _lost(before: np.ndarray, after: np.ndarray) -> float:
     lit = np.maximum(before, after).max(-1) > boxes.BLACK_LEVELS
     if lit.mean() > 0.25:  # The edges of black bars outlast every cut.
         before, after = (
-            boxes.cut(image, boxes.around(lit) + [0.02, 0.02, -0.02, -0.02]) for image in (before, after)
+            boxes.cut(image, boxes.within(_INNER, boxes.around(lit))) for image in (before, after)
         )
     first, second = (_pattern(image).astype(np.float32) - 128 for image in (before, after))
 

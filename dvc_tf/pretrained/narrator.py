@@ -28,7 +28,7 @@ SOMEBODY, SURELY = 0.5, 0.9
 UNSURE = 0.6
 """An event with a lower score is marked."""
 HAND = Evidence("hand", 0.5)
-NOT_DESCRIBED = Told(account.NOT_DESCRIBED, 0.0)
+NOT_DESCRIBED = Told(wording.NOT_DESCRIBED, 0.0)
 
 
 class Asking(NamedTuple):

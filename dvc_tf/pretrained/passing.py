@@ -35,11 +35,11 @@ def _passes(seen: Watch, track: Track, sightings: list[Sighting], absent: int) -
     if absent < 0 or len(sightings) < 2:
         return False
     inner = next((one for one in sightings if abs(one.index - end.index) >= 4), sightings[-1])
-    beyond = end.box + (end.box - inner.box) / 2
     outwards = np.concatenate([inner.box[:2] - end.box[:2], end.box[2:] - inner.box[2:]])
-    outwards = np.maximum(
-        outwards, np.roll(-outwards, 2)
-    )  # A box that the edge cuts off shows it on its far side.
+    # A box that the edge cuts off shows its movement on its far side.
+    outwards = np.maximum(outwards, np.roll(-outwards, 2))
+    pace = (end.box - sightings[1].box) / abs(end.index - sightings[1].index)
+    beyond = boxes.union([end.box + (end.box - inner.box) / 2, end.box + 2 * pace])
     if not ((np.concatenate([beyond[:2], 1 - beyond[2:]]) < EDGE) & (outwards > EDGE)).any():
         return False
     for other in seen.people:

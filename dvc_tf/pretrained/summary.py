@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dvc_tf.pretrained import account, wording
+from dvc_tf.pretrained import wording
 from dvc_tf.timeline import Event, Statement
 
 CHARACTERS, STATEMENTS = 800, 10
@@ -15,6 +15,7 @@ SPEECH_SHARE = 1 / 3
 LEAST_CLAUSE_WORDS = 5
 UNSURE_WORTH = 0.25
 """What is unusual is often what a model got wrong."""
+_PERSON = re.compile(r"(A|The) ((?:person|man|woman) in an? \w+ top) (.+)\.")
 _ARTICLES = frozenset(("a", "an", "the"))
 
 
@@ -31,8 +32,8 @@ class _Topic(NamedTuple):
 
 def summarise(events: Sequence[Event], speech: Sequence[Event] = ()) -> tuple[Statement, ...]:
     """Statements in the order in which each first holds."""
-    told = [event for event in events if event.sentence.strip() and event.sentence != account.NOT_DESCRIBED]
-    told = [event for event in told if event.sentence != account.STILL] or told
+    told = [event for event in events if event.sentence.strip() and event.sentence != wording.NOT_DESCRIBED]
+    told = [event for event in told if event.sentence != wording.STILL] or told
     quotes = [_Topic(f"“{topic.text}”", topic.events) for topic in _folded(speech)]
     heard = _chosen(quotes, round(CHARACTERS * SPEECH_SHARE), round(STATEMENTS * SPEECH_SHARE))
     seen = _chosen(
@@ -96,25 +97,22 @@ def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
 
 
 def _paragraph(topics: list[_Topic]) -> list[Statement]:
-    """A person is introduced and a place is named once, and what one person does next joins their statement."""
+    """A person is introduced once, and what they do next joins their statement."""
     statements: list[Statement] = []
     met: set[str] = set()
-    place, open_for = "", None
+    open_for = None
     for topic in topics:
         text, spans = topic.text, tuple(sorted({(event.start, event.end) for event in topic.events}))
-        if (parts := account.parts(text)) is None:
-            open_for = None
-        else:
-            deed = parts.deed if parts.place in ("", place) else f"{parts.deed}{parts.place}"
-            place, once = parts.place or place, len(spans) == 1 and not topic.unsure
-            if once and parts.known and open_for == parts.person:
+        last, open_for = open_for, None
+        if parts := _PERSON.fullmatch(text):
+            article, person, deed = parts.groups()
+            simple = len(spans) == 1 and not topic.unsure and "then" not in deed and "," not in deed
+            if simple and article == "The" and person == last:
                 before = statements.pop()
-                text, spans = f"{before.text[:-1]}, then {deed}{parts.rest}.", before.spans + spans
-                open_for = None
+                text, spans = f"{before.text[:-1]}, then {deed}.", before.spans + spans
             else:
-                article = "The" if parts.known and parts.person in met else "A"
-                text = f"{article} {parts.person} {deed}{parts.rest}."
-                open_for = parts.person if once and not parts.rest else None
-            met.add(parts.person)
+                text = f"{article if person in met else 'A'} {person} {deed}."
+                open_for = person if simple else None
+            met.add(person)
         statements.append(Statement(f"{text} (unsure)" if topic.unsure else text, spans))
     return statements

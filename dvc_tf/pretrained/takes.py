@@ -19,7 +19,7 @@ SCRAP = 4
 MUCH, NEARLY_ALL = 0.5, 0.8
 """Shares of the picture's pattern that a frame loses."""
 ALIKE_AT_A_JOLT, ALIKE_IN_A_RUSH = 0.8, 0.5
-"""Cosines between the rows of two frames that share little pattern. Below these there is a cut between them."""
+"""Cosines between the rows of two frames that share little pattern. Below these there is a cut."""
 
 
 class Stretch(NamedTuple):

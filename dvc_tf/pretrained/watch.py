@@ -23,10 +23,10 @@ AFTERGLOW = 0.03
 """Less than this share of the change within 2 s is a shadow or the exposure, and not the movement itself."""
 TRAVELS = 0.08
 TURNS = 0.1
-"""A camera that moves the picture by this share within 3 s does not merely sway, so its picture is not idle."""
+"""A camera that moves the picture by this share within 3 s does more than sway, and is not idle."""
 SURE = 0.97
 LOOK_AGAIN = 0.08
-"""The detector looks again when this share has changed, but after no less than 2 frames and no more than 6."""
+"""The detector looks again when this share has changed, but after 2 to 6 frames."""
 ZOOM = 0.4
 """It also looks at this share of the shorter side, where something small moves that it has not found."""
 
@@ -48,7 +48,10 @@ class Watch:
     """By the moments at which the detector looked."""
 
     def present(self, track: Track) -> range:
-        return range(track.sightings[0].index, len(self.times) if track.gone is None else track.gone)
+        """Nothing moves before the detector's first look, so whoever it finds was there from the start."""
+        first = track.sightings[0].index
+        start = 0 if first == next(iter(self.found)) else first
+        return range(start, len(self.times) if track.gone is None else track.gone)
 
     def change_in(self, box: np.ndarray, index: int) -> float:
         """As a share of the whole picture."""
@@ -162,7 +165,7 @@ def _is_noise(changed: np.ndarray) -> bool:
 
 
 def _looks(changed: np.ndarray) -> list[int]:
-    """The moments for the detector: around each burst of change, in its pauses, and as often as the picture changes."""
+    """The moments for the detector: around each burst, in its pauses, and as often as the picture changes."""
     looks, shares = [], changed.mean((1, 2))
     for low, high in bursts(changed):
         looks.append(max(low - 2, 0) // 2 * 2 if not looks else low // 2 * 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvc_tf.pretrained import account, boxes, clothes, wording
+from dvc_tf.pretrained import boxes, clothes, wording
 from dvc_tf.pretrained.account import Account
 from dvc_tf.pretrained.facts import Facts, Figure
 from dvc_tf.pretrained.questions import Question, Questioner
@@ -27,21 +27,25 @@ COLOURS = {name: name for name in clothes.COLOURS} | {"grey": "grey gray"}
 NEXT_TO = Question("What is the person next to?", "The person is next to a")
 IN_FRONT_OF = Question("What is the person in front of?", "The person is in front of a")
 LANDMARKS = _options(
-    "counter display glass kitchen, shelf shelves rack, table, desk, door doorway, window, refrigerator fridge, sink, "
-    "stove, bed, sofa couch, closet, mirror, cabinet, computer laptop, television TV, staircase stair, bench, "
-    "car, truck, bus, bicycle bike, machine, fence, tree, dog, horse"
+    "counter display glass kitchen, shelf shelves rack, table, desk, door doorway, window, sink, stove, bed, "
+    "refrigerator fridge, sofa couch, closet, mirror, cabinet, computer laptop, television TV, bench, "
+    "staircase stair, car, truck, bus, bicycle bike, machine, fence, tree, dog, horse"
 )
 ACTION = Question("What is the person doing? Answer briefly.", "The person is")
 NO_DEEDS = ("standing", "sitting", "walking", "wearing", "shopping", "putting")
 WHERE = ("in", "on", "at", "from", "with", "near", "next", "by", "into", "down", "through")
 MOVER = Question("What is in the middle of the picture?", "There is a")
 MOVERS = _options(
-    "person man woman boy girl child, hand, dog, cat, bird, deer, fox, horse, cow, sheep, bear, rabbit, squirrel, "
-    "raccoon, car, truck, bus, van, train, boat, motorcycle, bicycle, tractor"
+    "person man woman boy girl child, hand, dog, cat, bird, deer, fox, horse, cow, sheep, bear, rabbit, "
+    "squirrel, raccoon, car, truck, bus, van, train, boat, motorcycle, bicycle, tractor"
 )
 PLACE = Question("Where was this picture taken? Name the kind of place.", "It was taken in a")
+_PLACES = (
+    "kitchen,bedroom,living room,bathroom,hallway,garage,workshop,warehouse,classroom,restaurant,gym,garden,"
+    "forest,field,street,parking lot"
+)
 PLACES = {
-    **{place: place.split()[0] for place in account.PLACES},
+    **{place: place.split()[0] for place in _PLACES.split(",")},
     "shop": "shop store shopping supermarket market grocery clothing retail",
 }
 GENDER = Question("Is this a man or a woman?", "This is a")
@@ -125,7 +129,7 @@ class Witness:
     def account(
         self, facts: Facts, frames: Sequence[np.ndarray], close_up: np.ndarray, memory: Memory, hint: str
     ) -> Account | None:
-        """`frames` are those of the views. `hint` is what the user and the speech tell. None for mere hands."""
+        """`frames` are those of the views. `hint` is from the user and the speech. None for mere hands."""
         rows = np.array(list(self._encode(map(_alone, frames, (view.box for view in facts.views)))))
         looks = self._shares(rows, WHO)
         if looks["hand"] > SURE_WHO:
@@ -176,7 +180,7 @@ class Witness:
     def _action(
         self, first: _Glance, facts: Facts, frames: Sequence[np.ndarray], question: Question
     ) -> Evidence | None:
-        """One that is done to the thing that the person is at. Or one that two views show, and the room does not."""
+        """One done to the thing that the person is at, or one that is in two views and owed to them."""
         if first.anchored:
             return first.deed
         near = not facts.others and boxes.size(first.box)[1] >= NEAR

@@ -2,6 +2,7 @@
 
 import re
 
+STILL, NOT_DESCRIBED = "Nothing moves.", "Not described."
 MIN_CLAUSE_WORDS = 4
 
 _FRAMING = re.compile(

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.pretrained import tiny
+from tests.pretrained import tiny, tiny_detr
 from tests.video import tiny_xclip
 
 
@@ -11,7 +11,8 @@ def tiny_folder(tmp_path_factory):
 
 @pytest.fixture
 def tiny_encoder(tmp_path_factory, monkeypatch):
-    """In place of the real X-CLIP."""
+    """In place of the real X-CLIP and DETR."""
     shelf = tmp_path_factory.mktemp("models")
     tiny_xclip.write(shelf / "xclip-base-patch32")
+    tiny_detr.write(shelf / "detr-resnet-50")
     monkeypatch.setenv("DVC_TF_MODELS", str(shelf))

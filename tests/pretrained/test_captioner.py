@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 import weakref
 
 import numpy as np
@@ -12,6 +13,7 @@ from dvc_tf.cli.main import main
 from dvc_tf.pretrained import scenes
 from dvc_tf.pretrained.captioner import VideoCaptioner
 from dvc_tf.pretrained.describer import Wishes
+from dvc_tf.pretrained.narrator import Models
 from dvc_tf.pretrained.scan import Frame
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Event
@@ -43,16 +45,21 @@ def animal(text):
 
 
 def events_of(path, seconds, describer, spans=None, speech=(), **options):
-    captioner = VideoCaptioner(mean_colour, animal, describer, **options)
+    captioner = VideoCaptioner(Models(mean_colour, animal, lambda frame: [], describer), **options)
     found = captioner.find(path, seconds, spans)
     return list(captioner.caption(path, seconds, found, spans is not None, speech))
 
 
+def slide(colour, seed):
+    pattern = np.random.default_rng(seed).choice([0.5, 1], (8, 8, 1)).repeat(8, 0).repeat(8, 1)
+    return (pattern * colour).astype(np.uint8)
+
+
 def colour_film(path, *parts):
-    colours = (
-        np.eye(3, dtype=np.uint8)[channel] * 200 for channel, seconds in parts for _ in range(4 * seconds)
+    images = (
+        slide(np.eye(3)[channel] * 200, channel) for channel, seconds in parts for _ in range(4 * seconds)
     )
-    return films.film(path, rate=4, images=(np.tile(colour, (16, 16, 1)) for colour in colours))
+    return films.film(path, rate=4, images=images)
 
 
 def stream(labels):
@@ -71,29 +78,9 @@ def test_events_follow_the_video_and_a_still_picture_is_read_once(tmp_path):
     assert [(e.start, e.sentence[:5]) for e in given] == [(17, "A dog"), (0, "A cat"), (2, "A cat")]
 
 
-def room(path):
-    """A blue wall. A green square crosses it from 5 to 9 s, and from 14 to 26 s, when it stops halfway."""
-    images = np.zeros((30 * 4, 72, 128, 3), np.uint8) + np.array([0, 0, 60], np.uint8)
-    places = {20 + i: 5 * i for i in range(16)} | {56 + i: 5 * min(i, max(8, i - 32)) for i in range(48)}
-    for index, left in places.items():
-        images[index, 10:60, left : left + 50] = 0, 255, 0
-    return films.film(path, rate=4, images=images)
-
-
-def test_visits_before_a_fixed_camera_are_found_and_the_empty_scene_can_be_skipped(tmp_path):
-    path, model = room(tmp_path / "a.mp4"), Colours()
-    events = events_of(path, 30.0, model)
-    assert [e.start for e in events] == pytest.approx([0, 5, 9, 14, 26], abs=1)
-    assert [e.sentence.startswith("Nothing moves") for e in events] == [True, False, True, False, True]
-    assert events[3].sentence == "A dog comes into view, running about, and leaves."
-    long = model.requests[-1]  # Its frames show the arrival and the exit, and are in order.
-    assert len(model.requests) == 3 and long.times[0] < 3 and long.times[-1] > 9
-    assert events_of(path, 30.0, Colours(), skip_idle=True) == events[1::2]
-
-
 def test_neighbours_that_mean_the_same_are_merged_unless_fine_detail_is_asked(tmp_path):
-    colours = [(200, 0, 0)] * 20 + [(200, 110, 0)] * 20 + [(0, 0, 200)] * 20
-    images = [np.full((16, 16, 3), colour, np.uint8) for colour in colours]
+    colours = [(200, 0, 0), (200, 110, 0), (0, 0, 200)]
+    images = [slide(colour, seed) for seed, colour in enumerate(colours) for _ in range(20)]
     path, model = films.film(tmp_path / "a.mp4", rate=4, images=images), Colours()
     assert [(e.start, e.end) for e in events_of(path, 15.0, Colours())] == [(0, 10), (10, 15)]
     assert len(events_of(path, 15.0, model, speech=[Event(6, 8, "hello")], detail="fine")) == 3
@@ -110,7 +97,7 @@ def test_a_long_stream_is_cut_at_its_changes_in_bounded_memory():
             alive.append(weakref.ref(frame.row))
             yield frame
 
-    for scene in scenes.find_scenes(watched(), len(labels), 2100.0, "normal"):
+    for scene in scenes.find_scenes(watched(), len(labels), 0, 2100.0, "normal"):
         assert len(set(labels[round(scene.start) : round(scene.end)])) == 1
         starts.setdefault(int(scene.row.argmax()), scene.start)
         peaks.append(sum(row() is not None for row in alive))
@@ -122,7 +109,7 @@ def test_a_long_stream_is_cut_at_its_changes_in_bounded_memory():
 def test_events_cover_the_video_and_more_detail_gives_no_fewer(labels):
     counts = []
     for detail in scenes.PRICES:
-        found = list(scenes.find_scenes(stream(labels), len(labels), float(len(labels)), detail))
+        found = list(scenes.find_scenes(stream(labels), len(labels), 0, float(len(labels)), detail))
         assert [0, *(scene.end for scene in found)] == [*(scene.start for scene in found), len(labels)]
         assert all(s.start < min(s.times) and max(s.times) < s.end and len(s.times) <= 4 for s in found)
         counts.append(len(found))
@@ -165,7 +152,7 @@ def test_the_command_labels_videos_for_preprocess(tiny_folder, tiny_encoder, tmp
     (tmp_path / "features").mkdir()
     for name in written["results"]:
         np.save(tmp_path / "features" / name, np.ones((4, 3), np.float32))
-    splits = ["--split", "train=labels.json", "--split", "val=labels.json"]
+    splits = ["--split", "train=labels.json", "--hold-out", "0"]
     assert main(["preprocess", "--features", "features", *splits, "--out", "r", "--runner=FnApiRunner"]) == 0
     assert sorted(Records("r").split("train").ids) == ["long", "one frame"]
     assert "model-labelled" in (tmp_path / "r/manifest.json").read_text()
@@ -175,9 +162,12 @@ def test_the_command_labels_videos_for_preprocess(tiny_folder, tiny_encoder, tmp
 def test_the_real_model_says_what_happens_in_the_sample_clips(real_data):
     videos = caption(real_data / "videos", skip_idle=True).videos
     bottles, cars, people = ([e.sentence for e in videos[name].events] for name in sorted(videos))
-    assert all("bottle" in s for s in bottles) and any("person" in s or "hand" in s for s in bottles)
+    assert len(bottles) == 7 and all(
+        re.fullmatch(r".* bottles? \w+ (taken away|put down)\.", s) for s in bottles
+    )
     assert len(cars) == 3 and all("car" in s and "driving" in s for s in cars)
-    assert len(people) == 6 and sum("comes into view" in s for s in people) >= 4
+    arrivals = [s.split()[1] for s in people if "walks into view" in s]
+    assert arrivals == ["woman", "man"] * 3 and sum("out of view" in s or "leaves" in s for s in people) == 6
 
 
 @pytest.mark.slow

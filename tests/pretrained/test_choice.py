@@ -83,10 +83,28 @@ def test_a_title_does_not_end_a_sentence():
     assert [wording.is_finished(text) for text in ("A man greets Dr.", "A man waves.", "A man")] == [0, 1, 0]
 
 
-def test_only_a_plain_sentence_becomes_a_visit():
-    assert wording.as_visit("Two cars are passing.") == "Two cars come into view, passing, and leave."
+def test_only_a_plain_sentence_gets_its_way():
+    assert wording.with_passage("Two cars are racing.", "upwards", True) == (
+        "Two cars come into view, racing, and leave at the top."
+    )
+    assert (
+        wording.with_passage("A dog is running.", "to the left", False) == "A dog moves to the left, running."
+    )
     for text in ("A man is entering a room.", "A man walks.", "A room is empty."):
-        assert wording.as_visit(text) == text
+        assert wording.with_passage(text, "to the left", True) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A chef's hat falls.", True),
+        ("Someone waves.", True),
+        ("There are no people.", False),
+        ("A mane.", False),
+    ],
+)
+def test_people_are_noticed_in_a_sentence(text, expected):
+    assert wording.speaks_of_people(text) == expected
 
 
 def test_a_changed_word_is_news():

@@ -93,6 +93,7 @@ def test_without_a_network_the_error_says_all_that_must_be_downloaded(monkeypatc
         monkeypatch.setattr(huggingface_hub, function, unreachable)
     with pytest.raises(DvcError) as error:
         Untrained().load()
-    captioner, encoder = (line for line in str(error.value).splitlines() if "hf download" in line)
+    captioner, encoder, detector = (line for line in str(error.value).splitlines() if "hf download" in line)
     assert local.DEFAULT_MODEL in captioner and "safetensors" in captioner and "json" in captioner
+    assert "facebook/detr-resnet-50" in detector
     assert "microsoft/xclip-base-patch32" in encoder and "safetensors" in encoder

@@ -1,0 +1,125 @@
+"""What is said of a running camera's events, and what is not."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dvc_tf.pretrained import account, boxes, message
+from dvc_tf.pretrained.account import Account
+from dvc_tf.pretrained.describer import Declined, Wishes
+from dvc_tf.pretrained.facts import Facts, View
+from dvc_tf.timeline import Evidence
+from tests.pretrained import stage
+from tests.pretrained.stage import Answers, Teller
+
+
+def sentences(path, seconds, *models, **options):
+    return [event.sentence for event in stage.events(path, seconds, *models, skip_idle=True, **options)]
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    red = stage.walking("red", [3, 5, 11, 13], [-0.1, 0.5, 0.5, 1.1])
+    blue = stage.walking("blue", [20, 22], [1.1, 0.5])
+    return stage.film(tmp_path_factory.mktemp("visits") / "a.mp4", 30, red, blue)
+
+
+@pytest.fixture(scope="module")
+def cook(tmp_path_factory):
+    sways = stage.walking("red", np.arange(4), [0.48, 0.52] * 2)
+    return stage.film(tmp_path_factory.mktemp("cook") / "a.mp4", 3, sways)
+
+
+@pytest.fixture(scope="module")
+def fox(tmp_path_factory):
+    runs = stage.walking("fur", [3, 9], [1.1, -0.1], (50, 30))
+    return stage.film(tmp_path_factory.mktemp("fox") / "a.mp4", 12, runs)
+
+
+def test_people_come_stay_and_go_and_keep_their_words(visits):
+    teller, answers = Teller(), Answers()
+    said = sentences(visits, 30.0, teller, answers)
+    red, blue = (
+        [sentence for sentence in said if f"person in a {paint} top" in sentence] for paint in ("red", "blue")
+    )
+    assert said == red + blue and not teller.requests
+    assert red[0].startswith("A person in a red top walks into view") and "at a sink in the kitchen" in red[0]
+    assert "out of view" in red[-1] or "leaves" in red[-1]
+    assert blue[0].startswith("A person in a blue top walks into view")
+    assert all(sentence.startswith("The ") for sentence in red[1:] + blue[1:])
+    assert not any("out of view" in sentence or "leaves" in sentence for sentence in blue)
+    assert answers.asked.count(stage.PLACE) == 1 and answers.asked.count(stage.COLOUR) == 2
+
+
+def test_a_colour_that_the_pixels_deny_is_not_said(cook):
+    [sentence] = sentences(cook, 3.0, Teller(), Answers(colour="green"))
+    assert sentence.startswith("A person stands")
+
+
+@pytest.mark.parametrize(("unpeopled", "named"), [(0.01, True), (0.4, False)])
+def test_an_action_that_the_empty_room_suggests_is_not_named(cook, unpeopled, named):
+    [sentence] = sentences(cook, 3.0, Teller(), Answers("washing dishes .", unpeopled))
+    assert ("washing dishes" in sentence) == named
+
+
+def test_a_named_action_lowers_the_score(cook):
+    [plain], [bold] = (
+        stage.events(cook, 3.0, answers=Answers(words)) for words in ("standing .", "cooking .")
+    )
+    assert 0 < bold.score < plain.score < 1
+
+
+@pytest.mark.parametrize("answers", [None, Answers(mover="person"), Answers(mover="fox")])
+def test_nothing_writes_of_a_person_where_there_is_none(fox, answers):
+    [sentence] = sentences(fox, 12.0, Teller("A person is running.", "A man runs."), answers)
+    assert sentence.endswith("crosses the view to the left.") and "person" not in sentence
+
+
+def test_things_are_taken_away_and_put_down(tmp_path):
+    def shelf(picture, time):
+        return picture if 5 < time < 13 else stage.draw(picture, "bottle", 0.5, (20, 50))
+
+    hand = stage.walking("fur", [3, 5, 7, 11, 13, 15], [-0.1, 0.5, -0.1, -0.1, 0.5, -0.1], (50, 60))
+    path = stage.film(tmp_path / "a.mp4", 18, shelf, hand)
+    found = sentences(path, 18.0, Teller(), Answers(), detail="coarse")
+    assert found == ["A bottle is taken away.", "A bottle is put down."]
+
+
+def test_an_endpoint_gets_the_same_events_with_crops_and_facts(visits):
+    teller = Teller()
+    remote = stage.events(visits, 30.0, teller, detail="fine", skip_idle=True)
+    local = stage.events(visits, 30.0, answers=Answers(), detail="fine", skip_idle=True)
+    assert [(e.start, e.end) for e in remote] == [(e.start, e.end) for e in local]
+    first = teller.requests[0]
+    assert stage.painted(first.close_up, "red").mean() > 2 * stage.painted(first.frames[-1], "red").mean()
+    parts = message.content(first, Wishes())
+    assert "walks into view" in parts[-1]["text"]
+    assert sum(part["type"] == "image_url" for part in parts) == len(first.frames) + 1
+
+
+def test_a_declined_event_keeps_what_was_measured(fox, caplog):
+    assert sentences(fox, 12.0, Teller(Declined("a filter"))) == ["Something crosses the view to the left."]
+    assert "a filter" in caplog.text
+
+
+def evidence(*words):
+    return st.none() | st.builds(Evidence, st.sampled_from(words), st.floats(0.1, 1))
+
+
+MOVEMENTS = {name: st.booleans() for name in ("arrives", "leaves", "stays")}
+MOVEMENTS |= {"way": st.sampled_from(["", "to the left"]), "halt": st.sampled_from(["", "start", "later"])}
+ANSWERS = {"who": "man", "top": "orange", "posture": "sitting", "landmark": "door", "place": "shop"}
+
+
+@given(st.fixed_dictionaries(MOVEMENTS), st.fixed_dictionaries({k: evidence(v) for k, v in ANSWERS.items()}))
+def test_a_sentence_says_what_is_known_and_nothing_else(movements, said):
+    facts = Facts(0, boxes.WHOLE, (View(0, np.array([0.1, 0.1, 0.3, 0.9])),), **movements)
+    answers = Account(**said)
+    sentence, score, _ = account.of_a_person(facts, answers)
+    assert 0 < score < 1 and sentence.endswith(".") and "  " not in sentence and " ." not in sentence
+    assert ("into view" in sentence or "across" in sentence) == facts.arrives
+    assert any(words in sentence for words in ("out of view", "leaves", "across")) == facts.leaves
+    assert ("an orange top" in sentence) == bool(answers.top) and (" man " in sentence) == bool(answers.who)
+    assert sentence.count("shop") == bool(answers.place)
+    assert answers.landmark or "door" not in sentence
