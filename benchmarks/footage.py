@@ -37,8 +37,8 @@ def caption(captioner: VideoCaptioner, files: Mapping[str, Path], given: Videos 
     captions = {}
     for name, path in files.items():
         duration = decode.probe(path).duration
-        spans = given and np.array([(event.start, event.end) for event in given[name]])
-        found = captioner.find(path, duration, None if spans is None else np.minimum(spans, duration))
+        spans = np.minimum([(e.start, e.end) for e in given[name]], duration) if given else None
+        found = captioner.find(path, duration, spans)
         events = list(captioner.caption(path, duration, found, given is not None))
         if given is not None:  # A label may end after its video.
             events = [

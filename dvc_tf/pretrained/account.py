@@ -1,12 +1,12 @@
 """Put what is known of a running camera's event into a sentence, and say nothing else."""
 
 import collections
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from dvc_tf.pretrained import boxes
+from dvc_tf.pretrained.choice import probability
 from dvc_tf.pretrained.facts import Facts
 from dvc_tf.pretrained.wording import STILL
 from dvc_tf.timeline import Evidence
@@ -19,10 +19,8 @@ _STANCES = {"standing": "stands", "sitting": "sits"}
 
 # The log-odds that a sentence has nothing wrong in it (docs/pretrained.md):
 BASE = 2.0
-PER_DOUBT = -1.0  # summed over the models' answers that it uses
-PER_MOVEMENT = -0.5
-IN_A_CROWD = -0.5
-WITH_AN_ACTION = -0.5
+PER_DOUBT = -0.2  # 1 less the chance of an answer about the top, the landmark, the action or the place
+PER_MOVEMENT_IN_COMPANY = -1.2  # where tracks break off, or leap to a neighbour
 
 
 class Account(NamedTuple):
@@ -45,6 +43,7 @@ class Told(NamedTuple):
 
 def of_a_person(facts: Facts, account: Account) -> Told:
     """Such as "A man in an orange top walks into view and stops at a shelf." """
+    facts = facts._replace(arrives=facts.arrives and not account.known)
     person = account.who.sentence if account.who else "person"
     if account.top:
         person += f" in {_a(account.top.sentence)} top"
@@ -54,36 +53,33 @@ def of_a_person(facts: Facts, account: Account) -> Told:
         text += _in_place(account)
     if account.action and account.action.sentence not in text:
         text += f", {account.action.sentence}"
-    if facts.news:
-        text += f", and someone else {'comes into view' if facts.news == 'arrives' else 'leaves'}"
 
-    moves = facts.arrives + facts.leaves + bool(facts.way)
-    evidence = tuple(
-        Evidence(part.sentence, round(part.weight, 3)) for part in account if isinstance(part, Evidence)
-    )
-    odds = BASE + PER_DOUBT * sum(1 - part.weight for part in evidence)
-    odds += PER_MOVEMENT * (moves + bool(facts.news)) + IN_A_CROWD * bool(facts.others)
-    odds += WITH_AN_ACTION * bool(account.action)
-    return Told(_sentence(text), _chance(odds), evidence)
+    guesses = account.top, account.landmark, account.action, account.place
+    odds = BASE + PER_DOUBT * sum(1 - guess.weight for guess in guesses if guess)
+    if facts.others:
+        odds += PER_MOVEMENT_IN_COMPANY * (facts.arrives + facts.leaves + bool(facts.way))
+    answers = (part for part in account if isinstance(part, Evidence))
+    evidence = tuple(Evidence(text, round(chance, 3)) for text, chance in answers)
+    return Told(_sentence(text), probability(odds), evidence)
 
 
 def measured(facts: Facts, mover: Evidence | None = None) -> Told:
     """With no describer, or with one that has only named the `mover`."""
     if not facts.views:
-        return Told(STILL, _chance(BASE))
+        return Told(STILL, probability(BASE))
     if handlings := _handlings(facts, "{things} {are} taken away", "{things} {are} put down"):
-        return Told(_sentence(_listed(handlings)), _chance(BASE))
+        return Told(_sentence(_listed(handlings)), probability(BASE))
     if facts.person is not None:
         return of_a_person(facts, Account())
     subject = "something small" if facts.small else "something"
     if mover and mover.weight >= NAMED:
         subject = _a(mover.sentence)
     if not facts.steady:
-        return Told("The whole picture moves.", _chance(BASE))
+        return Told("The whole picture moves.", probability(BASE))
     if facts.way:
         deed = f"{'crosses the view' if facts.arrives else 'moves'} {facts.way}"
-        return Told(_sentence(f"{subject} {deed}"), _chance(BASE + PER_MOVEMENT))
-    return Told(_sentence(f"{subject} moves {_side(facts)}"), _chance(BASE))
+        return Told(_sentence(f"{subject} {deed}"), probability(BASE))
+    return Told(_sentence(f"{subject} moves {_side(facts)}"), probability(BASE))
 
 
 def _side(facts: Facts) -> str:
@@ -156,7 +152,3 @@ def _listed(deeds: list[str]) -> str:
 
 def _sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
-
-
-def _chance(log_odds: float) -> float:
-    return round(1 / (1 + math.exp(-log_odds)), 3)

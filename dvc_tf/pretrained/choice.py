@@ -22,6 +22,9 @@ PER_EXTRA_WORD, USUAL_WORDS = -0.02, 7
 FOR_A_NAME = -1.0  # that the user's words and the speech do not have
 FOR_A_FRAGMENT, LEAST_WORDS = -1.0, 4
 FOR_THE_SAME_PERSON = 0.15  # as in an earlier event that looks alike
+# The log-odds that the chosen one has nothing wrong in it (docs/pretrained.md):
+BASE, ODDS_PER_LIKENESS, ODDS_PER_AGREEMENT = -2.4, 3.6, 3.0
+UNLIKE, ODDS_OF_A_LONE_DRAFT = 0.14, 11.0  # per cosine above that. These two are not fitted.
 UNKNOWN_SCORE = 0.5
 SHOWN_DRAFTS = 3
 
@@ -47,9 +50,11 @@ def choose(
         merits[index] += FOR_THE_SAME_PERSON * (person is not None and wording.subject(sentence) == person)
     best = int(merits.argmax())
     if len(drafts) == 1:
-        return sentences[best], _score(likeness[best]) if meanings.any() else UNKNOWN_SCORE, ()
+        score = probability(ODDS_OF_A_LONE_DRAFT * (likeness[best] - UNLIKE))
+        return sentences[best], score if meanings.any() else UNKNOWN_SCORE, ()
     evidence = tuple(Evidence(text, count / len(drafts)) for text, count in counts.most_common(SHOWN_DRAFTS))
-    return sentences[best], _score(likeness[best], agreement[best]), evidence
+    odds = BASE + ODDS_PER_LIKENESS * likeness[best] + ODDS_PER_AGREEMENT * agreement[best]
+    return sentences[best], probability(odds), evidence
 
 
 def meaning(sentence: str, encode_text: EncodeText, wishes: Wishes, like: np.ndarray) -> np.ndarray:
@@ -60,8 +65,8 @@ def meaning(sentence: str, encode_text: EncodeText, wishes: Wishes, like: np.nda
         return np.zeros_like(like)
 
 
-def _score(likeness: float, agreement: float = 0.4) -> float:
-    return round(1 / (1 + math.exp(-(11 * (likeness - 0.28) + 8 * (agreement - 0.4)))), 3)
+def probability(log_odds: float) -> float:
+    return round(1 / (1 + math.exp(-log_odds)), 3)
 
 
 def overlaps(sentences: Sequence[str]) -> np.ndarray:

@@ -16,7 +16,7 @@ WORN = 0.2
 """The least share of the chest that must be able to pass for a colour."""
 PER_HUE = 2.0
 """The describer says white or black when it cannot tell, so a hue that it names counts for more."""
-NONE_OF_THEM, SURE = 0.15, 0.5
+NONE_OF_THEM, SURE, CLEARLY = 0.15, 0.5, 0.7
 DARK, LIGHT = 60, 190
 """Grey levels of a top whose colour is unsure."""
 
@@ -24,8 +24,8 @@ DARK, LIGHT = 60, 190
 def possible(frame: np.ndarray, box: np.ndarray) -> set[str]:
     """The colours that the chest in `box` may have. The limits are wide, since light tints and dims."""
     pixels = cv2.cvtColor(tracks.chest(frame, box).astype(np.float32) / 255, cv2.COLOR_RGB2HSV)
-    hue, saturation, value = pixels.reshape(-1, 3).T
-    value = value / max(float(np.quantile(frame[::8, ::8].max(-1), 0.95)) / 255, 0.2)
+    hue, saturation, brightness = pixels.reshape(-1, 3).T
+    value = brightness / max(float(np.quantile(frame[::8, ::8].max(-1), 0.95)) / 255, 0.2)
     fits = {
         "black": value < 0.35,
         "white": (value > 0.5) & (saturation < 0.35),
@@ -50,5 +50,9 @@ def colour(said: Mapping[str, float], frame: np.ndarray, box: np.ndarray) -> Evi
     return Evidence("light", SURE) if low > LIGHT else None
 
 
-def may_wear(name: str, frame: np.ndarray, box: np.ndarray) -> bool:
-    return {"dark": "black", "light": "white"}.get(name, name) in possible(frame, box)
+def may_be(known: Evidence, seen: Evidence | None, frame: np.ndarray, box: np.ndarray) -> bool:
+    """Whether the top in `box`, whose colour was `seen`, may be one that is `known`."""
+    name = {"dark": "black", "light": "white"}.get(known.sentence, known.sentence)
+    if seen and seen.sentence != name and seen.weight >= CLEARLY:
+        return False
+    return name in possible(frame, box)

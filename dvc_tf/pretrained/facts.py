@@ -61,8 +61,6 @@ class Facts(NamedTuple):
     small: bool = False
     others: int = 0
     """How many more people are in view for most of it."""
-    news: str = ""
-    """ "arrives" or "leaves", if one of those does."""
     taken: tuple[str, ...] = ()
     put: tuple[str, ...] = ()
     """The kinds of the things that were there only before, and only after."""
@@ -97,8 +95,7 @@ def measure(seen: Watch, take: int, low: int, high: int) -> Facts:
     main = max(people, key=lambda track: (own[track] + 1e-6) * (3 if track in comes | goes else 1))
     others = [track for track in people if track is not main]
     staying = sum(len(_moments(seen, track, low, high)) > (high - low) / 2 for track in others)
-    news = "arrives" if comes - {main} else "leaves" if goes - {main} else ""
-    facts = facts._replace(arrives=main in comes, leaves=main in goes, others=staying, news=news)
+    facts = facts._replace(arrives=main in comes, leaves=main in goes, others=staying)
     return _of_a_person(facts, seen, main, low, high)
 
 
@@ -127,12 +124,12 @@ def _of_a_person(facts: Facts, seen: Watch, track: Track, low: int, high: int) -
         near = np.linalg.norm(places - places[index - moments.start], axis=1) < STEP / 3
         return int(near.sum()) >= HALT
 
-    inside = [one for one in track.sightings if low <= one.index < high]
+    inside = [one for one in track.sightings if low <= one.moment < high]
     clearest = sorted(
-        inside, key=lambda one: -_clearness(one, (one.index - low) / (high - low), halts(one.index))
+        inside, key=lambda one: -_clearness(one, (one.moment - low) / (high - low), halts(one.moment))
     )
     # Without a sighting, they have not moved since the detector last looked.
-    shown = [one.index for one in clearest] or [moments[len(moments) // 2]]
+    shown = [one.moment for one in clearest] or [moments[len(moments) // 2]]
     apart = [index for index in shown if abs(index - shown[0]) >= len(moments) / 4]
     shown = list(dict.fromkeys([shown[0], *apart, *shown]))[:3]
     views = tuple(View(seen.times[index], track.box_at(index)) for index in shown)

@@ -62,7 +62,9 @@ class Finder:
                 for i in inside:
                     low, high = seen.times.searchsorted(spans[i]).tolist()
                     low = min(low, len(seen.times) - 1)
-                    measured[i] = _scene(*spans[i], seen, stretch.take, low, max(high, low + 1))
+                    measured[i] = _scene(
+                        spans[i][0], spans[i][1], seen, stretch.take, low, max(high, low + 1)
+                    )
         for i, (start, end) in enumerate(spans):
             if i in measured:
                 yield measured[i]

@@ -25,8 +25,10 @@ LOOKS_ALIKE, SAME_PICTURE = 0.75, 0.95
 """Cosines between two events' rows."""
 SOMEBODY, SURELY = 0.5, 0.9
 """The detector's scores from which a describer may speak of a person, and from which we do."""
-UNSURE = 0.6
+UNSURE = 2 / 3
 """An event with a lower score is marked."""
+WORTH_SAYING = 0.6
+"""Before a steady camera, what was measured takes the place of a draft with a lower score."""
 HAND = Evidence("hand", 0.5)
 NOT_DESCRIBED = Told(wording.NOT_DESCRIBED, 0.0)
 
@@ -144,7 +146,7 @@ class Narrator:
         told = Told(*choice.choose(drafts, row, self._models.encode_text, request, self._wishes))
         if not (fallback and scene.facts and self._models.witness and self._usual):
             return told
-        if told.score < choice.UNKNOWN_SCORE and scene.facts.steady:
+        if told.score < WORTH_SAYING and scene.facts.steady:
             return fallback
         return told._replace(
             sentence=wording.with_passage(told.sentence, scene.facts.way, scene.facts.arrives)
@@ -152,7 +154,8 @@ class Narrator:
 
     def record(self, scene: Scene, told: Told) -> Event:
         self._past.append((scene, told))
-        return Event(scene.start, scene.end, *told, unsure=told.score < UNSURE)
+        rated = told.score != choice.UNKNOWN_SCORE or bool(told.evidence)
+        return Event(scene.start, scene.end, *told, unsure=rated and told.score < UNSURE)
 
     def _request(self, scene: Scene, part: np.ndarray, heard: str) -> Request:
         times = [time - scene.start for time in scene.times]

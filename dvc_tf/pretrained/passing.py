@@ -14,15 +14,15 @@ GONE = 0.3
 
 def arrives(seen: Watch, track: Track, low: int, high: int) -> bool:
     first = track.sightings[0]
-    return low <= first.index < high and _passes(seen, track, track.sightings, first.index - 4)
+    return low <= first.moment < high and _passes(seen, track, track.sightings, first.moment - 4)
 
 
 def leaves(seen: Watch, track: Track, low: int, high: int) -> bool:
     last = track.sightings[-1]
-    if track.gone is None or not low <= last.index < high:
+    if track.gone is None or not low <= last.moment < high:
         return False
     return _passes(
-        seen, track, track.sightings[::-1], min(max(track.gone, last.index + 4), len(seen.times) - 1)
+        seen, track, track.sightings[::-1], min(max(track.gone, last.moment + 4), len(seen.times) - 1)
     )
 
 
@@ -34,11 +34,11 @@ def _passes(seen: Watch, track: Track, sightings: list[Sighting], absent: int) -
     end = sightings[0]
     if absent < 0 or len(sightings) < 2:
         return False
-    inner = next((one for one in sightings if abs(one.index - end.index) >= 4), sightings[-1])
+    inner = next((one for one in sightings if abs(one.moment - end.moment) >= 4), sightings[-1])
     outwards = np.concatenate([inner.box[:2] - end.box[:2], end.box[2:] - inner.box[2:]])
     # A box that the edge cuts off shows its movement on its far side.
     outwards = np.maximum(outwards, np.roll(-outwards, 2))
-    pace = (end.box - sightings[1].box) / abs(end.index - sightings[1].index)
+    pace = (end.box - sightings[1].box) / abs(end.moment - sightings[1].moment)
     beyond = boxes.union([end.box + (end.box - inner.box) / 2, end.box + 2 * pace])
     if not ((np.concatenate([beyond[:2], 1 - beyond[2:]]) < EDGE) & (outwards > EDGE)).any():
         return False
@@ -47,4 +47,4 @@ def _passes(seen: Watch, track: Track, sightings: list[Sighting], absent: int) -
             box = other.box_at(absent)
             if boxes.shared(box, end.box) > 0.3 * boxes.area(end.box) and other.colours() @ end.colours > 0.8:
                 return False
-    return seen.differs(end.box, end.index, absent) > GONE
+    return seen.differs(end.box, end.moment, absent) > GONE

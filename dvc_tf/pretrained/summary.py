@@ -48,9 +48,7 @@ def _key(text: str) -> tuple[str, ...]:
 
 def _main_clause(sentence: str) -> str:
     """Without a closing ", with ..." or ", doing ...", which the rest does not depend on."""
-    head = re.split(
-        r", (?=with |and someone |\w+ing\b)(?=[^,]*(?:, (?:with|and someone) [^,]*)?$)", sentence
-    )[0]
+    head = re.sub(r", (with |\w+ing\b)[^,]*$", "", sentence)
     return f"{head}." if head != sentence and len(head.split()) >= LEAST_CLAUSE_WORDS else sentence
 
 

@@ -18,9 +18,9 @@ LEAST_FIT = 0.5
 
 
 class Sighting(NamedTuple):
-    """`index` is the moment's. `colours` is of unit length; `hidden` is the share that others cover."""
+    """`colours` is of unit length; `hidden` is the share that others cover."""
 
-    index: int
+    moment: int
     box: np.ndarray
     score: float
     colours: np.ndarray
@@ -34,7 +34,7 @@ class Track:
     """The first moment after the last sighting at which the detector looked."""
 
     def box_at(self, index: int) -> np.ndarray:
-        indexes = [sighting.index for sighting in self.sightings]
+        indexes = [sighting.moment for sighting in self.sightings]
         edges = np.transpose([sighting.box for sighting in self.sightings])
         return np.array([np.interp(index, indexes, edge) for edge in edges])
 

@@ -49,7 +49,7 @@ class Watch:
 
     def present(self, track: Track) -> range:
         """Nothing moves before the detector's first look, so whoever it finds was there from the start."""
-        first = track.sightings[0].index
+        first = track.sightings[0].moment
         start = 0 if first == next(iter(self.found)) else first
         return range(start, len(self.times) if track.gone is None else track.gone)
 
@@ -111,7 +111,7 @@ def runs(flags: np.ndarray, gap: int = 1) -> list[tuple[int, int]]:
 
 
 def bursts(changed: np.ndarray) -> list[tuple[int, int]]:
-    return runs(changed.any((1, 2)), REST)
+    return runs(changed.max((1, 2)) > 0, REST)
 
 
 def path_of(changed: np.ndarray) -> np.ndarray:
@@ -166,7 +166,8 @@ def _is_noise(changed: np.ndarray) -> bool:
 
 def _looks(changed: np.ndarray) -> list[int]:
     """The moments for the detector: around each burst, in its pauses, and as often as the picture changes."""
-    looks, shares = [], changed.mean((1, 2))
+    looks: list[int] = []
+    shares = changed.mean((1, 2))
     for low, high in bursts(changed):
         looks.append(max(low - 2, 0) // 2 * 2 if not looks else low // 2 * 2)
         for index in range(looks[-1] + 2, high, 2):
@@ -191,6 +192,6 @@ def _detect(frame: np.ndarray, changed: np.ndarray, detect: Detect) -> list[Dete
 
 def _is_alive(seen: Watch, track: Track) -> bool:
     """The detector also finds people in posters, coats and shelves. Those do not move."""
-    moves = [seen.change_in(one.box, one.index) / max(boxes.area(one.box), 1e-9) for one in track.sightings]
+    moves = [seen.change_in(one.box, one.moment) / max(boxes.area(one.box), 1e-9) for one in track.sightings]
     moving = [one.score for one, share in zip(track.sightings, moves, strict=True) if share > 0.02]
     return len(moving) >= 2 or max(moving, default=0) >= SURE

@@ -48,6 +48,9 @@ PLACES = {
     **{place: place.split()[0] for place in _PLACES.split(",")},
     "shop": "shop store shopping supermarket market grocery clothing retail",
 }
+DRIVEN_IN = ("garage", "workshop", "warehouse", "garden", "forest", "field", "street", "parking lot")
+TRAFFIC = ("car", "truck", "bus")
+"""From above, shelves pass for these, so they count only where one may stand."""
 GENDER = Question("Is this a man or a woman?", "This is a")
 WHO = {
     "man": ("a photo of a man", "a man"),
@@ -80,10 +83,11 @@ REMEMBERED_PEOPLE = 32
 
 @dataclass
 class Acquaintance:
-    track: float
-    colours: np.ndarray
-    who: Evidence | None = None
-    top: Evidence | None = None
+    figure: Figure | None
+    """Someone whom the detector has missed cannot be known again."""
+    who: Evidence | None
+    top: Evidence | None
+    in_view: bool
 
 
 @dataclass
@@ -134,15 +138,7 @@ class Witness:
         looks = self._shares(rows, WHO)
         if looks["hand"] > SURE_WHO:
             return None
-        who = self._who(looks, close_up)
-        person = facts.person and _recognised(memory, facts.person, frames[0], who, alone=not facts.others)
-        known = person is not None and not facts.arrives  # Who comes in may be another in like clothes.
-        person = person or _met(memory, facts.person)
-        person.who = person.who or _likeliest(who, SURE_WHO)
-        if person.top is None:
-            person.top = clothes.colour(
-                self._chances(close_up, COLOUR, COLOURS), frames[0], facts.views[0].box
-            )
+        person, known = self._meet(facts, frames[0], close_up, self._who(looks, close_up), memory)
         question = ACTION._replace(text=f"{hint}{ACTION.text}")
         glance = self._glance(close_up, frames[0], facts.views[0].box, question)
         posture = _posture(
@@ -156,9 +152,27 @@ class Witness:
         landmarks = glance.landmarks
         if memory.place and memory.place.sentence == "shop":  # From above, a counter passes for these.
             landmarks["counter"] += sum(landmarks.pop(name) for name in ("table", "desk", "computer"))
+        if memory.place and memory.place.sentence not in DRIVEN_IN:
+            landmarks = {name: chance for name, chance in landmarks.items() if name not in TRAFFIC}
         return Account(
             person.who, person.top, known, posture, _likeliest(landmarks, SURE_LANDMARK), action, place
         )
+
+    def _meet(
+        self, facts: Facts, frame: np.ndarray, close_up: np.ndarray, who: Mapping[str, float], memory: Memory
+    ) -> tuple[Acquaintance, bool]:
+        """The person, and whether they were there before. Who comes in may be another in like clothes."""
+        top = clothes.colour(self._chances(close_up, COLOUR, COLOURS), frame, facts.views[0].box)
+        stranger = Acquaintance(facts.person, _likeliest(who, SURE_WHO), top, not facts.leaves)
+        person = _recognised(memory, stranger, frame, who, alone=not facts.others)
+        if person is None:
+            memory.people = [*memory.people[-REMEMBERED_PEOPLE:], stranger]
+            return stranger, False
+        # In company, a track may break off and begin again at the picture's edge.
+        known = not facts.arrives or (person.in_view and facts.others > 0)
+        person.figure, person.in_view = stranger.figure, stranger.in_view
+        person.who, person.top = person.who or stranger.who, person.top or stranger.top
+        return person, known
 
     def _who(self, looks: Mapping[str, float], close_up: np.ndarray) -> dict[str, float]:
         """The chances of "man" and "woman". They are even unless both models lean the same way."""
@@ -261,27 +275,21 @@ def _posture(shares: Mapping[str, float], verb: str, body: np.ndarray) -> Eviden
 
 
 def _recognised(
-    memory: Memory, figure: Figure, frame: np.ndarray, who: Mapping[str, float], alone: bool
+    memory: Memory, seen: Acquaintance, frame: np.ndarray, who: Mapping[str, float], alone: bool
 ) -> Acquaintance | None:
     """Someone met on the same track or in the same colours. A track strays only in company."""
-
-    def likeness(person: Acquaintance) -> float:
-        return float(person.colours @ figure.colours) + SAME_TRACK * (person.track == figure.track)
-
-    for person in sorted(memory.people, key=likeness, reverse=True):
-        if likeness(person) < SAME_COLOURS:
+    if (figure := seen.figure) is None:
+        return None
+    alike = [
+        (float(met.figure.colours @ figure.colours), met.figure.track == figure.track, met)
+        for met in memory.people
+        if met.figure
+    ]
+    for cosine, same_track, met in sorted(alike, key=lambda entry: -entry[0] - SAME_TRACK * entry[1]):
+        if cosine + SAME_TRACK * same_track < SAME_COLOURS:
             break
-        dressed_alike = not person.top or clothes.may_wear(person.top.sentence, frame, figure.box)
-        looks_alike = not person.who or who[person.who.sentence] >= 0.3
-        if looks_alike and (dressed_alike or (alone and person.track == figure.track)):
-            person.track, person.colours = figure.track, figure.colours
-            return person
+        if met.who and who[met.who.sentence] < 0.3:
+            continue
+        if (alone and same_track) or not met.top or clothes.may_be(met.top, seen.top, frame, figure.box):
+            return met
     return None
-
-
-def _met(memory: Memory, figure: Figure | None) -> Acquaintance:
-    """Someone whom the detector has missed cannot be known again."""
-    if figure is None:
-        return Acquaintance(-1, np.zeros(0))
-    memory.people = [*memory.people[-REMEMBERED_PEOPLE:], Acquaintance(figure.track, figure.colours)]
-    return memory.people[-1]

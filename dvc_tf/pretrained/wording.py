@@ -32,7 +32,8 @@ _PERSON = {word: kind for kind, words in _PEOPLE.items() for word in words.split
 _ROLES = (
     "adult athlete chef cook couple crowd customer cyclist dancer doctor driver employee female figure human "
     "individual male pedestrian player presenter reporter shopper singer soldier speaker student teacher "
-    "teenager visitor worker"
+    "teenager visitor worker artist farmer fisherman friend guest gymnast officer passenger rider runner "
+    "skier swimmer tourist"
 )
 HUMANS = frozenset(
     [*_PERSON, *_ROLES.split(), *(f"{role}s" for role in _ROLES.split()), "someone", "somebody", "he", "she"]

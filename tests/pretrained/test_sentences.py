@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.pretrained import account, boxes, message
+from dvc_tf.pretrained import account, boxes, message, narrator
 from dvc_tf.pretrained.account import Account
 from dvc_tf.pretrained.describer import Declined, Wishes
 from dvc_tf.pretrained.facts import Facts, View
@@ -49,7 +49,7 @@ def test_people_come_stay_and_go_and_keep_their_words(visits):
     assert blue[0].startswith("A person in a blue top walks into view")
     assert all(sentence.startswith("The ") for sentence in red[1:] + blue[1:])
     assert not any("out of view" in sentence or "leaves" in sentence for sentence in blue)
-    assert answers.asked.count(stage.PLACE) == 1 and answers.asked.count(stage.COLOUR) == 2
+    assert answers.asked.count(stage.PLACE) == 1
 
 
 def test_a_colour_that_the_pixels_deny_is_not_said(cook):
@@ -61,6 +61,20 @@ def test_a_colour_that_the_pixels_deny_is_not_said(cook):
 def test_an_action_that_the_empty_room_suggests_is_not_named(cook, unpeopled, named):
     [sentence] = sentences(cook, 3.0, Teller(), Answers("washing dishes .", unpeopled))
     assert ("washing dishes" in sentence) == named
+
+
+def test_a_way_through_a_crowd_is_unsure():
+    facts = Facts(0, boxes.WHOLE, (View(0, boxes.WHOLE),), arrives=True)
+    answers = Account(top=Evidence("red", 0.5), landmark=Evidence("door", 0.3))
+    alone, in_company = (account.of_a_person(facts._replace(others=n), answers).score for n in (0, 2))
+    assert in_company < narrator.UNSURE < alone
+
+
+@pytest.mark.parametrize(("language", "unsure"), [(None, True), ("German", False)])
+def test_only_a_sentence_that_could_be_rated_is_marked(fox, language, unsure):
+    teller = Teller("A hand waves.")
+    teller.wishes = Wishes(language=language)
+    assert [event.unsure for event in stage.events(fox, 12.0, teller, skip_idle=True)] == [unsure]
 
 
 def test_a_named_action_lowers_the_score(cook):

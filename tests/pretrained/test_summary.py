@@ -55,7 +55,7 @@ SENTENCES = st.builds(
     st.sampled_from(["A", "The"]),
     st.sampled_from(["man in a red top", "woman in a blue top", "dog", "犬"]),
     st.sampled_from(["walks into view", "stays at a door", "sits at a desk"]),
-    st.sampled_from(["", ", cooking", ", and someone else leaves"]),
+    st.sampled_from(["", ", cooking", ", with a cup"]),
 )
 
 
