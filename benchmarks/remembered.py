@@ -50,7 +50,7 @@ class Remembered:
             return map(row, frames)
 
         questioner: Any = Questioner(SmolVlm(find_checkpoint(local.DEFAULT_MODEL)))
-        for method in ("choose", "finish", "chance"):
+        for method in ("choose", "finish", "next_words"):
             setattr(questioner, method, self.keep(method, getattr(questioner, method)))
         encode_text = self.keep("encode_text", real.encode_text)
         describer = _Describer(self.keep("describe", real.describer.describe))

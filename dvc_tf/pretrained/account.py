@@ -110,7 +110,8 @@ def _deeds(facts: Facts, account: Account) -> list[str]:
         at_rest = facts.stays or not facts.steady or posture == "sitting" or (posture and facts.halt)
         return [f"{stance if at_rest else 'moves about'} {where}"]
 
-    goes = "moves" if account.action or posture == "sitting" or landmark in VEHICLES else "walks"
+    on_foot = not (account.action or posture == "sitting" or landmark in VEHICLES)
+    goes = "walks" if on_foot and facts.strides else "moves"
     goes_on = f"{goes} {'out of view ' if facts.leaves else ''}{facts.way}".rstrip()
     if not facts.halt:
         past = f" past {landmark}" if landmark else ""

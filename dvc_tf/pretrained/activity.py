@@ -51,11 +51,11 @@ def _visits(seen: Watch, active: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _places(seen: Watch) -> np.ndarray:
-    """[T, rows, columns]: how many people's boxes cover each cell."""
+    """[T, rows, columns]: 1 where somebody's box covers the cell."""
     places = np.zeros_like(seen.changed)
     for track in seen.people:
         for index in seen.present(track):
-            boxes.cut(places[index], track.box_at(index))[:] += 1
+            boxes.cut(places[index], track.box_at(index))[:] = 1
     return places
 
 

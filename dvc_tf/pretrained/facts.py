@@ -12,6 +12,8 @@ from dvc_tf.pretrained.watch import Watch
 
 STEP = 0.6
 """Someone has gone elsewhere after this many times the side of a square of their size."""
+SHIFT = 0.15
+"""Someone near the camera has moved aside after this share of the picture."""
 HALT = 5
 """Someone has stopped who is in one place in this many frames."""
 BENDS = 0.28
@@ -53,6 +55,8 @@ class Facts(NamedTuple):
     leaves: bool = False
     way: str = ""
     """Such as "to the left", if it went anywhere."""
+    strides: bool = True
+    """False if that way is too short to tell a walk from a lean."""
     halt: str = ""
     """Whether it stands still in the first view: at the "start" of its way, or "later"."""
     stays: bool = False
@@ -143,7 +147,7 @@ def _of_a_person(facts: Facts, seen: Watch, track: Track, low: int, high: int) -
     way = ""
     if min(seen.differs(box, moments[0], moments[-1]) for box in path[[0, -1]]) < GONE:
         gone = np.zeros(2)  # The track has leapt to someone who was there all along.
-    if abs(gone[0]) >= STEP and abs(gone[0]) >= abs(gone[1]):
+    if abs(gone[0]) >= min(STEP, SHIFT / body) and abs(gone[0]) >= abs(gone[1]):
         way = "to the right" if gone[0] > 0 else "to the left"
     elif np.linalg.norm(gone) >= STEP and gone[1] * growth > 0 and not (facts.arrives or facts.leaves):
         way = "towards the camera" if growth > 0 else "away from the camera"
@@ -152,7 +156,8 @@ def _of_a_person(facts: Facts, seen: Watch, track: Track, low: int, high: int) -
     halt = "" if not halts(shown[0]) else "start" if at_start else "later"
     alone = not (way or facts.arrives or facts.leaves or facts.others)
     pose = _pose([one.box for one in inside]) if alone else ""
-    return facts._replace(way=way, stays=bool(stays), halt=halt, pose=pose)
+    strides = bool(np.linalg.norm(gone) >= STEP) or facts.arrives or facts.leaves
+    return facts._replace(way=way, strides=strides, stays=bool(stays), halt=halt, pose=pose)
 
 
 def _pose(seen: list[np.ndarray]) -> str:

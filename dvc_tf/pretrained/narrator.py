@@ -97,7 +97,8 @@ class Narrator:
                 return measured
             mover = None if somebody or not facts.steady else asked.mover(close_up)
             if mover and mover.sentence == "person":
-                mover, somebody = None, self._shows_somebody(close_up)
+                likely = facts.peopled and mover.weight >= account.NAMED
+                mover, somebody = None, likely or self._shows_somebody(close_up)
             if somebody:
                 hint = "".join(f"{line}\n" for line in wording.background(self._wishes.context, heard))
                 if answers := asked.account(facts, frames, close_up, self._memory, hint):

@@ -1,13 +1,16 @@
-"""Short questions to SmolVLM about one picture. Its answers come with their chances."""
+"""Short questions about one picture, to the describer and to the encoder. Answers come with their chances."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dvc_tf.hub.smolvlm import PICTURE, Cache, SmolVlm
 from dvc_tf.pretrained.local import ANSWER, AROUND, END, plain_tokens
+from dvc_tf.timeline import Evidence
+from dvc_tf.video.encoders import Encode, EncodeText
 
 MAX_TOKENS = 8
 
@@ -49,11 +52,11 @@ class Questioner:
             words.append((piece.strip(), chance))
         return words
 
-    def chance(self, picture: np.ndarray, question: Question, text: str) -> float:
-        """The chance that the answer goes on with `text`."""
-        answer = self._model.encode(f" {text}")
-        log_probs, _ = self._read(self._tokens(question) + answer[:-1], self._look(picture), len(answer))
-        return math.exp(log_probs[np.arange(len(answer)), answer].sum())
+    def next_words(self, picture: np.ndarray, question: Question, count: int) -> list[Evidence]:
+        """The likeliest tokens with which the answer goes on, each with its chance."""
+        [log_probs], _ = self._read(self._tokens(question), self._look(picture))
+        tokens = np.argsort(-log_probs)[:count].tolist()
+        return [Evidence(self._model.decode([token]).strip(), math.exp(log_probs[token])) for token in tokens]
 
     def _tokens(self, question: Question) -> list[int]:
         return plain_tokens(self._model, question.text) + self._model.encode(f"{ANSWER} {question.opening}")
@@ -68,7 +71,30 @@ class Questioner:
             self._seen = picture, cache
         return cache
 
-    def _read(self, tokens: Sequence[int], cache: Cache, last: int = 1) -> tuple[np.ndarray, Cache]:
+    def _read(self, tokens: Sequence[int], cache: Cache) -> tuple[np.ndarray, Cache]:
         before, size = cache[0].shape[1], len(tokens)
         visible = np.tri(size, before + size, before, dtype=bool)
-        return self._model.read(tokens, range(before, before + size), visible, cache, last=last)
+        return self._model.read(tokens, range(before, before + size), visible, cache)
+
+
+class Likeness:
+    """A picture-and-text encoder's choice among descriptions."""
+
+    def __init__(self, encode: Encode, encode_text: EncodeText) -> None:
+        self._encode, self._meaning = encode, functools.lru_cache(256)(encode_text)
+
+    def rows(self, pictures: Iterable[np.ndarray]) -> np.ndarray:
+        return _unit(np.array(list(self._encode(pictures))))
+
+    def shares(self, rows: np.ndarray, options: Mapping[str, Sequence[str]]) -> dict[str, float]:
+        """Averaged over the `rows` of some views. Each option has several wordings."""
+        meanings = np.array(
+            [np.mean([self._meaning(text) for text in texts], 0) for texts in options.values()]
+        )
+        logits = 100 * rows @ _unit(meanings).T
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return dict(zip(options, (odds / odds.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -18,8 +18,13 @@ SCRAP = 4
 """Fewer frames make no event of their own, so they stay with the take beside them."""
 MUCH, NEARLY_ALL = 0.5, 0.8
 """Shares of the picture's pattern that a frame loses."""
-ALIKE_AT_A_JOLT, ALIKE_IN_A_RUSH = 0.8, 0.5
-"""Cosines between the rows of two frames that share little pattern. Below these there is a cut."""
+ALIKE_AT_REST, ALIKE_IN_HAND, ALIKE_IN_A_RUSH = 0.8, 0.5, 0.35
+"""Cosines between the rows of two frames that share little pattern. Below these there is a cut.
+
+A camera at rest has no other cause to lose its picture. One in hand jerks, and a swift pan loses every frame.
+"""
+AT_REST = 0.005
+"""The most by which a camera at rest moves the picture in a frame."""
 
 
 class Stretch(NamedTuple):
@@ -72,17 +77,25 @@ def _with_cuts(frames: Iterable[tuple[float, np.ndarray]], encode: Encode) -> It
     """Each moment, and whether a cut comes before it. A swift pan also loses the picture's pattern."""
     watched, kept = itertools.tee(frames)
     pairs = itertools.pairwise(itertools.chain(motion.watch(watched), [None]))
-    lost_before, frame_before, row_before = 0.0, np.zeros(0), None
+    before, frame_before, row_before = None, np.zeros(0), None
     for (moment, following), (_, frame) in zip(pairs, kept, strict=True):
         assert moment is not None
-        around = max(lost_before, following.lost if following else 0.0)
+        neighbours = [other for other in (before, following) if other is not None]
+        around = max((other.lost for other in neighbours), default=0.0)
         cut, row = moment.lost >= MUCH and around == 0, None  # One slide follows another.
         if not cut and moment.lost >= (MUCH if around < 0.1 else NEARLY_ALL):  # A banner outlasts a cut.
             row = _row(encode, frame)
             row_before = _row(encode, frame_before) if row_before is None else row_before
-            cut = row @ row_before < (ALIKE_AT_A_JOLT if around < MUCH else ALIKE_IN_A_RUSH)
+            cut = row @ row_before < _least_alike(neighbours)
         yield moment, cut
-        lost_before, frame_before, row_before = moment.lost, frame, row
+        before, frame_before, row_before = moment, frame, row
+
+
+def _least_alike(neighbours: list[Moment]) -> float:
+    if all(other.lost >= MUCH for other in neighbours):
+        return ALIKE_IN_A_RUSH
+    at_rest = all(other.lost < MUCH and np.abs(other.pan).max() < AT_REST for other in neighbours)
+    return ALIKE_AT_REST if at_rest else ALIKE_IN_HAND
 
 
 def _row(encode: Encode, frame: np.ndarray) -> np.ndarray:

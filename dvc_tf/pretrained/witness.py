@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from dvc_tf.pretrained import boxes, clothes, wording
+from dvc_tf.pretrained import actions, boxes, clothes
 from dvc_tf.pretrained.account import Account
 from dvc_tf.pretrained.facts import Facts, Figure
-from dvc_tf.pretrained.questions import Question, Questioner
+from dvc_tf.pretrained.questions import Likeness, Question, Questioner
 from dvc_tf.timeline import Evidence
 from dvc_tf.video.encoders import Encode, EncodeText
 
@@ -27,13 +26,11 @@ COLOURS = {name: name for name in clothes.COLOURS} | {"grey": "grey gray"}
 NEXT_TO = Question("What is the person next to?", "The person is next to a")
 IN_FRONT_OF = Question("What is the person in front of?", "The person is in front of a")
 LANDMARKS = _options(
-    "counter display glass kitchen, shelf shelves rack, table, desk, door doorway, window, sink, stove, bed, "
+    "counter display glass, shelf shelves rack, table, desk, door doorway, window, sink, stove, bed, "
     "refrigerator fridge, sofa couch, closet, mirror, cabinet, computer laptop, television TV, bench, "
     "staircase stair, car, truck, bus, bicycle bike, machine, fence, tree, dog, horse"
 )
-ACTION = Question("What is the person doing? Answer briefly.", "The person is")
-NO_DEEDS = ("standing", "sitting", "walking", "wearing", "shopping", "putting")
-WHERE = ("in", "on", "at", "from", "with", "near", "next", "by", "into", "down", "through")
+SURFACES = ("counter", "table", "desk")
 MOVER = Question("What is in the middle of the picture?", "There is a")
 MOVERS = _options(
     "person man woman boy girl child, hand, dog, cat, bird, deer, fox, horse, cow, sheep, bear, rabbit, "
@@ -48,9 +45,6 @@ PLACES = {
     **{place: place.split()[0] for place in _PLACES.split(",")},
     "shop": "shop store shopping supermarket market grocery clothing retail",
 }
-DRIVEN_IN = ("garage", "workshop", "warehouse", "garden", "forest", "field", "street", "parking lot")
-TRAFFIC = ("car", "truck", "bus")
-"""From above, shelves pass for these, so they count only where one may stand."""
 GENDER = Question("Is this a man or a woman?", "This is a")
 WHO = {
     "man": ("a photo of a man", "a man"),
@@ -65,16 +59,16 @@ POSTURES = {
 
 SURE_WHO, SURE_POSTURE = 0.85, 0.7
 """Shares among the options."""
-SURE_LANDMARK, SURE_PLACE, SURE_MOVER, SURE_ACTION = 0.15, 0.25, 0.15, 0.12
+SURE_LANDMARK, SURE_SURFACE, SURE_PLACE, SURE_MOVER = 0.28, 0.18, 0.25, 0.15
 """Chances among all that the model could say."""
-OWED_TO_THE_PERSON = 3.0
-"""An action must be this many times likelier than with the person painted out. Else the room suggested it."""
 LEANS_TO_MEN = 2.0
 """The describer's odds for "man" where it cannot tell."""
-UPRIGHT = 1.9
+UPRIGHT = 2.3
 """Someone stands who is this many times as tall as wide."""
-NEAR = 0.5
-"""Someone alone, of this share of the picture's height, is worth a second look for an action."""
+NEAR, PLAIN = 0.4, 0.3
+"""An action is sought for someone alone of this share of the picture's height, or a verb of this chance."""
+UNDECIDED = Evidence("person", 1.0)
+"""Someone who has passed for a man and for a woman."""
 PLACE_TRIES = 3
 SAME_COLOURS, SAME_TRACK = 0.85, 0.5
 """The least cosine between one person's colours, and how much less will do on one track."""
@@ -96,35 +90,13 @@ class Memory:
 
     place: Evidence | None = None
     asked: int = 0
+    surface: str = ""
     people: list[Acquaintance] = field(default_factory=list)
-
-
-class _Glance(NamedTuple):
-    """The answers about one view of a person."""
-
-    close_up: np.ndarray
-    frame: np.ndarray
-    box: np.ndarray
-    landmarks: dict[str, float]
-    verb: str
-    deed: Evidence | None
-
-    @property
-    def sure(self) -> bool:
-        return self.deed is not None and self.deed.weight >= SURE_ACTION
-
-    @property
-    def anchored(self) -> bool:
-        landmark = _likeliest(self.landmarks, SURE_LANDMARK)
-        if self.deed is None or landmark is None:
-            return False
-        return self.deed.sentence.split()[-1] in LANDMARKS[landmark.sentence].split()
 
 
 class Witness:
     def __init__(self, questioner: Questioner, encode: Encode, encode_text: EncodeText) -> None:
-        self._ask, self._encode, self._encode_text = questioner, encode, encode_text
-        self._meanings: dict[str, np.ndarray] = {}
+        self._ask, self._likeness = questioner, Likeness(encode, encode_text)
 
     def mover(self, close_up: np.ndarray) -> Evidence | None:
         """What moves, where no track tells: such as "person", "hand", "dog" or "car"."""
@@ -134,29 +106,29 @@ class Witness:
         self, facts: Facts, frames: Sequence[np.ndarray], close_up: np.ndarray, memory: Memory, hint: str
     ) -> Account | None:
         """`frames` are those of the views. `hint` is from the user and the speech. None for mere hands."""
-        rows = np.array(list(self._encode(map(_alone, frames, (view.box for view in facts.views)))))
-        looks = self._shares(rows, WHO)
+        rows = self._likeness.rows(map(_alone, frames, (view.box for view in facts.views)))
+        looks = self._likeness.shares(rows, WHO)
         if looks["hand"] > SURE_WHO:
             return None
         person, known = self._meet(facts, frames[0], close_up, self._who(looks, close_up), memory)
-        question = ACTION._replace(text=f"{hint}{ACTION.text}")
-        glance = self._glance(close_up, frames[0], facts.views[0].box, question)
-        posture = _posture(
-            self._shares(rows, POSTURES), glance.verb, boxes.cut(frames[0], facts.views[0].box)
-        )
-        action = self._action(glance, facts, frames, question) if facts.person else None
+        landmarks = self._landmarks(close_up)
+        question = actions.QUESTION._replace(text=f"{hint}{actions.QUESTION.text}")
+        verb, chance = next(iter(actions.verbs(self._ask, close_up, question)), ("", 0.0))
+        body = boxes.cut(frames[0], facts.views[0].box)
+        posture = _posture(self._likeness.shares(rows, POSTURES), verb, body, alone=not facts.others)
+        near = not facts.others and len(body) >= NEAR * len(frames[0])
+        action = None
+        if facts.person and (near or chance >= PLAIN):
+            action = self._action(close_up, question, landmarks)
+        if facts.person and near and not action and len(frames) > 1:
+            second = crop(frames[1], facts.views[1].box)
+            action = self._action(second, question, self._landmarks(second))
         place = None
         if memory.place is None and memory.asked < PLACE_TRIES:
             place = memory.place = _likeliest(self._chances(frames[0], PLACE, PLACES), SURE_PLACE)
             memory.asked += 1
-        landmarks = glance.landmarks
-        if memory.place and memory.place.sentence == "shop":  # From above, a counter passes for these.
-            landmarks["counter"] += sum(landmarks.pop(name) for name in ("table", "desk", "computer"))
-        if memory.place and memory.place.sentence not in DRIVEN_IN:
-            landmarks = {name: chance for name, chance in landmarks.items() if name not in TRAFFIC}
-        return Account(
-            person.who, person.top, known, posture, _likeliest(landmarks, SURE_LANDMARK), action, place
-        )
+        landmark = _landmark(landmarks, memory)
+        return Account(person.who, person.top, known, posture, landmark, action, place)
 
     def _meet(
         self, facts: Facts, frame: np.ndarray, close_up: np.ndarray, who: Mapping[str, float], memory: Memory
@@ -171,7 +143,10 @@ class Witness:
         # In company, a track may break off and begin again at the picture's edge.
         known = not facts.arrives or (person.in_view and facts.others > 0)
         person.figure, person.in_view = stranger.figure, stranger.in_view
-        person.who, person.top = person.who or stranger.who, person.top or stranger.top
+        person.top = person.top or stranger.top
+        if person.who and stranger.who and person.who.sentence != stranger.who.sentence:
+            person.who = UNDECIDED
+        person.who = person.who or stranger.who
         return person, known
 
     def _who(self, looks: Mapping[str, float], close_up: np.ndarray) -> dict[str, float]:
@@ -181,66 +156,24 @@ class Witness:
         odds = seen * said**2 if (seen > 1) == (said > 1) and looks["child"] < 0.6 else 1.0
         return {"man": odds / (1 + odds), "woman": 1 / (1 + odds)}
 
-    def _glance(
-        self, close_up: np.ndarray, frame: np.ndarray, box: np.ndarray, question: Question
-    ) -> _Glance:
-        landmarks = self._chances(close_up, IN_FRONT_OF, LANDMARKS)
-        if max(landmarks.values()) < SURE_LANDMARK:
-            beside = self._chances(close_up, NEXT_TO, LANDMARKS)
-            landmarks = {name: max(chance, beside[name]) for name, chance in landmarks.items()}
-        said = self._ask.finish(close_up, question, SURE_ACTION / 4)
-        return _Glance(close_up, frame, box, landmarks, said[0][0] if said else "", _deed(said))
+    def _landmarks(self, close_up: np.ndarray) -> dict[str, float]:
+        ahead = self._chances(close_up, IN_FRONT_OF, LANDMARKS)
+        if max(ahead.values()) >= SURE_LANDMARK:
+            return ahead
+        beside = self._chances(close_up, NEXT_TO, LANDMARKS)
+        return {name: max(chance, beside[name]) for name, chance in ahead.items()}
 
     def _action(
-        self, first: _Glance, facts: Facts, frames: Sequence[np.ndarray], question: Question
+        self, close_up: np.ndarray, question: Question, landmarks: Mapping[str, float]
     ) -> Evidence | None:
-        """One done to the thing that the person is at, or one that is in two views and owed to them."""
-        if first.anchored:
-            return first.deed
-        near = not facts.others and boxes.size(first.box)[1] >= NEAR
-        if len(frames) < 2 or not (near or first.sure):
-            return None
-        box = facts.views[1].box
-        second = self._glance(crop(frames[1], box), frames[1], box, question)
-        if second.anchored:
-            return second.deed
-        for one, other in ((first, second), (second, first)):
-            if one.deed and one.sure:
-                text, chance = one.deed
-                if self._ask.chance(other.close_up, question, text) < SURE_ACTION / 2:
-                    continue
-                empty = one.frame.copy()
-                boxes.cut(empty, one.box)[:] = np.median(one.close_up, (0, 1))
-                if chance >= OWED_TO_THE_PERSON * self._ask.chance(crop(empty, one.box), question, text):
-                    return one.deed
-        return None
+        landmark = _likeliest(landmarks, SURE_LANDMARK)
+        words = LANDMARKS[landmark.sentence].split() if landmark else []
+        return actions.agreed(self._ask, self._likeness, close_up, question, words)
 
     def _chances(self, picture: np.ndarray, question: Question, options: Options) -> dict[str, float]:
         words = [word for entry in options.values() for word in entry.split()]
         chances = dict(zip(words, self._ask.choose(picture, question, words).tolist(), strict=True))
         return {name: sum(chances[word] for word in entry.split()) for name, entry in options.items()}
-
-    def _shares(self, rows: np.ndarray, options: Mapping[str, Sequence[str]]) -> dict[str, float]:
-        """The encoder's choice, averaged over some views."""
-        for text in {text for texts in options.values() for text in texts} - set(self._meanings):
-            self._meanings[text] = self._encode_text(text)
-        meanings = np.array(
-            [np.mean([self._meanings[text] for text in texts], 0) for texts in options.values()]
-        )
-        logits = 100 * _unit(rows) @ _unit(meanings).T
-        odds = np.exp(logits - logits.max(1, keepdims=True))
-        return dict(zip(options, (odds / odds.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
-
-
-def _deed(said: list[tuple[str, float]]) -> Evidence | None:
-    """A verb and its object. Where someone is, and that they stand, sit or walk, is known better."""
-    words = [word for word, _ in said]
-    if not words or not words[0].endswith("ing") or words[0] in NO_DEEDS:
-        return None
-    ends = [i for i, word in enumerate(words) if word in (".", "and", "while") or (i > 1 and word in WHERE)]
-    if not ends or words[ends[0] - 1] in (*wording.LINK_WORDS, "something", "camera"):
-        return None
-    return Evidence(" ".join(words[: ends[0]]), said[ends[0] - 1][1])
 
 
 def crop(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -257,19 +190,31 @@ def _alone(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
     )
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-
-
 def _likeliest(chances: Mapping[str, float], least: float) -> Evidence | None:
     name = max(chances, key=chances.__getitem__, default="")
     return Evidence(name, chances[name]) if name and chances[name] >= least else None
 
 
-def _posture(shares: Mapping[str, float], verb: str, body: np.ndarray) -> Evidence | None:
-    """Both models take people who lean on a counter for sitting, but seldom the same ones."""
+def _landmark(chances: Mapping[str, float], memory: Memory) -> Evidence | None:
+    """The model spreads its answer over the words for one surface, so they count together."""
+    found = _likeliest(
+        {name: chance for name, chance in chances.items() if name not in SURFACES}, SURE_LANDMARK
+    )
+    surface = sum(chances[name] for name in SURFACES)
+    if memory.place and memory.place.sentence == "shop":
+        memory.surface = "counter"
+        if found and found.sentence == "computer":  # From above, a glass counter passes for one.
+            found, surface = None, surface + found.weight
+    if found or surface < SURE_SURFACE:
+        return found
+    memory.surface = memory.surface or max(SURFACES, key=chances.__getitem__)
+    return Evidence(memory.surface, surface)
+
+
+def _posture(shares: Mapping[str, float], verb: str, body: np.ndarray, alone: bool) -> Evidence | None:
+    """Both models take people who lean on a counter, or are half hidden by others, for sitting."""
     if verb == "sitting":
-        return Evidence("sitting", shares["sitting"]) if shares["sitting"] >= 0.5 else None
+        return Evidence("sitting", shares["sitting"]) if alone and shares["sitting"] >= 0.5 else None
     standing = max(shares["standing"], SURE_POSTURE if body.shape[0] >= UPRIGHT * body.shape[1] else 0)
     return Evidence("standing", standing) if standing >= SURE_POSTURE else None
 
@@ -288,8 +233,8 @@ def _recognised(
     for cosine, same_track, met in sorted(alike, key=lambda entry: -entry[0] - SAME_TRACK * entry[1]):
         if cosine + SAME_TRACK * same_track < SAME_COLOURS:
             break
-        if met.who and who[met.who.sentence] < 0.3:
-            continue
-        if (alone and same_track) or not met.top or clothes.may_be(met.top, seen.top, frame, figure.box):
+        looks_alike = not met.who or who.get(met.who.sentence, 1) >= 0.3
+        dressed_alike = not met.top or clothes.may_be(met.top, seen.top, frame, figure.box)
+        if (alone and same_track) or (looks_alike and dressed_alike):
             return met
     return None

@@ -9,6 +9,7 @@ from dvc_tf.pretrained.captioner import VideoCaptioner
 from dvc_tf.pretrained.describer import Wishes
 from dvc_tf.pretrained.narrator import Models
 from dvc_tf.pretrained.witness import COLOUR, IN_FRONT_OF, PLACE, Witness
+from dvc_tf.timeline import Evidence
 from tests.video import films
 
 RATE, WIDTH, HEIGHT = 4, 320, 180
@@ -61,7 +62,9 @@ def encode(frames):
 
 
 def encode_text(text):
-    return np.array([0.3, 0.95]) if "hand" not in text else np.array([0.0, 1.0])
+    """The encoder sees juggling in every picture, and no hand."""
+    cosine = 0.0 if "hand" in text else 0.4 if "juggling" in text else 0.3
+    return np.array([cosine, np.sqrt(1 - cosine**2)])
 
 
 class Teller:
@@ -78,16 +81,10 @@ class Teller:
 
 
 class Answers:
-    """Knows colours, a kitchen and a sink. Its `action` has the chance `unpeopled` with nobody there."""
+    """Knows colours, a kitchen and a sink."""
 
-    def __init__(self, action="standing .", unpeopled=0.0, mover=None, colour=None):
-        self.action, self.unpeopled, self.mover, self.colour, self.asked = (
-            action,
-            unpeopled,
-            mover,
-            colour,
-            [],
-        )
+    def __init__(self, action="standing .", mover=None, colour=None):
+        self.action, self.mover, self.colour, self.asked = action.split(), mover, colour, []
 
     def choose(self, picture, question, words):
         self.asked.append(question)
@@ -95,11 +92,11 @@ class Answers:
         answer = {COLOUR: colour, PLACE: "kitchen", IN_FRONT_OF: "sink"}.get(question, self.mover)
         return np.array([0.9 if word == answer else 0.001 for word in words])
 
-    def finish(self, picture, question, least):
-        return [(word, 0.5) for word in self.action.split()]
+    def next_words(self, picture, question, count):
+        return [Evidence(self.action[0], 0.5)]
 
-    def chance(self, picture, question, text):
-        return 0.5 if painted(picture, "red").any() else self.unpeopled
+    def finish(self, picture, question, least):
+        return [(word, 0.9) for word in self.action[1:]]
 
 
 def events(path, seconds, describer=None, answers=None, spans=None, detect=detect, **options):

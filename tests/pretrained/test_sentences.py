@@ -57,10 +57,13 @@ def test_a_colour_that_the_pixels_deny_is_not_said(cook):
     assert sentence.startswith("A person stands")
 
 
-@pytest.mark.parametrize(("unpeopled", "named"), [(0.01, True), (0.4, False)])
-def test_an_action_that_the_empty_room_suggests_is_not_named(cook, unpeopled, named):
-    [sentence] = sentences(cook, 3.0, Teller(), Answers("washing dishes .", unpeopled))
-    assert ("washing dishes" in sentence) == named
+@pytest.mark.parametrize(
+    ("answer", "ending"),
+    [("juggling balls in a room .", ", juggling balls."), ("washing dishes .", "kitchen.")],
+)
+def test_an_action_is_named_only_if_the_encoder_sees_it_too(cook, answer, ending):
+    [sentence] = sentences(cook, 3.0, Teller(), Answers(answer))
+    assert sentence.endswith(ending)
 
 
 def test_a_way_through_a_crowd_is_unsure():
@@ -79,7 +82,7 @@ def test_only_a_sentence_that_could_be_rated_is_marked(fox, language, unsure):
 
 def test_a_named_action_lowers_the_score(cook):
     [plain], [bold] = (
-        stage.events(cook, 3.0, answers=Answers(words)) for words in ("standing .", "cooking .")
+        stage.events(cook, 3.0, answers=Answers(words)) for words in ("standing .", "juggling .")
     )
     assert 0 < bold.score < plain.score < 1
 
