@@ -77,7 +77,7 @@ def measured(facts: Facts, mover: Evidence | None = None) -> Told:
     if not facts.steady:
         return Told("The whole picture moves.", probability(BASE))
     if facts.way:
-        deed = f"{'crosses the view' if facts.arrives else 'moves'} {facts.way}"
+        deed = f"{'crosses the view' if facts.through else 'moves'} {facts.way}"
         return Told(_sentence(f"{subject} {deed}"), probability(BASE))
     return Told(_sentence(f"{subject} moves {_side(facts)}"), probability(BASE))
 
@@ -107,7 +107,7 @@ def _deeds(facts: Facts, account: Account) -> list[str]:
             and account.action.sentence.endswith(account.landmark.sentence)
         ):
             return [f"is {account.action.sentence}"]
-        at_rest = facts.stays or not facts.steady or posture == "sitting" or (posture and facts.halt)
+        at_rest = facts.stays or not facts.steady or posture == "sitting"
         return [f"{stance if at_rest else 'moves about'} {where}"]
 
     on_foot = not (account.action or posture == "sitting" or landmark in VEHICLES)

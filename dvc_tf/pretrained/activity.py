@@ -12,6 +12,8 @@ from dvc_tf.pretrained.watch import REST, Watch
 
 PRICES = {"coarse": 2.5, "normal": 1.2, "fine": 0.6}
 """By `--detail`: a cut must explain this many frames' scatter, times the log of their number."""
+HORIZON = 150
+"""More frames do not raise the price, or the same work would get longer events in a longer video."""
 EVENNESS = 1.0
 """How much dearer a part is for being e times longer or shorter than the take's others."""
 ONSET = 0.15
@@ -70,7 +72,7 @@ def _cuts(pictures: np.ndarray, changed: np.ndarray, places: np.ndarray, detail:
         return [0, len(pictures)]
     else:
         rows = np.hstack([_layouts(pictures), _whereabouts(changed)]) / 2**0.5
-    price = PRICES[detail] * np.log(len(rows))
+    price = PRICES[detail] * np.log(min(len(rows), HORIZON))
     # A first partition tells the take's own pace, and a second keeps near it.
     usual = len(rows) / (len(partition(rows, lambda lengths: price, SHORTEST)) - 1)
     level = cv2.GaussianBlur(np.sqrt(changed.mean((1, 2)))[:, None], (1, 13), 2)[:, 0]

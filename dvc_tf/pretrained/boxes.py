@@ -1,5 +1,6 @@
 """Boxes in a picture: left, top, right and bottom, as shares of its width and height."""
 
+import cv2
 import numpy as np
 
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
@@ -62,7 +63,9 @@ def widened(box: np.ndarray, image: np.ndarray, factor: float, least: float) -> 
 
 def without_borders(frames: list[np.ndarray]) -> np.ndarray:
     """The picture between black bars. Bars lie on opposite sides, where a dark corner lies on one."""
-    lit = np.max([frame[::2, ::2].max(-1) for frame in frames], 0) > BLACK_LEVELS
+    sides = frames[0][::2, ::2].shape[1::-1]  # A stream may change its size.
+    alike = [cv2.resize(frame, sides, interpolation=cv2.INTER_NEAREST) for frame in frames]
+    lit = np.max(alike, (0, 3)) > BLACK_LEVELS
     box = WHOLE.copy()
     for axis in (0, 1):
         lines = np.flatnonzero(lit.mean(axis) > 0.3)  # A clock may stand in a bar.

@@ -23,15 +23,14 @@ SAME_MEANING = 0.93
 
 class VideoCaptioner:
     def __init__(self, models: Models, detail: str = "normal", skip_idle: bool = False) -> None:
-        self._models, self._finder = models, Finder(models.encode, models.detect)
-        self._detail, self._skip_idle = detail, skip_idle
+        self._models, self._detail, self._skip_idle = models, detail, skip_idle
 
     def find(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> Iterator[Scene]:
         """The events that cover the video, or one for each of `spans` [E, 2]."""
+        finder = Finder(self._models.encode, self._models.detect, path, duration)
         if spans is not None:
-            return self._finder.given(path, duration, spans.tolist())
-        found = self._finder.find(path, duration, self._detail)
-        return (scene for scene in found if not (scene.idle and self._skip_idle))
+            return finder.given(spans.tolist())
+        return (scene for scene in finder.find(self._detail) if not (scene.idle and self._skip_idle))
 
     def caption(
         self,

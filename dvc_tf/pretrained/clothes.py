@@ -17,6 +17,8 @@ WORN = 0.2
 PER_HUE = 2.0
 """The describer says white or black when it cannot tell, so a hue that it names counts for more."""
 NONE_OF_THEM, SURE, CLEARLY = 0.15, 0.5, 0.7
+COLOURLESS = 10
+"""Channels that differ by less belong to a night camera, in whose infrared a black top may shine."""
 DARK, LIGHT = 60, 190
 """Grey levels of a top whose colour is unsure."""
 
@@ -39,6 +41,8 @@ def possible(frame: np.ndarray, box: np.ndarray) -> set[str]:
 
 def colour(said: Mapping[str, float], frame: np.ndarray, box: np.ndarray) -> Evidence | None:
     """From the chance that the describer gives each of `COLOURS`."""
+    if np.quantile(np.ptp(frame[::4, ::4], axis=-1), 0.995) < COLOURLESS:
+        return None
     left = {name: said[name] * (PER_HUE if name in HUES else 1) for name in sorted(possible(frame, box))}
     total = sum(left.values()) + NONE_OF_THEM
     for name, chance in left.items():

@@ -72,10 +72,14 @@ class Facts(NamedTuple):
     lively: bool = False
     """Whether anybody is seen in the take, and whether anything moves in it."""
 
+    @property
+    def through(self) -> bool:
+        return self.arrives and self.leaves
+
 
 def measure(seen: Watch, take: int, low: int, high: int) -> Facts:
     """The facts of the moments from `low` up to `high`."""
-    facts = Facts(take, seen.border, peopled=bool(seen.people), lively=bool(seen.changed.any()))
+    facts = Facts(take, seen.border, peopled=seen.peopled, lively=seen.lively)
     changed = seen.changed[low:high]
     people = [track for track in seen.people if _moments(seen, track, low, high)]
     if not people and not changed.any():

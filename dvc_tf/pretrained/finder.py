@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,69 +21,78 @@ from dvc_tf.video.encoders import Encode
 SHORT_SECONDS = 60.0
 """A shorter edited video is encoded at two frames a second, and a longer one at one."""
 ROWS_PER_GIVEN_SPAN = 16
-
-
-def read(path: PathLike, times: Iterable[float]) -> Iterator[np.ndarray]:
-    return (shrunk(frame) for _, frame in decode.frames_at(path, times))
+WITHIN = 0.8
+"""A given span is measured as a running camera's if this share of it lies in one stretch."""
 
 
 class Finder:
-    def __init__(self, encode: Encode, detect: Detect) -> None:
-        self._encode, self._detect = encode, detect
+    """Of one video."""
 
-    def find(self, path: PathLike, duration: float, detail: str) -> Iterator[Scene]:
+    def __init__(self, encode: Encode, detect: Detect, path: PathLike, duration: float) -> None:
+        self._encode, self._detect, self._path, self._duration = encode, detect, path, duration
+        self._reel, self._glimpses = decode.Reel(path), decode.Reel(path)
+        self._last: tuple[Stretch, Watch] | None = None
+
+    def find(self, detail: str) -> Iterator[Scene]:
         """The events that cover the video."""
-        for stretch in self._stretches(path, duration):
+        for stretch in self._stretches():
             if stretch.moments:
-                seen = self._watch(path, stretch)
+                seen = self._watch(stretch)
                 edges = np.linspace(stretch.start, stretch.end, len(seen.times) + 1).round(3).tolist()
                 edges[-1] = stretch.end
                 for low, high in activity.spans(seen, detail):
                     yield _scene(edges[low], edges[high], seen, stretch.take, low, high)
             else:
-                rate = 2.0 if duration < SHORT_SECONDS else 1.0
+                rate = 2.0 if self._duration < SHORT_SECONDS else 1.0
                 times = stretch.start + decode.row_times(stretch.end - stretch.start, rate)
-                name = f"Scanning {os.path.basename(path)}"
-                with progress.bar(
-                    name, len(times), decode.frames_at(path, times), unit="frame", delay=1
-                ) as frames:
+                with self._bar("Scanning", len(times), self._reel.at(times)) as frames:
                     rows = scan(frames, self._encode)
                     yield from scenes.find_scenes(rows, len(times), stretch.start, stretch.end, detail)
 
-    def given(self, path: PathLike, duration: float, spans: Sequence[Sequence[float]]) -> Iterator[Scene]:
+    def given(self, spans: Sequence[Sequence[float]]) -> Iterator[Scene]:
         """An event for each span, in their order."""
         measured: dict[int, Scene] = {}
         last = max(end for _, end in spans)
-        for stretch in itertools.takewhile(lambda part: part.start < last, self._stretches(path, duration)):
+        for stretch in itertools.takewhile(lambda part: part.start < last, self._stretches()):
             inside = [
-                i for i, (start, end) in enumerate(spans) if stretch.start <= (start + end) / 2 < stretch.end
+                (i, start, end)
+                for i, (start, end) in enumerate(spans)
+                if min(end, stretch.end) - max(start, stretch.start) >= WITHIN * (end - start)
             ]
             if stretch.moments and inside:
-                seen = self._watch(path, stretch)
-                for i in inside:
-                    low, high = seen.times.searchsorted(spans[i]).tolist()
+                seen = self._watch(stretch)
+                for i, start, end in inside:
+                    low, high = seen.times.searchsorted([start, end]).tolist()
                     low = min(low, len(seen.times) - 1)
-                    measured[i] = _scene(
-                        spans[i][0], spans[i][1], seen, stretch.take, low, max(high, low + 1)
-                    )
+                    measured[i] = _scene(start, end, seen, stretch.take, low, max(high, low + 1))
         for i, (start, end) in enumerate(spans):
             if i in measured:
                 yield measured[i]
             else:
                 times = start + decode.row_times(end - start, min(4.0, ROWS_PER_GIVEN_SPAN / (end - start)))
-                yield scenes.make_scene(start, end, list(scan(decode.frames_at(path, times), self._encode)))
+                yield scenes.make_scene(start, end, list(scan(self._reel.at(times), self._encode)))
 
-    def _stretches(self, path: PathLike, duration: float) -> Iterator[Stretch]:
-        times = decode.row_times(duration, motion.RATE)
-        name = f"Watching {os.path.basename(path)}"
-        with progress.bar(name, len(times), decode.frames_at(path, times), unit="frame", delay=1) as frames:
-            yield from takes.stretches(iter(frames), len(times), duration, self._encode)
+    def _stretches(self) -> Iterator[Stretch]:
+        """A slow camera is read at its own rate, since a repeated frame would pass for a rest."""
+        times = decode.row_times(self._duration, min(motion.RATE, decode.frame_rate(self._path)))
+        with self._bar("Watching", len(times), decode.frames_at(self._path, times)) as frames:
+            yield from takes.stretches(iter(frames), len(times), self._duration, self._encode)
 
-    def _watch(self, path: PathLike, stretch: Stretch) -> Watch:
-        def frames(times: Sequence[float]) -> Iterable[np.ndarray]:
-            return progress.bar("Following", len(times), read(path, times), unit="frame", delay=1)
+    def _watch(self, stretch: Stretch) -> Watch:
+        def read(times: Sequence[float]) -> Iterator[np.ndarray]:
+            return (shrunk(frame) for _, frame in self._bar("Following", len(times), self._reel.at(times)))
 
-        return watch.watch(stretch.moments, frames, self._detect)
+        times = [stretch.moments[i].time for i in (0, len(stretch.moments) // 2, -1)]
+        glimpses = [shrunk(frame) for _, frame in self._glimpses.at(times)]
+        earlier = None
+        if self._last and (self._last[0].take, self._last[0].end) == (stretch.take, stretch.start):
+            earlier = self._last[1]
+        seen = watch.watch(stretch.moments, glimpses, read, self._detect, earlier)
+        self._last = stretch, seen
+        return seen
+
+    def _bar(self, doing: str, count: int, frames: Iterable[tuple[float, np.ndarray]]) -> Any:
+        return progress.bar(f"{doing} {os.path.basename(self._path)}", count, frames, unit="frame", delay=1)
 
 
 def _scene(start: float, end: float, seen: Watch, take: int, low: int, high: int) -> Scene:

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvc_tf.pretrained import account, boxes, choice, finder, witness, wording
+from dvc_tf.pretrained import account, boxes, choice, witness, wording
 from dvc_tf.pretrained.account import Told
 from dvc_tf.pretrained.describer import MAX_CHARACTERS, Declined, Describer, Request
 from dvc_tf.pretrained.facts import Facts
+from dvc_tf.pretrained.scan import shrunk
 from dvc_tf.pretrained.scenes import Scene
 from dvc_tf.pretrained.watch import Detect
 from dvc_tf.pretrained.witness import Memory, Witness
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event, Evidence
+from dvc_tf.video import decode
 from dvc_tf.video.encoders import Encode, EncodeText
 
 logger = logging.getLogger("dvc_tf.caption")
@@ -60,12 +62,16 @@ class Narrator:
         self._usual = self._wishes.english and self._wishes.prompt is None
         self._past: collections.deque[tuple[Scene, Told]] = collections.deque(maxlen=REMEMBERED_EVENTS)
         self._take, self._memory = -1, Memory()
+        self._reel = decode.Reel(path)
+        self._shown: dict[float, np.ndarray] = {}
 
     def plan(self, scene: Scene) -> Plan:
         """The event's sentence, or what to ask the describer for it."""
         heard = " ".join(e.sentence for e in self._speech if scene.start <= (e.start + e.end) / 2 < scene.end)
         if len(heard) > MAX_CHARACTERS:
             heard = heard[:MAX_CHARACTERS] + " ..."
+        times = sorted({*scene.times, *(view.time for view in (scene.facts.views if scene.facts else ()))})
+        self._shown = {time: shrunk(frame) for time, frame in self._reel.at(times)}
         if scene.facts is None:
             return self._plan_edited(scene, scene.row, heard)
         if scene.facts.take != self._take:
@@ -122,15 +128,16 @@ class Narrator:
         measured = account.measured(facts)
         if self._usual and facts.lively:
             return measured
-        for other, told in reversed(self._past):
-            if other.idle and other.facts and other.facts.take == facts.take and not heard:
+        if self._past and not heard:
+            last, told = self._past[-1]
+            if last.idle and last.facts and last.facts.take == facts.take and last.end == scene.start:
                 return told
         request = self._request(scene, facts.border, heard)
         return Asking(request._replace(nobody=not self._shows_somebody(request.frames[0])), measured)
 
     def chosen(self, scene: Scene, asking: Asking, drafts: list[str] | Declined) -> Told:
         """The best of the describer's drafts or, if none is fit, what was measured."""
-        request, fallback = asking
+        request, fallback = asking.request, asking.fallback if self._usual else None
         if isinstance(drafts, Declined):
             logger.warning(
                 "%s: no sentence for %.1f to %.1f s: %s", self._path, scene.start, scene.end, drafts
@@ -145,12 +152,12 @@ class Narrator:
             row = np.mean(list(self._models.encode(request.frames)), 0)
             row /= max(float(np.linalg.norm(row)), 1e-12)
         told = Told(*choice.choose(drafts, row, self._models.encode_text, request, self._wishes))
-        if not (fallback and scene.facts and self._models.witness and self._usual):
+        if not (fallback and scene.facts and self._models.witness):
             return told
         if told.score < WORTH_SAYING and scene.facts.steady:
             return fallback
         return told._replace(
-            sentence=wording.with_passage(told.sentence, scene.facts.way, scene.facts.arrives)
+            sentence=wording.with_passage(told.sentence, scene.facts.way, scene.facts.through)
         )
 
     def record(self, scene: Scene, told: Told) -> Event:
@@ -163,9 +170,7 @@ class Narrator:
         return Request(self._frames(scene.times, part), times, scene.end - scene.start, scene.idle, heard)
 
     def _frames(self, times: Sequence[float], part: np.ndarray) -> list[np.ndarray]:
-        rising = sorted(times)
-        frames = dict(zip(rising, finder.read(self._path, rising), strict=True))
-        return [np.ascontiguousarray(boxes.cut(frames[time], part)) for time in times]
+        return [np.ascontiguousarray(boxes.cut(self._shown[time], part)) for time in times]
 
     def _shows_somebody(self, frame: np.ndarray, least: float = SOMEBODY) -> bool:
         return any(one.kind == "person" and one.score >= least for one in self._models.detect(frame))

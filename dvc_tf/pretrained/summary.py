@@ -3,7 +3,7 @@
 import collections
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from dvc_tf.pretrained import wording
@@ -34,10 +34,12 @@ def summarise(events: Sequence[Event], speech: Sequence[Event] = ()) -> tuple[St
     """Statements in the order in which each first holds."""
     told = [event for event in events if event.sentence.strip() and event.sentence != wording.NOT_DESCRIBED]
     told = [event for event in told if event.sentence != wording.STILL] or told
-    quotes = [_Topic(f"“{topic.text}”", topic.events) for topic in _folded(speech)]
+    quotes = [_Topic(f"“{topic.text}”", topic.events) for topic in _folded(speech, str)]
     heard = _chosen(quotes, round(CHARACTERS * SPEECH_SHARE), round(STATEMENTS * SPEECH_SHARE))
     seen = _chosen(
-        _folded(told), CHARACTERS - sum(len(topic.text) for topic in heard), STATEMENTS - len(heard)
+        _folded(told, _main_clause),
+        CHARACTERS - sum(len(topic.text) for topic in heard),
+        STATEMENTS - len(heard),
     )
     return tuple(_paragraph(sorted([*seen, *heard], key=lambda topic: min(e.start for e in topic.events))))
 
@@ -48,20 +50,20 @@ def _key(text: str) -> tuple[str, ...]:
 
 def _main_clause(sentence: str) -> str:
     """Without a closing ", with ..." or ", doing ...", which the rest does not depend on."""
-    head = re.sub(r", (with |\w+ing\b)[^,]*$", "", sentence)
+    head = re.sub(r", (with |(?!\w*thing\b)\w+ing\b)[^,]*$", "", sentence)
     return f"{head}." if head != sentence and len(head.split()) >= LEAST_CLAUSE_WORDS else sentence
 
 
-def _folded(events: Iterable[Event]) -> list[_Topic]:
-    """Events that have the same main clause are told by what they share. A changed word is news."""
+def _folded(events: Iterable[Event], gist: Callable[[str], str]) -> list[_Topic]:
+    """Events that have the same `gist` are told by what they share. A changed word is news."""
     groups = collections.defaultdict(list)
     for event in sorted(events, key=lambda event: event.start):
         if event.sentence.strip():
-            groups[_key(_main_clause(event.sentence))].append(event)
+            groups[_key(gist(event.sentence)), event.unsure].append(event)
     topics = []
     for group in groups.values():
         same = len({_key(event.sentence) for event in group}) == 1
-        topics.append(_Topic(group[0].sentence if same else _main_clause(group[0].sentence), group))
+        topics.append(_Topic(group[0].sentence if same else gist(group[0].sentence), group))
     return topics
 
 

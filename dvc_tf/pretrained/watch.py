@@ -25,6 +25,7 @@ TRAVELS = 0.08
 TURNS = 0.1
 """A camera that moves the picture by this share within 3 s does more than sway, and is not idle."""
 SURE = 0.97
+ROOTED = 0.85
 LOOK_AGAIN = 0.08
 """The detector looks again when this share has changed, but after 2 to 6 frames."""
 ZOOM = 0.4
@@ -46,6 +47,9 @@ class Watch:
     people: list[Track]
     found: dict[int, list[Detection]]
     """By the moments at which the detector looked."""
+    peopled: bool = False
+    lively: bool = False
+    """Whether anybody has been seen in the take so far, and whether anything has moved in it."""
 
     def present(self, track: Track) -> range:
         """Nothing moves before the detector's first look, so whoever it finds was there from the start."""
@@ -64,11 +68,14 @@ class Watch:
         return float((np.abs(boxes.cut(difference, box)).max(-1) > CHANGED_LEVELS).mean())
 
 
-def watch(moments: Sequence[Moment], read: Read, detect: Detect) -> Watch:
+def watch(
+    moments: Sequence[Moment], glimpses: list[np.ndarray], read: Read, detect: Detect, earlier: Watch | None
+) -> Watch:
+    """`glimpses` are a few of its frames. `earlier` is the part of the take that comes just before."""
     times = np.array([moment.time for moment in moments])
-    border = boxes.without_borders(list(read(np.unique(times[[0, len(times) // 2, -1]]).tolist())))
     changed = _without_clocks(np.array([moment.changed for moment in moments], np.float32) / 255)
     changed[0] = 0  # It holds the cut.
+    border = _border(glimpses, changed)
     changed = _inside(changed, border)
     pictures = _inside(np.array([moment.picture for moment in moments]), border)
     pans = np.cumsum([moment.pan for moment in moments], 0) / boxes.size(border)
@@ -81,17 +88,22 @@ def watch(moments: Sequence[Moment], read: Read, detect: Detect) -> Watch:
     turns = np.abs(pans[2 * REST :] - pans[: -2 * REST]).max(1, initial=0) > TURNS
     changed[REST : REST + len(turns)][turns] = changed[REST : REST + len(turns)][turns].clip(1.5 * SLIGHT)
 
-    tracker, found, looks = Tracker(), {}, _looks(changed)
+    stayed = [track.sightings[-1].box for track in earlier.people if track.gone is None] if earlier else []
+    tracker, found = Tracker(), {}
+    looks = sorted({0, *_looks(changed)}) if stayed else _looks(changed)
     for index, whole in zip(looks, read(times[looks].tolist()), strict=True):
         frame = boxes.cut(whole, border)
         found[index] = _detect(frame, changed[index], detect)
         tracker.add(index, frame, found[index], still=not changed[index : index + 2].any())
     seen = Watch(times, border, pictures, changed, pans, [], found)
-    seen.people = [track for track in tracker.tracks if _is_alive(seen, track)]
+    seen.people = [track for track in tracker.tracks if _has_stayed(track, stayed) or _is_alive(seen, track)]
     occupied = occupied_moments(seen)
     for low, high in bursts(changed):
         if not occupied[low:high].any() and _is_noise(changed[low:high]):
             changed[low:high] = 0
+    seen.peopled, seen.lively = bool(seen.people), bool(changed.any())
+    if earlier:
+        seen.peopled, seen.lively = seen.peopled or earlier.peopled, seen.lively or earlier.lively
     return seen
 
 
@@ -130,6 +142,14 @@ def passage(changed: np.ndarray) -> np.ndarray:
     gone, length = path[-1] - path[0], np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
     straight = np.abs(gone).max() >= max(0.25, 0.6 * length)
     return gone if straight else np.zeros(2)
+
+
+def _border(glimpses: list[np.ndarray], changed: np.ndarray) -> np.ndarray:
+    """The picture between black bars. A dark margin in which something moves is the night, and no bar."""
+    border = boxes.without_borders(glimpses)
+    margin = np.ones(changed.shape[1:], bool)
+    boxes.cut(margin, border + np.array([-1.5, -1.5, 1.5, 1.5]) / np.tile(GRID, 2))[:] = False
+    return boxes.WHOLE if np.count_nonzero(changed[:, margin].any(1)) >= 2 else border
 
 
 def _inside(grids: np.ndarray, border: np.ndarray) -> np.ndarray:
@@ -190,8 +210,17 @@ def _detect(frame: np.ndarray, changed: np.ndarray, detect: Detect) -> list[Dete
     return found + [one for one in closer if boxes.overlap(one.box, moving) > 0.1]
 
 
+def _has_stayed(track: Track, places: list[np.ndarray]) -> bool:
+    first = track.sightings[0]
+    return first.moment == 0 and any(boxes.overlap(first.box, box) > 0.5 for box in places)
+
+
 def _is_alive(seen: Watch, track: Track) -> bool:
-    """The detector also finds people in posters, coats and shelves. Those do not move."""
+    """The detector also finds people in posters, coats and shelves. Those never move or change."""
+    first, last = track.sightings[0], track.sightings[-1]
+    rooted = all(boxes.overlap(first.box, one.box) > ROOTED for one in track.sightings)
+    if rooted and first is not last and not seen.differs(first.box, first.moment, last.moment):
+        return False
     moves = [seen.change_in(one.box, one.moment) / max(boxes.area(one.box), 1e-9) for one in track.sightings]
     moving = [one.score for one, share in zip(track.sightings, moves, strict=True) if share > 0.02]
     return len(moving) >= 2 or max(moving, default=0) >= SURE

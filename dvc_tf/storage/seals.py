@@ -26,7 +26,7 @@ _SECOND = 10**9
 
 
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(1 << 23), b"")
+    return iter(lambda: stream.read(1 << 20), b"")
 
 
 def of(file: str, path: str, by_person: bool = False) -> str:

@@ -92,6 +92,25 @@ def frames_at(
             decoded.close()
 
 
+class Reel:
+    """One decoder for many requests, since a recorder's bare stream can only be read from its start."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._wanted: list[float] = []
+        self._frames = frames_at(path, iter(self._wanted.pop, None))
+
+    def at(self, times: Iterable[float]) -> Iterator[tuple[float, np.ndarray]]:
+        """As `frames_at`. It is fastest if times rise from one request to the next too."""
+        for time in times:
+            self._wanted.append(time)
+            yield next(self._frames)
+
+
+def frame_rate(path: PathLike) -> float:
+    with open_video(path) as (_, stream):
+        return 1 / frame_seconds(stream)
+
+
 def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -> Decoded:
     """(seconds, frame, pixel aspect ratio) from the start, or from the key frame before `seek_to`."""
     with open_video(path) as (container, stream):

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("dvc_tf.caption")
 
+SUMMARISED = " with a summary"
+"""Ends the stamp of a video whose output has one."""
+
 Source: TypeAlias = "Trained | Untrained"
 Keep = Callable[[Input, tuple[str, CaptionedVideo] | str], None]
 """Takes an input, and either its stamp and captions or the cause of its failure."""
@@ -84,8 +87,6 @@ class Batch:
             if self.shared or self.own:
                 ears = self.listener and caption_stamps.of_pretrained(self.listener.model)
                 settings = [self.source.identity(), ears, self.format]
-                if self.summary:
-                    settings.append("summary")
                 todo = self._unfinished(items, settings)
             if todo:
                 (self.spread or self._here)(todo, settings, self._keep)
@@ -104,10 +105,15 @@ class Batch:
         todo = []
         for item in progress.bar("Checking", len(items), items, unit="input", delay=2):
             with self._failing_alone(item.path):
-                output, video = self.own.get(item.name, self.shared), None
+                output, stamp = self.own.get(item.name, self.shared), ""
+                summed = plain = None
                 if output and output.knows(item.name):  # A stamp costs a read of the file.
-                    video = output.finished(item.name, caption_stamps.of_input(item, settings))
-                if video:
+                    stamp = caption_stamps.of_input(item, settings)
+                    summed = output.finished(item.name, stamp + SUMMARISED)
+                    plain = None if summed else output.finished(item.name, stamp)
+                if plain and self.summary:  # Its summary needs no model.
+                    self._keep(item, (stamp, plain))
+                elif video := summed or plain:
                     self._finish(item, video)
                 else:
                     todo.append(item)
@@ -122,6 +128,7 @@ class Batch:
             stamp, video = outcome
             if self.summary:
                 video = replace(video, summary=summarise(video.events, video.speech or ()))
+                stamp += SUMMARISED
             if output := self.own.get(item.name, self.shared):
                 output.add(item.name, stamp, video)
             self._finish(item, video)

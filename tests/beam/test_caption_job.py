@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ def run(*arguments):
     return main(["caption", "videos", "--model", "stand-in", *arguments])
 
 
-@pytest.mark.parametrize("out", [["--out", "{}/all.json"], ["--out", "{}", "--format", "vtt"]])
+@pytest.mark.parametrize("out", [["--out", "{}/all.json", "--summary"], ["--out", "{}", "--format", "vtt"]])
 def test_a_runner_gives_the_same_files_and_messages(model, capsys, out):
     Path("videos/0.mp4").write_text("some text")
     seen = []
@@ -50,6 +51,7 @@ def test_a_runner_gives_the_same_files_and_messages(model, capsys, out):
         files = {str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
         seen.append((files, capsys.readouterr()))
     assert seen[0] == seen[1] and "videos/0.mp4: not a video" in seen[0][1].err
+    assert (b"summaries" in files.get("all.json", b"")) == ("--summary" in out)
 
 
 def test_what_was_finished_before_a_failure_is_kept(model, capsys):
@@ -66,3 +68,11 @@ def test_what_was_finished_before_a_failure_is_kept(model, capsys):
 )
 def test_mistakes_are_named(model, capsys, flags, words):
     assert run(*flags) == 1 and words in capsys.readouterr().err
+
+
+def test_a_summary_is_added_to_finished_videos_without_the_model(model):
+    for flags in ([], ["--summary"], []):
+        assert run("--out", "all.json", "--resume", *flags) == 0
+    assert sorted(model.seen) == [1, 2, 3]
+    summaries = json.loads(Path("all.json").read_text())["dvc_tf"]["summaries"]
+    assert sorted(summaries) == ["1", "2", "3"] and "rows é" in summaries["1"][0]["text"]

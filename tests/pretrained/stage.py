@@ -32,7 +32,7 @@ def walking(paint, times, places, size=(40, 100)):
     return lambda picture, time: draw(picture, paint, np.interp(time, times, places), size)
 
 
-def film(path, seconds, *effects):
+def film(path, seconds, *effects, rate=RATE):
     """Each effect takes the picture and its time. The camera adds noise."""
     random = np.random.default_rng(0)
 
@@ -42,7 +42,7 @@ def film(path, seconds, *effects):
             picture = effect(picture, time)
         return (picture + random.integers(-2, 3, picture.shape)).clip(0, 255).astype(np.uint8)
 
-    return films.film(path, rate=RATE, images=map(frame, np.arange(seconds * RATE) / RATE))
+    return films.film(path, rate=rate, images=map(frame, np.arange(int(seconds * rate)) / float(rate)))
 
 
 def painted(frame, paint):

@@ -124,10 +124,12 @@ def test_the_command_sends_frames_in_order_and_several_requests_at_once(
     video, spans, out = films.film(tmp_path / "a.mp4", count=80), tmp_path / "a.csv", tmp_path / "out.json"
     spans.write_text("video,start,end\na,0,2\na,2,4\na,4,6\na,6,8")
     files = [str(video), "--events", str(spans), "--out", str(out)]
-    wishes = ["--context", "a kennel", "--prompt", "What moves?", "--language", "Japanese"]
+    wishes = ["--context", "a kennel", "--prompt", "What moves?", "--language", "Japanese", "--summary"]
     assert main(["caption", *files, "--endpoint", server.url, "--endpoint-model", "seer", *wishes]) == 0
     written = out.read_text(encoding="utf-8")
     assert written.count('"sentence": "犬が走る。"') == len(events) == 4
+    [statement] = json.loads(written)["dvc_tf"]["summaries"]["a"]
+    assert statement == {"text": "犬が走る。", "timestamps": [[0, 2], [2, 4], [4, 6], [6, 8]]}
     assert KEY not in written + "".join(capsys.readouterr())
     for body in events:
         assert all(words in json.dumps(body) for words in ("a kennel", "What moves?", "Japanese"))

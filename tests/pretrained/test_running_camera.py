@@ -1,5 +1,8 @@
 """Events before one running camera: what is one, and what is none."""
 
+import itertools
+from fractions import Fraction
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 from dvc_tf.hub.detr import Detection
 from dvc_tf.pretrained import takes, watch
 from dvc_tf.pretrained.partition import partition
+from dvc_tf.video import decode
 from tests.pretrained import stage
 from tests.pretrained.stage import Answers, Teller
 
@@ -72,10 +76,15 @@ def test_events_begin_where_someone_goes_elsewhere_at_any_pace(tmp_path, scale):
     assert starts == pytest.approx([0, 7.5, 15.5], abs=1)
 
 
-def test_a_poster_is_nobody(tmp_path):
-    poster = Detection("person", 0.99, np.array([0.1, 0.0, 0.3, 0.3]))
+@pytest.mark.parametrize("box", [[0.1, 0.0, 0.3, 0.3], [0.3, 0.3, 0.45, 0.85]])
+def test_a_poster_is_nobody_even_if_something_passes_it(tmp_path, box):
+    poster = Detection("person", 0.99, np.array(box))
+
+    def detect(frame):
+        return [poster] if frame.shape[1] == stage.WIDTH else []
+
     path = stage.film(tmp_path / "a.mp4", 12, stage.walking("fur", [3, 9], [-0.1, 1.1], (50, 30)))
-    events = stage.events(path, 12.0, answers=Answers(mover="fox"), detect=lambda _: [poster], skip_idle=True)
+    events = stage.events(path, 12.0, answers=Answers(mover="fox"), detect=detect, skip_idle=True)
     assert [event.sentence for event in events] == [
         "A fox comes into view, running, and leaves to the right."
     ]
@@ -98,6 +107,57 @@ def test_given_spans_keep_their_order_and_times(tmp_path):
     events = stage.events(path, 12.0, Teller(), Answers(), spans)
     assert [[event.start, event.end] for event in events] == spans.tolist()
     assert "walks into view" in events[0].sentence and events[1].sentence == "Nothing moves."
+
+
+def test_a_camera_with_a_frame_every_few_seconds_sees_who_passes(tmp_path):
+    walk = stage.walking("red", [20, 40], [-0.1, 1.1])
+    events = stage.events(
+        stage.film(tmp_path / "a.mp4", 60, walk, rate=Fraction(1, 2)), 60.0, answers=Answers()
+    )
+    assert any("red top" in event.sentence for event in events)
+
+
+def test_the_dark_sides_of_a_night_picture_are_no_bars(tmp_path):
+    def night(picture, time):
+        picture[:, :100] = picture[:, -100:] = 12
+        return picture
+
+    path = stage.film(
+        tmp_path / "a.mp4", 20, night, stage.walking("red", [5, 6, 9, 10], [-0.1, 0.1, 0.1, -0.1])
+    )
+    assert "person" in stage.events(path, 20.0, answers=Answers(), skip_idle=True)[0].sentence
+
+
+def test_a_stream_may_change_its_size(tmp_path):
+    def double(picture, time):
+        return picture.repeat(2, 0).repeat(2, 1)
+
+    parts = [stage.film(tmp_path / f"{i}.h264", 5, *effects) for i, effects in enumerate([[], [double]])]
+    (tmp_path / "a.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert stage.events(tmp_path / "a.h264", 10.0, skip_idle=True) == []
+
+
+@pytest.mark.parametrize("name", ["a.h264", "a.ts"])
+def test_a_recorders_stream_is_not_decoded_again_for_each_event(tmp_path, monkeypatch, name):
+    places = np.random.default_rng(0).uniform(0.1, 0.9, 30)
+    path = stage.film(tmp_path / name, 90, stage.walking("red", np.linspace(0, 90, 30), places))
+    real, decoded = decode._decode, itertools.count()
+    monkeypatch.setattr(
+        decode, "_decode", lambda *args: (part for part, _ in zip(real(*args), decoded, strict=False))
+    )
+    assert len(stage.events(path, 90.0, answers=Answers(), detail="fine")) > 10
+    assert next(decoded) < 5 * 90 * stage.RATE
+
+
+def test_someone_who_keeps_still_outlasts_a_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(takes, "BLOCK_SECONDS", 20.0)
+    path = stage.film(tmp_path / "a.mp4", 70, stage.walking("red", [4, 6, 52, 54], [-0.1, 0.5, 0.5, 1.1]))
+    teller = Teller()
+    events = stage.events(path, 70.0, teller, Answers())
+    assert all("red top" in event.sentence for event in events if 6 < event.end < 54)
+    assert events[-1].sentence == "Nothing moves." and not teller.requests
+    stage.events(path, 70.0, teller, Answers(), np.array([[0, 70]]))
+    assert not teller.requests[0].idle
 
 
 def shots(*parts, border=0):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.pretrained import account, boxes, message, narrator
+from dvc_tf.pretrained import account, boxes, clothes, message, narrator
 from dvc_tf.pretrained.account import Account
 from dvc_tf.pretrained.describer import Declined, Wishes
 from dvc_tf.pretrained.facts import Facts, View
@@ -118,6 +118,30 @@ def test_an_endpoint_gets_the_same_events_with_crops_and_facts(visits):
 def test_a_declined_event_keeps_what_was_measured(fox, caplog):
     assert sentences(fox, 12.0, Teller(Declined("a filter"))) == ["Something crosses the view to the left."]
     assert "a filter" in caplog.text
+
+
+def test_what_was_measured_answers_no_question(fox):
+    teller = Teller(Declined("a filter"))
+    teller.wishes = Wishes(prompt="Is the door open?")
+    [event] = stage.events(fox, 12.0, teller, skip_idle=True)
+    assert (event.sentence, event.unsure) == ("Not described.", True)
+
+
+def test_a_question_is_asked_again_after_something_has_happened(fox):
+    teller = Teller()
+    teller.wishes = Wishes(prompt="Is the door open?")
+    stage.events(fox, 12.0, teller)
+    assert [request.idle for request in teller.requests] == [True, False, True]
+
+
+def test_what_comes_in_and_stays_does_not_cross():
+    facts = Facts(0, boxes.WHOLE, (View(0, boxes.WHOLE),), arrives=True, way="to the right")
+    assert account.measured(facts, Evidence("hand", 0.5)).sentence == "A hand moves to the right."
+
+
+def test_a_night_camera_shows_no_colours():
+    said = dict.fromkeys(clothes.COLOURS, 0.0) | {"white": 0.9}
+    assert clothes.colour(said, np.full((40, 40, 3), 220, np.uint8), boxes.WHOLE) is None
 
 
 def evidence(*words):

@@ -45,6 +45,11 @@ def test_doubt_and_speech_are_marked():
     assert statements == (Statement("A cat flies. (unsure)", ((0, 10),)), Statement("“Look!”", ((3, 4),)))
 
 
+def test_a_quote_is_never_cut():
+    said = ["We can do it today, nothing stops us.", "We can do it today, morning or night."]
+    assert [statement.text for statement in summarise([], timeline(*said))] == [f"“{text}”" for text in said]
+
+
 def test_an_empty_room_is_told_and_no_events_are_not():
     assert summarise(timeline("Nothing moves.")) == (Statement("Nothing moves.", ((0, 10),)),)
     assert summarise([]) == summarise(timeline("", "Not described.")) == ()
