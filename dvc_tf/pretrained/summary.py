@@ -15,7 +15,13 @@ SPEECH_SHARE = 1 / 3
 LEAST_CLAUSE_WORDS = 5
 UNSURE_WORTH = 0.25
 """What is unusual is often what a model got wrong."""
+STAY_WORTH = 0.25
+"""That somebody is still there is less news than that they came or went."""
 _PERSON = re.compile(r"(A|The) ((?:person|man|woman) in an? \w+ top) (.+)\.")
+_STAY = re.compile(
+    r"(?P<who>(A|The) (person|man|woman)( in an? \w+ top)?) (stays|stands|sits|is|moves about) "
+    r"((?P<at>at an? \w+)|on the left|on the right|in the middle|in view)( (in|of) the \w+( room| lot)?)?\."
+)
 _ARTICLES = frozenset(("a", "an", "the"))
 
 
@@ -36,11 +42,9 @@ def summarise(events: Sequence[Event], speech: Sequence[Event] = ()) -> tuple[St
     told = [event for event in told if event.sentence != wording.STILL] or told
     quotes = [_Topic(f"“{topic.text}”", topic.events) for topic in _folded(speech, str)]
     heard = _chosen(quotes, round(CHARACTERS * SPEECH_SHARE), round(STATEMENTS * SPEECH_SHARE))
-    seen = _chosen(
-        _folded(told, _main_clause),
-        CHARACTERS - sum(len(topic.text) for topic in heard),
-        STATEMENTS - len(heard),
-    )
+    most = min(STATEMENTS, round(math.sqrt(3 * len(told)) + 1))  # Fewer for a short video
+    room = CHARACTERS - sum(len(topic.text) for topic in heard)
+    seen = _chosen(_folded(told, _gist), room, min(most, STATEMENTS - len(heard)))
     return tuple(_paragraph(sorted([*seen, *heard], key=lambda topic: min(e.start for e in topic.events))))
 
 
@@ -48,10 +52,13 @@ def _key(text: str) -> tuple[str, ...]:
     return tuple(word for word in wording.words(text) if word not in _ARTICLES)
 
 
-def _main_clause(sentence: str) -> str:
-    """Without a closing ", with ..." or ", doing ...", which the rest does not depend on."""
-    head = re.sub(r", (with |(?!\w*thing\b)\w+ing\b)[^,]*$", "", sentence)
-    return f"{head}." if head != sentence and len(head.split()) >= LEAST_CLAUSE_WORDS else sentence
+def _gist(sentence: str) -> str:
+    """Without a closing ", with ..." or ", doing ...", and without how or on which side somebody stays."""
+    head = re.sub(r", (with |(?!\w*thing\b)\w+ing\b)[^,]*$", ".", sentence)
+    gist = head if len(head.split()) >= LEAST_CLAUSE_WORDS else sentence
+    if stay := _STAY.fullmatch(gist):
+        return f"{stay['who']} is {stay['at'] or 'in view'}."
+    return gist
 
 
 def _folded(events: Iterable[Event], gist: Callable[[str], str]) -> list[_Topic]:
@@ -69,7 +76,9 @@ def _folded(events: Iterable[Event], gist: Callable[[str], str]) -> list[_Topic]
 
 def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
     """First what fills the most time; then, again and again, what has the rarest words not yet said."""
-    words = [set(_key(topic.text)) - wording.LINK_WORDS for topic in topics]
+    stays = [_STAY.fullmatch(topic.text) is not None for topic in topics]
+    texts = [_gist(topic.text) if stay else topic.text for topic, stay in zip(topics, stays, strict=True)]
+    words = [set(_key(text)) - wording.LINK_WORDS for text in texts]
     counts = collections.Counter(
         word for own, topic in zip(words, topics, strict=True) for word in own for _ in topic.events
     )
@@ -81,6 +90,8 @@ def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
     def worth(i: int) -> tuple[float, float]:
         trust = UNSURE_WORTH if topics[i].unsure else 1.0
         news = sum(sorted(rarity[word] for word in words[i])[-2:]) if chosen else 0.0
+        if stays[i]:
+            news *= STAY_WORTH
         return trust * news, trust * seconds[i]
 
     while len(chosen) < most and (

@@ -29,6 +29,20 @@ def test_repeats_fold_and_one_person_goes_on():
     )
 
 
+def test_ways_of_staying_fold_into_what_they_share():
+    deeds = [
+        "stays at a counter in the shop",
+        "moves about at a counter",
+        "stands on the left",
+        "sits in the middle",
+    ]
+    statements = summarise(timeline(*(f"A man in a red top {deed}." for deed in deeds)))
+    assert [statement.text for statement in statements] == [
+        "A man in a red top is at a counter.",
+        "A man in a red top is in view.",
+    ]
+
+
 def test_an_hour_is_read_in_a_minute_and_keeps_the_unusual():
     colours, deeds = (
         ["red", "blue", "black", "white"],
@@ -71,7 +85,7 @@ def test_a_statement_says_only_what_its_own_events_do(sentences):
     said = {(event.start, event.end): set(wording.words(event.sentence)) for event in events}
     for statement in statements:
         own = set().union(*(said[span] for span in statement.spans))
-        assert set(wording.words(statement.text)) - {"a", "the", "then"} <= own
+        assert set(wording.words(statement.text)) - {"a", "the", "then", "is"} <= own
     firsts = [statement.spans[0] for statement in statements]
     assert firsts == sorted(firsts) and 0 < len(statements) <= summary.STATEMENTS
 
