@@ -204,7 +204,8 @@ def _landmark(chances: Mapping[str, float], memory: Memory) -> Evidence | None:
     if memory.place and memory.place.sentence == "shop":
         memory.surface = "counter"
         if found and found.sentence == "computer":  # From above, a glass counter passes for one.
-            found, surface = None, surface + found.weight
+            surface += found.weight
+            found = None
     if found or surface < SURE_SURFACE:
         return found
     memory.surface = memory.surface or max(SURFACES, key=chances.__getitem__)
