@@ -3,7 +3,7 @@
 import collections
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from dvc_tf.pretrained import wording
@@ -45,7 +45,8 @@ def summarise(events: Sequence[Event], speech: Sequence[Event] = ()) -> tuple[St
     most = min(STATEMENTS, round(math.sqrt(3 * len(told)) + 1))  # Fewer for a short video
     room = CHARACTERS - sum(len(topic.text) for topic in heard)
     seen = _chosen(_folded(told, _gist), room, min(most, STATEMENTS - len(heard)))
-    return tuple(_paragraph(sorted([*seen, *heard], key=lambda topic: min(e.start for e in topic.events))))
+    topics = sorted([*seen, *heard], key=lambda topic: min(event.start for event in topic.events))
+    return tuple(_paragraph(topics, _people(told)))
 
 
 def _key(text: str) -> tuple[str, ...]:
@@ -107,23 +108,37 @@ def _chosen(topics: list[_Topic], room: int, most: int) -> list[_Topic]:
     return [topics[i] for i in chosen]
 
 
-def _paragraph(topics: list[_Topic]) -> list[Statement]:
+def _people(events: Iterable[Event]) -> dict[Event, int]:
+    """A number for each event's person. "A man in a red top" is a new one, and "The man ..." the latest."""
+    people: dict[Event, int] = {}
+    latest: dict[str, int] = {}
+    for number, event in enumerate(sorted(events, key=lambda event: event.start)):
+        if parts := _PERSON.fullmatch(event.sentence):
+            article, person, _ = parts.groups()
+            if article == "A" or person not in latest:
+                latest[person] = number
+            people[event] = latest[person]
+    return people
+
+
+def _paragraph(topics: list[_Topic], people: Mapping[Event, int]) -> list[Statement]:
     """A person is introduced once, and what they do next joins their statement."""
     statements: list[Statement] = []
-    met: set[str] = set()
+    met: set[int] = set()
     open_for = None
     for topic in topics:
         text, spans = topic.text, tuple(sorted({(event.start, event.end) for event in topic.events}))
         last, open_for = open_for, None
-        if parts := _PERSON.fullmatch(text):
-            article, person, deed = parts.groups()
+        who = [people[event] for event in topic.events if event in people]
+        if who and (parts := _PERSON.fullmatch(text)):
+            _, person, deed = parts.groups()
             simple = len(spans) == 1 and not topic.unsure and "then" not in deed and "," not in deed
-            if simple and article == "The" and person == last:
+            if simple and who[0] == last:
                 before = statements.pop()
                 text, spans = f"{before.text[:-1]}, then {deed}.", before.spans + spans
             else:
-                text = f"{article if person in met else 'A'} {person} {deed}."
-                open_for = person if simple else None
-            met.add(person)
+                text = f"{'The' if met.issuperset(who) else 'A'} {person} {deed}."
+                open_for = who[0] if simple else None
+            met.update(who)
         statements.append(Statement(f"{text} (unsure)" if topic.unsure else text, spans))
     return statements

@@ -29,6 +29,19 @@ def test_repeats_fold_and_one_person_goes_on():
     )
 
 
+def test_two_people_in_like_clothes_stay_two_when_one_arrival_is_left_out(monkeypatch):
+    monkeypatch.setattr(summary, "STATEMENTS", 2)
+    events = [
+        Event(0, 30, "A man in a red top walks into view."),
+        Event(40, 42, "A man in a red top moves about in the middle."),
+        Event(42, 50, "The man in a red top walks out of view past a table."),
+    ]
+    assert [statement.text for statement in summarise(events)] == [
+        "A man in a red top walks into view.",
+        "A man in a red top walks out of view past a table.",
+    ]
+
+
 def test_ways_of_staying_fold_into_what_they_share():
     deeds = [
         "stays at a counter in the shop",
