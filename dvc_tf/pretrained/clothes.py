@@ -21,6 +21,8 @@ COLOURLESS = 10
 """Channels that differ by less belong to a night camera, in whose infrared a black top may shine."""
 DARK, LIGHT = 60, 190
 """Grey levels of a top whose colour is unsure."""
+BLACK = 45
+"""Above this grey level, black cannot be told from maroon or navy."""
 
 
 def possible(frame: np.ndarray, box: np.ndarray) -> set[str]:
@@ -45,10 +47,10 @@ def colour(said: Mapping[str, float], frame: np.ndarray, box: np.ndarray) -> Evi
         return None
     left = {name: said[name] * (PER_HUE if name in HUES else 1) for name in sorted(possible(frame, box))}
     total = sum(left.values()) + NONE_OF_THEM
+    low, high = np.quantile(tracks.chest(frame, box).mean(-1), [0.3, 0.7])
     for name, chance in left.items():
         if chance >= SURE * total:
-            return Evidence(name, chance / total)
-    low, high = np.quantile(tracks.chest(frame, box).mean(-1), [0.3, 0.7])
+            return Evidence("dark" if name == "black" and low > BLACK else name, chance / total)
     if high < DARK:
         return Evidence("dark", SURE)
     return Evidence("light", SURE) if low > LIGHT else None
@@ -56,7 +58,11 @@ def colour(said: Mapping[str, float], frame: np.ndarray, box: np.ndarray) -> Evi
 
 def may_be(known: Evidence, seen: Evidence | None, frame: np.ndarray, box: np.ndarray) -> bool:
     """Whether the top in `box`, whose colour was `seen`, may be one that is `known`."""
-    name = {"dark": "black", "light": "white"}.get(known.sentence, known.sentence)
-    if seen and seen.sentence != name and seen.weight >= CLEARLY:
+    name = _plain(known)
+    if seen and _plain(seen) != name and seen.weight >= CLEARLY:
         return False
     return name in possible(frame, box)
+
+
+def _plain(top: Evidence) -> str:
+    return {"dark": "black", "light": "white"}.get(top.sentence, top.sentence)

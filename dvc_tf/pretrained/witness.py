@@ -123,6 +123,8 @@ class Witness:
         if facts.person and near and not action and len(frames) > 1:
             second = crop(frames[1], facts.views[1].box)
             action = self._action(second, question, self._landmarks(second))
+        if facts.others and action and " " not in action.sentence:
+            action = None  # A verb with no object may be a guess from the crowd, such as "dancing".
         place = None
         if memory.place is None and memory.asked < PLACE_TRIES:
             place = memory.place = _likeliest(self._chances(frames[0], PLACE, PLACES), SURE_PLACE)
@@ -216,6 +218,8 @@ def _posture(shares: Mapping[str, float], verb: str, body: np.ndarray, alone: bo
     """Both models take people who lean on a counter, or are half hidden by others, for sitting."""
     if verb == "sitting":
         return Evidence("sitting", shares["sitting"]) if alone and shares["sitting"] >= 0.5 else None
+    if shares["sitting"] > shares["standing"]:
+        return None
     standing = max(shares["standing"], SURE_POSTURE if body.shape[0] >= UPRIGHT * body.shape[1] else 0)
     return Evidence("standing", standing) if standing >= SURE_POSTURE else None
 

@@ -144,6 +144,31 @@ def test_a_night_camera_shows_no_colours():
     assert clothes.colour(said, np.full((40, 40, 3), 220, np.uint8), boxes.WHOLE) is None
 
 
+@pytest.mark.parametrize(("paint", "word"), [((8, 8, 12), "black"), ((70, 52, 52), "dark")])
+def test_a_washed_out_black_is_only_dark(paint, word):
+    frame = np.full((80, 80, 3), (250, 230, 200), np.uint8)
+    frame[:, :40] = paint
+    said, box = dict.fromkeys(clothes.COLOURS, 0.0) | {"black": 0.9}, np.array([0, 0, 0.5, 1])
+    top = clothes.colour(said, frame, box)
+    assert top.sentence == word and clothes.may_be(Evidence("black", 0.9), top, frame, box)
+
+
+def test_someone_who_looks_seated_does_not_stand_for_being_narrow(cook, monkeypatch):
+    usual = stage.encode_text
+    monkeypatch.setattr(stage, "encode_text", lambda text: usual("juggling" if "sitting" in text else text))
+    [sentence] = sentences(cook, 3.0, Teller(), Answers("drinking ."))
+    assert " stays at a sink" in sentence
+
+
+@pytest.mark.parametrize(("answer", "named"), [("juggling .", False), ("juggling balls .", True)])
+def test_in_company_an_action_needs_an_object(tmp_path, answer, named):
+    people = [
+        stage.walking(paint, np.arange(4), [x, x + 0.04] * 2) for paint, x in (("red", 0.3), ("blue", 0.7))
+    ]
+    [sentence] = sentences(stage.film(tmp_path / "a.mp4", 3, *people), 3.0, Teller(), Answers(answer))
+    assert ("juggling" in sentence) == named
+
+
 def evidence(*words):
     return st.none() | st.builds(Evidence, st.sampled_from(words), st.floats(0.1, 1))
 
