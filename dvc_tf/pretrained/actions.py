@@ -32,8 +32,8 @@ COMMONPLACE = (
 )
 SURE, SURE_AT_A_THING = (0.04, 0.8), (0.015, 0.6)
 """The describer's least chance and the encoder's least share. Less will do for what is done to a landmark."""
-BARE_VERB = 0.2
-"""The least chance of a verb with no object, of which the encoder has little to check."""
+BARE_VERB = 0.5
+"""The least chance of a verb with no object. Both models take a long stride for a dance."""
 
 
 def verbs(ask: Questioner, close_up: np.ndarray, question: Question) -> list[Evidence]:

@@ -56,7 +56,7 @@ class Facts(NamedTuple):
     way: str = ""
     """Such as "to the left", if it went anywhere."""
     strides: bool = True
-    """False if that way is too short to tell a walk from a lean."""
+    """False if that way is too short, or too steep, to tell a walk from a lean."""
     halt: str = ""
     """Whether it stands still in the first view: at the "start" of its way, or "later"."""
     stays: bool = False
@@ -198,7 +198,7 @@ def _of_a_mover(facts: Facts, seen: Watch, low: int, high: int) -> Facts:
     first, last = low + moving[0], low + moving[-1]
     rests = first > 0 and last + 1 < len(seen.times) and not seen.changed[[first - 1, last + 1]].any()
     through = bool(rests and abs(gone[axis]) > 0.6)
-    return facts._replace(way=way, arrives=through, leaves=through)
+    return facts._replace(way=way, strides=axis == 0, arrives=through, leaves=through)
 
 
 def _with_things(facts: Facts, seen: Watch, low: int, high: int) -> Facts:

@@ -123,8 +123,6 @@ class Witness:
         if facts.person and near and not action and len(frames) > 1:
             second = crop(frames[1], facts.views[1].box)
             action = self._action(second, question, self._landmarks(second))
-        if facts.others and action and " " not in action.sentence:
-            action = None  # A verb with no object may be a guess from the crowd, such as "dancing".
         place = None
         if memory.place is None and memory.asked < PLACE_TRIES:
             place = memory.place = _likeliest(self._chances(frames[0], PLACE, PLACES), SURE_PLACE)

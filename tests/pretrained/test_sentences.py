@@ -161,11 +161,10 @@ def test_someone_who_looks_seated_does_not_stand_for_being_narrow(cook, monkeypa
 
 
 @pytest.mark.parametrize(("answer", "named"), [("juggling .", False), ("juggling balls .", True)])
-def test_in_company_an_action_needs_an_object(tmp_path, answer, named):
-    people = [
-        stage.walking(paint, np.arange(4), [x, x + 0.04] * 2) for paint, x in (("red", 0.3), ("blue", 0.7))
-    ]
-    [sentence] = sentences(stage.film(tmp_path / "a.mp4", 3, *people), 3.0, Teller(), Answers(answer))
+def test_a_doubtful_verb_needs_an_object(cook, answer, named):
+    answers = Answers(answer)
+    answers.next_words = lambda *_: [Evidence("juggling", 0.3)]
+    [sentence] = sentences(cook, 3.0, Teller(), answers)
     assert ("juggling" in sentence) == named
 
 
