@@ -97,13 +97,12 @@ def _cost(videos: Path) -> None:
         if status:
             sys.exit("the command failed")
         captions = read_annotations(out).values()
+        summaries = json.loads(out.read_text("utf-8"))["dvc_tf"]["summaries"].values()
     cpu, minutes = usage.ru_utime + usage.ru_stime, sum(video.duration or 0 for video in captions) / 60
     print(f"{minutes:.1f} minutes, {sum(len(video.events) for video in captions)} events")
     print(f"{cpu:.1f} CPU-s, {cpu / minutes:.1f} a minute; peak {usage.ru_maxrss / 1e6:.2f} GB")
-    print(
-        max(sum(len(part.text.split()) for part in video.summary or ()) for video in captions),
-        "words at most",
-    )
+    words = max(sum(len(statement["text"].split()) for statement in summary) for summary in summaries)
+    print(f"the longest summary has {words} words")
 
 
 def _peer(videos: Path, labels: Path, python: str) -> None:
