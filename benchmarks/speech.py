@@ -47,7 +47,8 @@ def _narration(name: str, sentences: Iterator[str], seconds: float) -> tuple[np.
     from huggingface_hub import hf_hub_download
 
     file = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-    voice = piper.PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file + e) for e in ("", ".json")))
+    model, settings = (hf_hub_download("rhasspy/piper-voices", file + ending) for ending in ("", ".json"))
+    voice = piper.PiperVoice.load(model, settings)
     random, samples, lines = np.random.default_rng(0), np.zeros(0, np.float32), []
     while len(samples) < seconds * RATE:
         sentence = next(sentences).rstrip(". ") + "."
