@@ -10,6 +10,7 @@ import onnxruntime
 
 from dvc_tf.hub import download
 from dvc_tf.hub.files import read_tokenizer
+from dvc_tf.pretrained.scan import unit
 from dvc_tf.timeline import Event
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -27,7 +28,7 @@ def meaning(sentence: str) -> np.ndarray:
     session, tokenizer = _model()
     tokens = np.trim_zeros(np.array(tokenizer.encode(sentence).ids))[None]
     inputs = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens * 0}
-    return _unit(session.run(None, inputs)[0].mean((0, 1)))
+    return unit(session.run(None, inputs)[0].mean((0, 1)))
 
 
 def most_typical(sentences: Sequence[str], count: int) -> list[str]:
@@ -44,7 +45,7 @@ def telling_scores(found: Videos, truth: Videos) -> dict[str, float]:
     for video in found:
         for event in truth[video]:
             labels.setdefault((video, Event(event.start, event.end)), []).append(meaning(event.sentence))
-    wanted = np.array([_unit(np.sum(rows, 0)) for rows in labels.values()])
+    wanted = np.array([unit(np.sum(rows, 0)) for rows in labels.values()])
     wins: dict[str, list[float]] = {"any": [], "moment": []}
     for own, (video, span) in enumerate(labels):
         nearest = max([Event(span.end, span.end), *found[video]], key=lambda event: _tiou(event, span))
@@ -61,7 +62,3 @@ def telling_scores(found: Videos, truth: Videos) -> dict[str, float]:
 def _tiou(first: Event, second: Event) -> float:
     both = min(first.end, second.end) - max(first.start, second.start)
     return max(both, 0) / max(first.end - first.start + second.end - second.start - both, 1e-9)
-
-
-def _unit(row: np.ndarray) -> np.ndarray:
-    return row / np.linalg.norm(row)

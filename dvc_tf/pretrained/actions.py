@@ -19,16 +19,8 @@ NO_ACTIONS = ("standing", "sitting", "walking", "wearing", "shopping", "putting"
 WHERE = ("in", "on", "at", "from", "with", "near", "next", "by", "into", "down", "through")
 COMMONPLACE = (
     *("standing", "sitting", "walking", "sitting at a table", "standing in a room", "standing in a kitchen"),
-    *(
-        "holding something",
-        "eating",
-        "drinking",
-        "using a phone",
-        "talking",
-        "cleaning",
-        "reading",
-        "cooking",
-    ),
+    *("holding something", "eating", "drinking", "using a phone", "talking", "cleaning", "reading"),
+    "cooking",
 )
 SURE, SURE_AT_A_THING = (0.04, 0.8), (0.015, 0.6)
 """The describer's least chance and the encoder's least share. Less will do for what is done to a landmark."""
@@ -42,10 +34,15 @@ def verbs(ask: Questioner, close_up: np.ndarray, question: Question) -> list[Evi
 
 
 def agreed(
-    ask: Questioner, likeness: Likeness, close_up: np.ndarray, question: Question, landmark: Sequence[str]
+    ask: Questioner,
+    likeness: Likeness,
+    close_up: np.ndarray,
+    question: Question,
+    said: Sequence[Evidence],
+    landmark: Sequence[str],
 ) -> Evidence | None:
-    """Such as "opening a closet". `landmark` has the words for the thing that the person is at."""
-    offered = [verb for verb in verbs(ask, close_up, question) if verb.sentence not in NO_ACTIONS]
+    """Such as "opening a closet". `said` are the `verbs`. `landmark` has the words for what they are at."""
+    offered = [verb for verb in said if verb.sentence not in NO_ACTIONS]
     rows = None
     for verb, chance in offered[:OFFERS]:
         if chance < SURE_AT_A_THING[0]:

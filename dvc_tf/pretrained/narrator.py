@@ -11,7 +11,7 @@ from dvc_tf.pretrained import account, boxes, choice, witness, wording
 from dvc_tf.pretrained.account import Told
 from dvc_tf.pretrained.describer import MAX_CHARACTERS, Declined, Describer, Request
 from dvc_tf.pretrained.facts import Facts
-from dvc_tf.pretrained.scan import shrunk
+from dvc_tf.pretrained.scan import shrunk, unit
 from dvc_tf.pretrained.scenes import Scene
 from dvc_tf.pretrained.watch import Detect
 from dvc_tf.pretrained.witness import Memory, Witness
@@ -73,16 +73,16 @@ class Narrator:
         times = sorted({*scene.times, *(view.time for view in (scene.facts.views if scene.facts else ()))})
         self._shown = {time: shrunk(frame) for time, frame in self._reel.at(times)}
         if scene.facts is None:
-            return self._plan_edited(scene, scene.row, heard)
+            return self._plan_edited(scene, heard)
         if scene.facts.take != self._take:
             self._take, self._memory = scene.facts.take, Memory()
         return (self._plan_idle if scene.idle else self._plan_running)(scene, scene.facts, heard)
 
-    def _plan_edited(self, scene: Scene, row: np.ndarray | None, heard: str) -> Plan:
+    def _plan_edited(self, scene: Scene, heard: str) -> Plan:
         alike = [
-            (float(row @ other.row), told)
+            (float(scene.row @ other.row), told)
             for other, told in self._past
-            if row is not None and other.row is not None and other.idle == scene.idle
+            if scene.row is not None and other.row is not None and other.idle == scene.idle
         ]
         cosine, earlier = max(alike, key=lambda pair: pair[0], default=(0.0, NOT_DESCRIBED))
         if scene.idle and cosine >= SAME_PICTURE and not heard:
@@ -149,8 +149,7 @@ class Narrator:
             return fallback or NOT_DESCRIBED
         row = scene.row
         if row is None:
-            row = np.mean(list(self._models.encode(request.frames)), 0)
-            row /= max(float(np.linalg.norm(row)), 1e-12)
+            row = unit(np.mean(list(self._models.encode(request.frames)), 0))
         told = Told(*choice.choose(drafts, row, self._models.encode_text, request, self._wishes))
         if not (fallback and scene.facts and self._models.witness):
             return told

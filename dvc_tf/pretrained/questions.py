@@ -9,6 +9,7 @@ import numpy as np
 
 from dvc_tf.hub.smolvlm import PICTURE, Cache, SmolVlm
 from dvc_tf.pretrained.local import ANSWER, AROUND, END, plain_tokens
+from dvc_tf.pretrained.scan import unit
 from dvc_tf.timeline import Evidence
 from dvc_tf.video.encoders import Encode, EncodeText
 
@@ -84,17 +85,13 @@ class Likeness:
         self._encode, self._meaning = encode, functools.lru_cache(256)(encode_text)
 
     def rows(self, pictures: Iterable[np.ndarray]) -> np.ndarray:
-        return _unit(np.array(list(self._encode(pictures))))
+        return unit(np.array(list(self._encode(pictures))))
 
     def shares(self, rows: np.ndarray, options: Mapping[str, Sequence[str]]) -> dict[str, float]:
         """Averaged over the `rows` of some views. Each option has several wordings."""
         meanings = np.array(
             [np.mean([self._meaning(text) for text in texts], 0) for texts in options.values()]
         )
-        logits = 100 * rows @ _unit(meanings).T
+        logits = 100 * rows @ unit(meanings).T
         odds = np.exp(logits - logits.max(1, keepdims=True))
         return dict(zip(options, (odds / odds.sum(1, keepdims=True)).mean(0).tolist(), strict=True))
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

@@ -25,6 +25,11 @@ class Frame(NamedTuple):
     """The share of the picture that has changed since the last frame that moved; 0 in a still picture."""
 
 
+def unit(rows: np.ndarray) -> np.ndarray:
+    """A row, or each of several, at unit length."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+
+
 def shrunk(pixels: np.ndarray) -> np.ndarray:
     """A very large frame, reduced by a whole factor to no less than any describer reads."""
     factor = max(pixels.shape) // KEPT_SIDE
@@ -48,8 +53,7 @@ def scan(frames: Iterable[tuple[float, np.ndarray]], encode: Encode) -> Iterator
         rows = encode(moved)
         for time, thumbnail, motion, new in waiting:
             if new:
-                row = next(rows)
-                row = row / max(float(np.linalg.norm(row)), 1e-12)
+                row = unit(next(rows))
             yield Frame(time, row, thumbnail, motion)
         moved.clear()
         waiting.clear()

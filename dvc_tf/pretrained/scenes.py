@@ -8,7 +8,7 @@ import numpy as np
 
 from dvc_tf.pretrained.facts import Facts
 from dvc_tf.pretrained.partition import partition, spread
-from dvc_tf.pretrained.scan import Frame
+from dvc_tf.pretrained.scan import Frame, unit
 
 PRICES = {"coarse": 24.0, "normal": 9.0, "fine": 3.5}
 """By `--detail`: a cut must explain this many times the scatter between two frames a second apart."""
@@ -46,7 +46,7 @@ def make_scene(start: float, end: float, frames: Sequence[Frame]) -> Scene:
     count = 1 if idle else min(FRAMES, len(frames))
     row = np.average([frame.row for frame in frames], 0, weights).astype(np.float32)
     times = tuple(frames[place].time for place in spread(weights, count))
-    return Scene(start, end, times, row / max(float(np.linalg.norm(row)), 1e-12), idle)
+    return Scene(start, end, times, unit(row), idle)
 
 
 def find_scenes(

@@ -8,6 +8,7 @@ import numpy as np
 
 from dvc_tf.pretrained import motion
 from dvc_tf.pretrained.motion import Moment
+from dvc_tf.pretrained.scan import unit
 from dvc_tf.video.encoders import Encode
 
 LONG_SECONDS, MOST_OF_THE_VIDEO = 45.0, 2 / 3
@@ -99,5 +100,4 @@ def _least_alike(neighbours: list[Moment]) -> float:
 
 
 def _row(encode: Encode, frame: np.ndarray) -> np.ndarray:
-    row = next(encode([frame]))
-    return row / max(float(np.linalg.norm(row)), 1e-12)
+    return unit(next(encode([frame])))

@@ -9,6 +9,7 @@ import numpy as np
 
 from dvc_tf.hub.detr import Detection
 from dvc_tf.pretrained import boxes
+from dvc_tf.pretrained.scan import unit
 
 STARTS, GOES_ON = 0.85, 0.7
 """The detector's least scores for a new track, and for one that is under way."""
@@ -39,7 +40,7 @@ class Track:
         return np.array([np.interp(index, indexes, edge) for edge in edges])
 
     def colours(self) -> np.ndarray:
-        return _unit(np.mean([sighting.colours for sighting in self.sightings[-5:]], 0))
+        return unit(np.mean([sighting.colours for sighting in self.sightings[-5:]], 0))
 
 
 class Tracker:
@@ -95,11 +96,7 @@ def _colours(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
     lab = cv2.cvtColor(chest(frame, box), cv2.COLOR_RGB2Lab)
     places = (lab.reshape(-1, 3) - np.array([0, 92, 92])) / (40, 9, 9)
     weights = [np.exp(-np.square(axis.clip(0, 8)[:, None] - np.arange(9))) for axis in places.T]
-    return _unit(np.sqrt(np.einsum("pi,pj,pk->ijk", *weights).ravel()).astype(np.float32))
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(np.linalg.norm(vector)), 1e-12)
+    return unit(np.sqrt(np.einsum("pi,pj,pk->ijk", *weights).ravel()).astype(np.float32))
 
 
 def _fit(track: Track, one: Sighting) -> float:

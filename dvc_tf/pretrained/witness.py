@@ -113,16 +113,18 @@ class Witness:
         person, known = self._meet(facts, frames[0], close_up, self._who(looks, close_up), memory)
         landmarks = self._landmarks(close_up)
         question = actions.QUESTION._replace(text=f"{hint}{actions.QUESTION.text}")
-        verb, chance = next(iter(actions.verbs(self._ask, close_up, question)), ("", 0.0))
+        verbs = actions.verbs(self._ask, close_up, question)
+        verb, chance = next(iter(verbs), ("", 0.0))
         body = boxes.cut(frames[0], facts.views[0].box)
         posture = _posture(self._likeness.shares(rows, POSTURES), verb, body, alone=not facts.others)
         near = not facts.others and len(body) >= NEAR * len(frames[0])
         action = None
         if facts.person and (near or chance >= PLAIN):
-            action = self._action(close_up, question, landmarks)
+            action = self._action(close_up, question, verbs, landmarks)
         if facts.person and near and not action and len(frames) > 1:
             second = crop(frames[1], facts.views[1].box)
-            action = self._action(second, question, self._landmarks(second))
+            verbs = actions.verbs(self._ask, second, question)
+            action = self._action(second, question, verbs, self._landmarks(second))
         place = None
         if memory.place is None and memory.asked < PLACE_TRIES:
             place = memory.place = _likeliest(self._chances(frames[0], PLACE, PLACES), SURE_PLACE)
@@ -164,11 +166,11 @@ class Witness:
         return {name: max(chance, beside[name]) for name, chance in ahead.items()}
 
     def _action(
-        self, close_up: np.ndarray, question: Question, landmarks: Mapping[str, float]
+        self, close_up: np.ndarray, question: Question, verbs: list[Evidence], landmarks: Mapping[str, float]
     ) -> Evidence | None:
         landmark = _likeliest(landmarks, SURE_LANDMARK)
         words = LANDMARKS[landmark.sentence].split() if landmark else []
-        return actions.agreed(self._ask, self._likeness, close_up, question, words)
+        return actions.agreed(self._ask, self._likeness, close_up, question, verbs, words)
 
     def _chances(self, picture: np.ndarray, question: Question, options: Options) -> dict[str, float]:
         words = [word for entry in options.values() for word in entry.split()]
