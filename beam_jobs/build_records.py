@@ -14,14 +14,14 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_jobs.tasks import run_tasks
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.features import FeatureReader
-from dvc_tf.readers.layouts import Location, Part
-from dvc_tf.readers.repair import repair_events
-from dvc_tf.readers.splits import TrueEvent, TrueVideo
+from dvc_tf.formats.features.layouts import Location, Part
+from dvc_tf.formats.features.source import FeatureReader
+from dvc_tf.formats.repair import repair_events
+from dvc_tf.formats.splits import TrueEvent, TrueVideo
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import VIDEOS_PER_SHARD
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_videos
-from dvc_tf.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

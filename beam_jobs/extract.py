@@ -9,7 +9,8 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_jobs.tasks import LOST, run_tasks
 from dvc_tf.errors import DvcError
-from dvc_tf.video import features, folder
+from dvc_tf.formats.features import folder
+from dvc_tf.media import features
 
 
 class ExtractVideo(beam.DoFn):

@@ -40,9 +40,9 @@ def batches(end: int) -> Iterator[dict[str, np.ndarray]]:
 def training_step(precision: str = "float32") -> Callable[[], object]:
     import tensorflow as tf
 
-    from dvc_tf.recipes.recipes import load_recipe
-    from dvc_tf.system.system import System
-    from dvc_tf.text.vocabulary import END, Vocabulary
+    from dvc_tf.records.vocabulary import END, Vocabulary
+    from dvc_tf.runs.recipes import load_recipe
+    from dvc_tf.runs.system import System
     from dvc_tf.training.batch import batch_signature
     from dvc_tf.training.cluster import find_cluster
     from dvc_tf.training.stage import create_trainer

@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers import timed, transformers_peer
+from dvc_tf.captioning.pretrained.choice import overlaps
+from dvc_tf.formats.annotations import read_annotations
+from dvc_tf.media import decode, encoders, features
 from dvc_tf.metrics.coco import coco_scores
-from dvc_tf.pretrained.choice import overlaps
-from dvc_tf.readers.annotations import read_annotations
-from dvc_tf.video import decode, encoders, features
 
 NEIGHBOURS = 5
 ROUNDS = 5

@@ -19,13 +19,13 @@ from pathlib import Path
 
 import numpy as np
 
+from dvc_tf.formats.annotations import read_annotations
+from dvc_tf.formats.labels.activitynet import submission
 from dvc_tf.metrics.java import JavaScorers
 from dvc_tf.metrics.meteor.counts import meteor_counts
 from dvc_tf.metrics.reward import Reward
 from dvc_tf.metrics.tokenizer import tokenize
-from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event
-from dvc_tf.writers.submission import submission
 
 MDVC = "predictions/mdvc_gtprops_val_1.json"
 WARM_UP = 10_000

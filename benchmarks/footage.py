@@ -19,13 +19,13 @@ from PIL import Image, ImageDraw, ImageFont
 from benchmarks import telling
 from benchmarks.remembered import Remembered
 from benchmarks.telling import Videos
+from dvc_tf.captioning.pretrained.captioner import VideoCaptioner
+from dvc_tf.formats.annotations import read_annotations
+from dvc_tf.formats.labels.activitynet import submission
+from dvc_tf.media import decode
 from dvc_tf.metrics.coco import coco_items, coco_scores
 from dvc_tf.metrics.detection import detection_scores
-from dvc_tf.pretrained.captioner import VideoCaptioner
-from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event
-from dvc_tf.video import decode
-from dvc_tf.writers.submission import submission
 
 HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
 TRIED = 20

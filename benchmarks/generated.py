@@ -8,7 +8,7 @@ from benchmarks.das_step import VOCABULARY, sentences
 from dvc_tf.records import folder as folders
 from dvc_tf.records import manifest, writer
 from dvc_tf.records.schema import VideoRecord
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.records.vocabulary import Vocabulary
 
 DURATION, EVENTS = 120.0, 4
 

@@ -49,11 +49,11 @@ def _untrained_export(folder: str, recipe_name: str, rows: int, width: int, chan
     import dvc_tf
     from benchmarks import generated
     from dvc_tf import storage
-    from dvc_tf.recipes.recipes import load_recipe
     from dvc_tf.records.reader import Records
-    from dvc_tf.system import catalog, run, weights
-    from dvc_tf.system.system import System
-    from dvc_tf.text.vocabulary import END
+    from dvc_tf.records.vocabulary import END
+    from dvc_tf.runs import catalog, run, weights
+    from dvc_tf.runs.recipes import load_recipe
+    from dvc_tf.runs.system import System
     from dvc_tf.training import start
 
     generated.write(f"{folder}/records", 64, rows, width)

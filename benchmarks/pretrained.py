@@ -25,14 +25,14 @@ import numpy as np
 
 from benchmarks.peers import timed, transformers_peer
 from dvc_tf import runtime
+from dvc_tf.captioning.pretrained import choice, local, scenes
+from dvc_tf.captioning.pretrained.describer import Request, Wishes
+from dvc_tf.captioning.pretrained.scan import Frame
+from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
+from dvc_tf.media import decode, encoders
 from dvc_tf.metrics.detection import detection_scores
-from dvc_tf.pretrained import choice, local, scenes
-from dvc_tf.pretrained.describer import Request, Wishes
-from dvc_tf.pretrained.scan import Frame
-from dvc_tf.readers.annotations import read_annotations
 from dvc_tf.timeline import Event
-from dvc_tf.video import decode, encoders
 
 RATE, SIZE = 10, (768, 432)
 PEER_EVENTS = 5
@@ -42,8 +42,8 @@ def proposal_scores(folder: Path, split: str, parts: int = 10) -> dict[str, dict
     """Detection scores of this mode's cuts, of the change_points proposer, and of `parts` equal parts."""
     import tensorflow as tf
 
-    from dvc_tf.ops.structures import Video
-    from dvc_tf.proposals.change_points import ChangePoints
+    from dvc_tf.layers.structures import Video
+    from dvc_tf.models.proposals.change_points import ChangePoints
 
     proposer = ChangePoints()
     specs = [tf.TensorSpec([1, None, None]), tf.TensorSpec([1], tf.int32), tf.TensorSpec([1])]

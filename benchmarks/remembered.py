@@ -8,13 +8,13 @@ from typing import Any
 import joblib
 import numpy as np
 
+from dvc_tf.captioning.pretrained import local
+from dvc_tf.captioning.pretrained.describer import Request, Wishes
+from dvc_tf.captioning.pretrained.narrator import Models
+from dvc_tf.captioning.pretrained.questions import Questioner
+from dvc_tf.captioning.pretrained.witness import Witness
+from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
-from dvc_tf.pretrained import local
-from dvc_tf.pretrained.describer import Request, Wishes
-from dvc_tf.pretrained.narrator import Models
-from dvc_tf.pretrained.questions import Questioner
-from dvc_tf.pretrained.witness import Witness
-from dvc_tf.workflows.caption_untrained import Untrained
 
 
 def _timed(name: str, arguments: tuple[Any, ...], call: Callable[..., Any]) -> tuple[Any, float]:

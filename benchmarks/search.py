@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks import timing
-from dvc_tf.readers.annotations import read_annotations
-from dvc_tf.video.folder import META, ORIGIN, ROWS
+from dvc_tf.formats.annotations import read_annotations
+from dvc_tf.formats.features.folder import META, ORIGIN, ROWS
+from dvc_tf.moments.ranking import ScoredVideo, best_moments
 from dvc_tf.workflows.search import text_encoder
-from dvc_tf.workflows.search_moments import ScoredVideo, best_moments
 
 HOURS, TOP, RUNS = 1000, 5, 3
 _READ = "import sys, pathlib, numpy\nfor file in pathlib.Path(sys.argv[1]).glob('*.npy'): numpy.load(file)"

@@ -24,7 +24,7 @@ import urllib3
 from benchmarks.processes import Server, megabytes, served
 from dvc_tf import runtime
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.features import open_features
+from dvc_tf.formats.features.source import open_features
 from dvc_tf.serving import protocol
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.local import ExportedModel

@@ -19,11 +19,11 @@ import av
 import numpy as np
 
 from benchmarks import timing
-from dvc_tf.readers.annotations import read_annotations
-from dvc_tf.speech.listener import Listener
-from dvc_tf.speech.sound import RATE
-from dvc_tf.text.tokens import tokenize
-from dvc_tf.video.container import probe
+from dvc_tf.captioning.speech.listener import Listener
+from dvc_tf.formats.annotations import read_annotations
+from dvc_tf.media.container import probe
+from dvc_tf.media.sound import RATE
+from dvc_tf.records.tokens import tokenize
 
 VOICES = ("ljspeech", "john")
 MUSIC_BELOW_DB = 10

@@ -8,9 +8,9 @@ import huggingface_hub
 import numpy as np
 import onnxruntime
 
+from dvc_tf.captioning.pretrained.scan import unit
 from dvc_tf.hub import download
 from dvc_tf.hub.files import read_tokenizer
-from dvc_tf.pretrained.scan import unit
 from dvc_tf.timeline import Event
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

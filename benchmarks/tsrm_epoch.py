@@ -6,9 +6,9 @@ from typing import Any
 
 def _trainer(folder: str, stage_name: str) -> tuple[Any, Callable[[], object], int]:
     """A stage's trainer as `dvc-tf train` makes it, a function for one step, and the steps in an epoch."""
-    from dvc_tf.recipes.recipes import load_recipe
     from dvc_tf.records.reader import Records
-    from dvc_tf.system.system import System
+    from dvc_tf.runs.recipes import load_recipe
+    from dvc_tf.runs.system import System
     from dvc_tf.training import start
     from dvc_tf.training.cluster import find_cluster
     from dvc_tf.training.stage import create_trainer, stage_batches

@@ -61,16 +61,27 @@ class Statement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Annotation:
-    """What an annotation file says of one video. Events keep the file's order.
+class Timeline:
+    """One video's events, whether a person labelled them or a model found them. They keep their order.
 
-    `preamble` is a WebVTT file's header, with its styles and regions.
+    Attributes:
+        duration: None where a file states none.
+        video_path: The video that a page shows; None for a feature file.
+        truth: Labels that a page shows beside the events.
+        speech: The spoken words, in each event's `sentence`; None where nobody listened.
+        summary: None where none was asked for.
+        preamble: The header of the WebVTT file that it came from, with its styles and regions.
+        corrected: A person has changed it in the editor.
     """
 
-    duration: float | None
-    events: tuple[Event, ...]
+    events: tuple[Event, ...] = ()
+    duration: float | None = None
+    video_path: str | None = None
+    truth: tuple[Event, ...] = ()
+    speech: tuple[Event, ...] | None = None
     summary: tuple[Statement, ...] | None = None
     preamble: str = field(default="", compare=False)
+    corrected: bool = False
 
 
 @dataclass(frozen=True)

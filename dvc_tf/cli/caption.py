@@ -26,8 +26,8 @@ from tqdm import tqdm
 from dvc_tf.cli.labels import add_label_options
 from dvc_tf.cli.train import add_allow_code
 from dvc_tf.errors import DvcError
+from dvc_tf.formats.outputs import FORMATS
 from dvc_tf.timeline import Event
-from dvc_tf.writers.formats import FORMATS
 
 PASSES_FLAGS = True
 
@@ -79,8 +79,8 @@ class _Printer:
         self.last: str | None = None
 
     def __call__(self, name: str, event: Event, duration: float) -> None:
-        from dvc_tf.writers.cues import one_line
-        from dvc_tf.writers.text import lines
+        from dvc_tf.formats.cues import one_line
+        from dvc_tf.formats.labels.transcript import lines
 
         with tqdm.external_write_mode():
             if self._several and name != self.last:
@@ -100,9 +100,9 @@ def _orderly_termination() -> Iterator[None]:
 
 
 def run(args: argparse.Namespace) -> None:
+    from dvc_tf.captioning.inputs import find_inputs
+    from dvc_tf.formats.labels.transcript import summary_lines
     from dvc_tf.workflows.caption import caption
-    from dvc_tf.workflows.caption_inputs import find_inputs
-    from dvc_tf.writers.text import summary_lines
 
     format, printer = args.format or "text", None
     if args.out is None:

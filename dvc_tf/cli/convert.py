@@ -10,7 +10,7 @@ examples: dvc-tf convert draft.json --out draft.csv
 import argparse
 
 from dvc_tf.cli.labels import add_label_options, label_options
-from dvc_tf.writers.formats import FORMATS
+from dvc_tf.formats.outputs import FORMATS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

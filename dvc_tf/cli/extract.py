@@ -9,7 +9,7 @@ examples: dvc-tf extract videos/ --out features
 
 import argparse
 
-from dvc_tf.video.encoders import BEST, ENCODERS
+from dvc_tf.media.encoders import BEST, ENCODERS
 
 PASSES_FLAGS = True
 

@@ -27,7 +27,7 @@ def _rate(text: str) -> float:
 
 def add_label_options(parser: argparse.ArgumentParser) -> None:
     """Add --columns and --fps, under a list of the formats."""
-    from dvc_tf.readers.annotations import known_layouts
+    from dvc_tf.formats.annotations import known_layouts
 
     add = parser.add_argument_group("labels", f"Labels can be:{known_layouts()}").add_argument
     add(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from dvc_tf.cli.labels import add_label_options, label_options
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.feature_formats import FEATURE_FORMATS
+from dvc_tf.formats.features.kinds import FEATURE_FORMATS
 
 if TYPE_CHECKING:
     from dvc_tf.records.manifest import Manifest
@@ -75,8 +75,8 @@ def _count(number: int, noun: str) -> str:
 
 
 def _report(out: str, manifest: "Manifest") -> str:
-    from dvc_tf.readers.repair import REPAIRS
-    from dvc_tf.text.vocabulary import MARKERS
+    from dvc_tf.formats.repair import REPAIRS
+    from dvc_tf.records.vocabulary import MARKERS
 
     lines = [
         f"{out}: features of width {manifest.feature_width}, "

@@ -20,8 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from dvc_tf.formats.cues import clock, one_line
     from dvc_tf.workflows.search import search
-    from dvc_tf.writers.cues import clock, one_line
 
     moments = search(args.text, args.features, top=args.top)
     if args.json:

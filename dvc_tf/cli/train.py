@@ -6,7 +6,7 @@ example:
 
 import argparse
 
-from dvc_tf.system.catalog import CATALOG
+from dvc_tf.runs.catalog import CATALOG
 
 PASSES_FLAGS = True
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.timeline import Event, Statement
-from dvc_tf.writers.captions import CaptionedVideo, Captions
-from dvc_tf.writers.submission import entry
+from dvc_tf.formats.captions import Captions
+from dvc_tf.formats.labels.activitynet import entry
+from dvc_tf.timeline import Event, Statement, Timeline
 
 
 class Conflict(DvcError):
@@ -23,7 +23,7 @@ def revision(name: str, events: tuple[Event, ...]) -> str:
     return f'"{hashlib.sha256(content.encode()).hexdigest()[:32]}"'
 
 
-def _summary_after(before: CaptionedVideo, events: tuple[Event, ...]) -> tuple[Statement, ...] | None:
+def _summary_after(before: Timeline, events: tuple[Event, ...]) -> tuple[Statement, ...] | None:
     """A statement is outdated if an event within its spans was rewritten, moved, deleted or added."""
     if before.summary is None:
         return None
@@ -56,7 +56,7 @@ class Draft:
         facts = os.stat(self.path)
         return facts.st_ino, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
 
-    def video(self, name: str) -> CaptionedVideo:
+    def video(self, name: str) -> Timeline:
         """As it is on the disk now."""
         with self._lock:
             if (stamp := self._stamp_on_disk()) != self._stamp:

@@ -25,12 +25,12 @@ from starlette.routing import Route
 
 from dvc_tf import storage
 from dvc_tf.editor.draft import Conflict, Draft, revision
-from dvc_tf.editor.playable import Playable
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.values import MAX_CAPTION_CHARACTERS, MAX_SECONDS
+from dvc_tf.formats.cues import one_line
+from dvc_tf.formats.pages.page import entries, fill
+from dvc_tf.formats.values import MAX_CAPTION_CHARACTERS, MAX_SECONDS
+from dvc_tf.media.playable import Playable
 from dvc_tf.timeline import Cue, Event, Evidence
-from dvc_tf.writers.cues import one_line
-from dvc_tf.writers.page import entries, fill
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 32 << 20

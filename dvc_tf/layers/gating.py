@@ -5,8 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from dvc_tf.layers import randomness
 from dvc_tf.layers.linear import Composite, Shape
-from dvc_tf.ops import randomness
 
 
 @keras.saving.register_keras_serializable("dvc_tf")

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.ops.structures import Video
+from dvc_tf.layers.structures import Video
 
 
 def pool_rows(video: Video, stride: int) -> Video:

@@ -9,11 +9,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from dvc_tf.layers import randomness
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
 from dvc_tf.layers.cells import AttentionLSTMCell, LSTMState
 from dvc_tf.layers.linear import Composite, Shape
 from dvc_tf.layers.recurrence import scan
-from dvc_tf.ops import randomness
 
 
 def sentence_of_word(lengths: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

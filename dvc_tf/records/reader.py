@@ -11,7 +11,7 @@ from dvc_tf.records.folder import get_json
 from dvc_tf.records.manifest import Manifest, SplitInfo
 from dvc_tf.records.schema import VideoLabels, VideoRecord
 from dvc_tf.records.shards import Shards
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.timeline import Event
 
 

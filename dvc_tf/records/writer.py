@@ -12,7 +12,7 @@ from dvc_tf.records import schema
 from dvc_tf.records.manifest import KIND, Manifest, SplitInfo
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import write_shard
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.timeline import Event
 
 

@@ -19,10 +19,12 @@ from dvc_tf.storage.paths import (
     as_paths,
     is_remote,
     join,
+    suffix,
     temporary_name,
 )
 from dvc_tf.storage.plain import (
     exists,
+    is_folder,
     list_files,
     open_read,
     read_bytes,
@@ -31,6 +33,7 @@ from dvc_tf.storage.plain import (
     remove,
     rename,
     size,
+    visible_files,
     write_error,
 )
 from dvc_tf.storage.temporaries import remove_temporaries, temporary, temporary_folder
@@ -53,6 +56,7 @@ __all__ = [
     "discard",
     "discard_folder",
     "exists",
+    "is_folder",
     "is_ours",
     "is_remote",
     "join",
@@ -69,10 +73,12 @@ __all__ = [
     "remove_temporaries",
     "rename",
     "size",
+    "suffix",
     "taking_turns",
     "temporary",
     "temporary_folder",
     "temporary_name",
+    "visible_files",
     "write_bytes",
     "write_error",
     "write_json",

@@ -50,3 +50,7 @@ def is_temporary(name: str) -> bool:
 
 def in_temporary(path: str) -> bool:
     return any(map(is_temporary, path.replace(os.sep, "/").split("/")))
+
+
+def suffix(path: PathLike) -> str:
+    return os.path.splitext(os.fspath(path))[1].lower()

@@ -127,7 +127,7 @@ def read_range(path: PathLike, offset: int, length: int) -> bytes:
 
 
 def read_json(path: PathLike) -> Any:
-    """Read JSON that dvc-tf wrote. Users' files go through `dvc_tf.readers`."""
+    """Read JSON that dvc-tf wrote. Users' files go through `dvc_tf.formats`."""
     try:
         return json.loads(read_bytes(path))
     except (ValueError, RecursionError) as error:
@@ -166,3 +166,13 @@ def rename(source: PathLike, target: PathLike) -> None:
             remote.remove(os.fspath(source))
         else:
             move(source, target)
+
+
+def is_folder(path: PathLike) -> bool:
+    return bool(list_files(path)) if is_remote(path) else os.path.isdir(path)
+
+
+def visible_files(folder: PathLike) -> list[str]:
+    """The files below `folder`, without hidden ones and what macOS adds to archives."""
+    names = list_files(folder)
+    return [name for name in names if not any(part.startswith((".", "__MACOSX")) for part in name.split("/"))]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from dvc_tf.ops.structures import Events, Video
+from dvc_tf.layers.structures import Events, Video
 
 SEPARATOR = "\x1e"
 """Between the sentences of an event that has several."""

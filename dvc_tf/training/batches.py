@@ -9,11 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf.errors import DvcError
-from dvc_tf.ops.padding import pad_stack
+from dvc_tf.models.padding import pad_stack
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.schema import VideoLabels, VideoRecord
-from dvc_tf.text.vocabulary import END, UNKNOWN, Vocabulary
+from dvc_tf.records.vocabulary import END, UNKNOWN, Vocabulary
 from dvc_tf.training.batch import SEPARATOR, batch_signature
 from dvc_tf.training.prepared import PreparedFeatures
 

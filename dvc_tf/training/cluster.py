@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.config import Recipe
+from dvc_tf.runs.config import Recipe
 
 logger = logging.getLogger(__name__)
 

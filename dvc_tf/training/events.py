@@ -2,8 +2,9 @@
 
 import tensorflow as tf
 
-from dvc_tf.ops import randomness, temporal
-from dvc_tf.ops.structures import Events, Video
+from dvc_tf.layers import randomness
+from dvc_tf.layers.structures import Events, Video
+from dvc_tf.models import temporal
 
 MAX_CANDIDATES = 100
 MAX_SAMPLED_EVENTS = 500

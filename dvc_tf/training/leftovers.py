@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 
 from dvc_tf import storage
 from dvc_tf.records import framing
-from dvc_tf.system.run import RunInfo
+from dvc_tf.runs.run import RunInfo
 from dvc_tf.training.progress import CHECKPOINT_PREFIX
 
 WEIGHTS_PREFIX, DIVISION_FOLDER = "weights-", "division"

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dvc_tf.decoding.captioner import Captioner
-from dvc_tf.decoding.drivers import teacher_force
-from dvc_tf.ops.structures import Losses
+from dvc_tf.layers.structures import Losses
+from dvc_tf.models.decoding.captioner import Captioner
+from dvc_tf.models.decoding.drivers import teacher_force
 from dvc_tf.training.batch import Batch
 
 

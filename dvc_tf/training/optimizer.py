@@ -5,7 +5,7 @@ import math
 import keras
 import tensorflow as tf
 
-from dvc_tf.recipes.config import Stage
+from dvc_tf.runs.config import Stage
 
 
 class Schedule(keras.optimizers.schedules.LearningRateSchedule):

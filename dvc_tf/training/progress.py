@@ -12,8 +12,8 @@ import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.config import Stage
-from dvc_tf.system.weights import Arrays, load_arrays, restore, save_arrays, snapshot
+from dvc_tf.runs.config import Stage
+from dvc_tf.runs.weights import Arrays, load_arrays, restore, save_arrays, snapshot
 from dvc_tf.training.history import Figures, describe, history_path, read_history, sample_line, write_history
 from dvc_tf.training.validation import Scores, Validation, spread
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.decoding.memory import NO_NGRAM, ORDERS, EventMemory, ngram_keys
-from dvc_tf.text.vocabulary import END, UNKNOWN
+from dvc_tf.models.decoding.memory import NO_NGRAM, ORDERS, EventMemory, ngram_keys
+from dvc_tf.records.vocabulary import END, UNKNOWN
 from dvc_tf.training.known_events import KnownEvent
 
 DISCOUNT = 0.75

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.decoding.captioner import Captioner
-from dvc_tf.decoding.drivers import generate, score
-from dvc_tf.decoding.search import Greedy, Sampling, Search
 from dvc_tf.layers import recurrence
 from dvc_tf.layers.linear import take
-from dvc_tf.ops.structures import Captions, Losses
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.layers.structures import Captions, Losses
+from dvc_tf.models.decoding.captioner import Captioner
+from dvc_tf.models.decoding.drivers import generate, score
+from dvc_tf.models.decoding.search import Greedy, Sampling, Search
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.training.batch import SEPARATOR, Batch
 from dvc_tf.training.objectives import Objective, unchanged
 

@@ -13,15 +13,16 @@ import yaml
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.config import Recipe
-from dvc_tf.recipes.recipes import RECIPE_FILE, RUN_FILE
+from dvc_tf.formats.pages.report import report_page
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
-from dvc_tf.system import catalog
-from dvc_tf.system.run import VOCABULARY_FILE, RunInfo
-from dvc_tf.system.system import System
-from dvc_tf.system.weights import load_arrays, restore, save_arrays, snapshot
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.records.vocabulary import Vocabulary
+from dvc_tf.runs import catalog
+from dvc_tf.runs.config import Recipe
+from dvc_tf.runs.recipes import RECIPE_FILE, RUN_FILE
+from dvc_tf.runs.run import VOCABULARY_FILE, RunInfo
+from dvc_tf.runs.system import System
+from dvc_tf.runs.weights import load_arrays, restore, save_arrays, snapshot
 from dvc_tf.training import start
 from dvc_tf.training.batches import Source
 from dvc_tf.training.cluster import find_cluster
@@ -31,7 +32,6 @@ from dvc_tf.training.prepared import PreparedFeatures
 from dvc_tf.training.stage import all_labels, train_stage
 from dvc_tf.training.validation import Scores, Validation
 from dvc_tf.training.verdict import judge
-from dvc_tf.writers.report import report_page
 
 logger = logging.getLogger(__name__)
 REPORT_FILE = "report.html"

@@ -14,10 +14,10 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.progress import bar
-from dvc_tf.recipes.config import Stage
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoLabels
-from dvc_tf.system.system import System
+from dvc_tf.runs.config import Stage
+from dvc_tf.runs.system import System
 from dvc_tf.timeline import Timing
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.cluster import Cluster

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import keras
 import tensorflow as tf
 
+from dvc_tf.layers import randomness
+from dvc_tf.layers.structures import Losses
 from dvc_tf.metrics.reward import Reward
-from dvc_tf.ops import randomness
-from dvc_tf.ops.structures import Losses
-from dvc_tf.recipes.config import Stage
-from dvc_tf.system.system import System
+from dvc_tf.runs.config import Stage
+from dvc_tf.runs.system import System
 from dvc_tf.training import events
 from dvc_tf.training.batch import Batch
 from dvc_tf.training.objectives import CrossEntropy, Objective

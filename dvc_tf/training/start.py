@@ -8,14 +8,14 @@ import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.formats.ids import match_ids
 from dvc_tf.progress import bar
-from dvc_tf.readers.ids import match_ids
-from dvc_tf.recipes.config import PARTS, Recipe
 from dvc_tf.records.reader import Records
-from dvc_tf.system.run import VOCABULARY_FILE, Extent, RunInfo
-from dvc_tf.system.system import System
-from dvc_tf.system.weights import load_arrays
-from dvc_tf.text.vocabulary import END, MARKERS, UNKNOWN, Vocabulary
+from dvc_tf.records.vocabulary import END, MARKERS, UNKNOWN, Vocabulary
+from dvc_tf.runs.config import PARTS, Recipe
+from dvc_tf.runs.run import VOCABULARY_FILE, Extent, RunInfo
+from dvc_tf.runs.system import System
+from dvc_tf.runs.weights import load_arrays
 from dvc_tf.training.batches import Source, model_ids
 from dvc_tf.training.known_events import known_events
 from dvc_tf.training.remember import remember

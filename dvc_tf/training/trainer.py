@@ -8,11 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.decoding.drivers import generate
-from dvc_tf.decoding.search import Greedy
-from dvc_tf.layers import recurrence
-from dvc_tf.ops import randomness
-from dvc_tf.ops.structures import Losses
+from dvc_tf.layers import randomness, recurrence
+from dvc_tf.layers.structures import Losses
+from dvc_tf.models.decoding.drivers import generate
+from dvc_tf.models.decoding.search import Greedy
 from dvc_tf.training.batch import Batch, batch_signature
 from dvc_tf.training.objectives import Objective
 

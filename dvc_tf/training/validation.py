@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.inference.backend import LiveModel, chunks, input_specs, pad_clips, to_clip
-from dvc_tf.inference.pipeline import Pipeline
-from dvc_tf.layers import recurrence
+from dvc_tf.layers import randomness, recurrence
+from dvc_tf.layers.structures import Events, Video
 from dvc_tf.metrics.coco import Item, coco_scores
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
 from dvc_tf.metrics.detection import detection_scores
-from dvc_tf.ops import randomness, temporal
-from dvc_tf.ops.structures import Events, Video
-from dvc_tf.proposals.top_k import TopK
-from dvc_tf.recipes.config import Decoding, Stage
+from dvc_tf.models import temporal
+from dvc_tf.models.proposals.top_k import TopK
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoRecord
-from dvc_tf.system.system import System
+from dvc_tf.runs.backend import LiveModel, chunks, input_specs, pad_clips, to_clip
+from dvc_tf.runs.config import Decoding, Stage
+from dvc_tf.runs.pipeline import Pipeline
+from dvc_tf.runs.system import System
 from dvc_tf.timeline import Clip, Event
 from dvc_tf.training.batch import Batch, batch_signature
 from dvc_tf.training.batches import Batches, Source

@@ -4,15 +4,15 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
+from dvc_tf.formats.pages.report import Chart, Report, Sample
 from dvc_tf.metrics.coco import Item, coco_scores
 from dvc_tf.metrics.detection import detection_scores
-from dvc_tf.system.run import RunInfo
+from dvc_tf.runs.run import RunInfo
 from dvc_tf.training.batches import Source
 from dvc_tf.training.floors import Floors, true_spans
 from dvc_tf.training.history import HEADLINES, Figures, describe, history_path, read_history
 from dvc_tf.training.known_events import known_events
 from dvc_tf.training.validation import Validation, spread
-from dvc_tf.writers.report import Chart, Report, Sample
 
 MAX_VIDEOS, MAX_KNOWN_EVENTS = 200, 5000
 SAMPLES, SHOWN_REFERENCES = 12, 4

@@ -6,16 +6,17 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from dvc_tf import storage
+from dvc_tf.captioning import inputs as caption_inputs
+from dvc_tf.captioning import outputs, windows
+from dvc_tf.captioning.batch import Batch, Source, fatal
+from dvc_tf.captioning.outputs import CaptionResult
+from dvc_tf.captioning.pretrained.describer import Wishes
+from dvc_tf.captioning.resume import JOURNALS, Output
+from dvc_tf.captioning.speech.listener import Listener
+from dvc_tf.captioning.trained import Trained, open_backend
 from dvc_tf.errors import DvcError
-from dvc_tf.pretrained.describer import Wishes
-from dvc_tf.speech.listener import Listener
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
-from dvc_tf.workflows import caption_inputs, caption_outputs, windows
-from dvc_tf.workflows.caption_batch import Batch, Source, fatal
-from dvc_tf.workflows.caption_outputs import CaptionResult
-from dvc_tf.workflows.caption_resume import JOURNALS, Output
-from dvc_tf.workflows.caption_trained import Trained, open_backend
 
 logger = logging.getLogger("dvc_tf.caption")
 
@@ -111,8 +112,8 @@ def caption(
             )
     if resume and out is None:
         raise DvcError("--resume goes on with what --out holds; give --out")
-    format = format or caption_outputs.format_of(out) or "text"
-    caption_outputs.check_format(format)
+    format = format or outputs.format_of(out) or "text"
+    outputs.check_format(format)
     if summary and format not in ("text", "json", "html"):
         raise DvcError(f"{format} has no place for --summary; text, json and html have")
     listener = Listener() if speech else None
@@ -127,7 +128,7 @@ def caption(
 
     several = len(given) > 1 or list(files.values()) != given
     stems = caption_inputs.output_stems(files)
-    one_file, own_files = caption_outputs.targets(out, format, stems, several)
+    one_file, own_files = outputs.targets(out, format, stems, several)
     folder = None if pretrained is None else os.fspath(pretrained)
     read = [*files.values(), *models, *filter(None, (folder, events, truth))]
     storage.check_targets([one_file] if one_file else list(own_files.values()), read)
@@ -141,7 +142,7 @@ def caption(
     if is_trained:
         open_source = functools.partial(_trained, models, server, name, allow_code, duration)
     else:
-        from dvc_tf.workflows.caption_untrained import Untrained  # A trained model needs no ONNX Runtime.
+        from dvc_tf.captioning.untrained import Untrained  # A trained model needs no ONNX Runtime.
 
         open_source = functools.partial(
             Untrained,
@@ -155,7 +156,7 @@ def caption(
         )
     source, spread = open_source(), None
     if beam_args:
-        from dvc_tf.workflows.caption_spread import Spread
+        from dvc_tf.captioning.spread import Spread
 
         place = os.path.dirname(one_file or next(iter(own_files.values())))
         spread = Spread(open_source, speech, storage.join(place, JOURNALS), options)

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dvc_tf import progress, storage
+from dvc_tf.captioning import outputs
 from dvc_tf.errors import DvcError
-from dvc_tf.workflows import caption_outputs
-from dvc_tf.workflows.caption_files import VideoFiles, read_captions
-from dvc_tf.writers.formats import FORMATS, check_format, format_of, render
+from dvc_tf.formats.caption_files import VideoFiles, read_captions
+from dvc_tf.formats.outputs import FORMATS, check_format, format_of, render
 
 logger = logging.getLogger("dvc_tf.convert")
 
@@ -43,12 +43,12 @@ def convert(
     paths = durations.paths(found.videos)
     if videos and (lacking := [name for name in found.videos if name not in paths]):
         logger.warning("--videos has no file for %d of the videos, such as %r", len(lacking), lacking[0])
-    one_file, own_files = caption_outputs.targets(out, format, list(found.videos), len(found.videos) > 1)
+    one_file, own_files = outputs.targets(out, format, list(found.videos), len(found.videos) > 1)
     for name in own_files:
         if os.path.isabs(name) or ".." in name.replace("\\", "/").split("/") or not name.isprintable():
             raise DvcError(f"{captions}: video {name!r}: that cannot be the name of a file in {out}")
     parts = {one_file: list(found.videos)} if one_file else {path: [name] for name, path in own_files.items()}
-    caption_outputs.check_outside(list(parts), os.fspath(captions))
+    outputs.check_outside(list(parts), os.fspath(captions))
     storage.check_targets(list(parts), [os.fspath(captions), *durations.data.values()])
 
     for target, names in progress.bar("convert", iterable=parts.items(), unit="file"):
@@ -59,5 +59,5 @@ def convert(
                 message = "%s: video %s: %d events start after its %g s; are the times from its start?"
                 logger.warning(message, captions, name, len(late), duration)
             own[name] = replace(own[name], duration=duration, video_path=paths[name])
-        caption_outputs.write_output(target, render(replace(found, videos=own, place=target), format))
+        outputs.write_output(target, render(replace(found, videos=own, place=target), format))
     return list(parts)

@@ -8,7 +8,7 @@ from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.annotations import read_annotations
+from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.timeline import Event
 from dvc_tf.workflows.caption import caption
 from dvc_tf.workflows.evaluate import evaluate

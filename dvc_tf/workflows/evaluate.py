@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from dvc_tf.errors import DvcError
+from dvc_tf.formats.groups import read_groups
+from dvc_tf.formats.ids import match_ids
+from dvc_tf.formats.predictions import Predictions, read_predictions
+from dvc_tf.formats.references import read_paragraphs, read_reference_sets, renamed
 from dvc_tf.metrics.average_recall import average_recall
 from dvc_tf.metrics.bootstrap import Table, intervals, paired_comparison
 from dvc_tf.metrics.coco import CocoTable, coco_items, coco_scores
@@ -19,10 +23,6 @@ from dvc_tf.metrics.java import JavaScorers
 from dvc_tf.metrics.paragraph import paragraph_scores
 from dvc_tf.metrics.scorers import Scorers
 from dvc_tf.metrics.table import ScoreTable, mean_table
-from dvc_tf.readers.groups import read_groups
-from dvc_tf.readers.ids import match_ids
-from dvc_tf.readers.predictions import Predictions, read_predictions
-from dvc_tf.readers.references import read_paragraphs, read_reference_sets, renamed
 from dvc_tf.storage import PathLike, Paths, as_paths
 
 FORMAT_VERSION = 1
@@ -139,7 +139,7 @@ def evaluate(
 
     Args:
         predictions: A submission, or a file of proposals.
-        references: Annotation files, or "RECORDS#SPLIT". The protocol pools their events.
+        references: Timeline files, or "RECORDS#SPLIT". The protocol pools their events.
         protocol: "2018" or "2021"; or "coco" for captions of true events, each against all the
             sentences of its span, as one corpus.
         paragraphs: References for paragraph scores: one text a video, or annotation files.

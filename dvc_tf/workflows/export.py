@@ -5,7 +5,7 @@ import os
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.recipes import Overrides
+from dvc_tf.runs.recipes import Overrides
 
 logger = logging.getLogger(__name__)
 GRAPH_FILE = "saved_model.pb"
@@ -35,8 +35,8 @@ def export(
     runtime.load_tensorflow()
     import tensorflow as tf
 
-    from dvc_tf.inference.backend import RunModel
-    from dvc_tf.inference.saved_model import write_saved_model
+    from dvc_tf.runs.backend import RunModel
+    from dvc_tf.runs.saved_model import write_saved_model
 
     with tf.device("CPU"):
         model = RunModel(storage.as_paths(runs), overrides, allow_code)

@@ -38,7 +38,8 @@ def extract(
     """
     from beam_jobs.extract import extract_videos
     from beam_jobs.options import pipeline_options
-    from dvc_tf.video import folder, placing, sources
+    from dvc_tf.formats.features import folder, placing
+    from dvc_tf.media import sources
 
     options = pipeline_options(beam_args)
     videos = sources.find_videos(storage.as_paths(inputs))
@@ -74,7 +75,7 @@ def extract(
 
 def _origin(stored: dict[str, Any] | None, encoder: PathLike | None, fps: float | None) -> dict[str, Any]:
     from dvc_tf.hub.sessions import PRECISION_VARIABLE
-    from dvc_tf.video import features
+    from dvc_tf.media import features
 
     if stored is None:
         return features.make_origin(

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from dvc_tf import runtime, storage
+from dvc_tf.captioning.windows import caption_clips
 from dvc_tf.errors import DvcError
+from dvc_tf.formats.labels.activitynet import submission
 from dvc_tf.progress import bar
-from dvc_tf.recipes.recipes import Overrides
 from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.schema import VideoRecord
+from dvc_tf.runs.recipes import Overrides
 from dvc_tf.timeline import Clip, Event
-from dvc_tf.workflows.windows import caption_clips
-from dvc_tf.writers.submission import submission
 
 if TYPE_CHECKING:
-    from dvc_tf.inference.backend import RunModel
+    from dvc_tf.runs.backend import RunModel
 
 logger = logging.getLogger(__name__)
 Source = Literal["learnt", "truth", "stored"]
@@ -87,7 +87,7 @@ def predict(
         raise DvcError("--shuffle-features needs a seed of 0 or more, and a split of two or more videos")
     storage.check_targets(storage.as_paths(out), [*storage.as_paths(runs), records])
     runtime.load_tensorflow()
-    from dvc_tf.inference.backend import RunModel
+    from dvc_tf.runs.backend import RunModel
 
     model = RunModel(storage.as_paths(runs), overrides, allow_code)
     _check(model, data, videos, events)

@@ -13,17 +13,17 @@ import numpy as np
 from beam_jobs.build_records import VideoTask, WriteShard, build_shards
 from beam_jobs.options import pipeline_options
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.features import FeatureReader, FeatureSource, open_features
-from dvc_tf.readers.ids import match_ids
-from dvc_tf.readers.layouts import Location
-from dvc_tf.readers.proposals import read_proposals
-from dvc_tf.readers.splits import AnnotatedSplit, TrueVideo, held_out_ids, read_split
+from dvc_tf.formats.features.layouts import Location
+from dvc_tf.formats.features.source import FeatureReader, FeatureSource, open_features
+from dvc_tf.formats.ids import match_ids
+from dvc_tf.formats.proposals import read_proposals
+from dvc_tf.formats.splits import AnnotatedSplit, TrueVideo, held_out_ids, read_split
 from dvc_tf.records import folder as folders
 from dvc_tf.records.manifest import KIND, Manifest
+from dvc_tf.records.tokens import check_rules
+from dvc_tf.records.vocabulary import MARKERS, Vocabulary
 from dvc_tf.records.writer import WrittenSplit, finish
 from dvc_tf.storage import PathLike, Paths, as_paths, check_outputs
-from dvc_tf.text.tokens import check_rules
-from dvc_tf.text.vocabulary import MARKERS, Vocabulary
 
 TRAIN, VAL = "train", "val"
 _WIDTH_VOTERS = 9

@@ -12,8 +12,8 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.coco import coco_items, coco_scores
 from dvc_tf.metrics.dense import dense_scores, needs_unicode
-from dvc_tf.recipes.recipes import Overrides, load_recipe, pairs, shipped
 from dvc_tf.records.reader import Records
+from dvc_tf.runs.recipes import Overrides, load_recipe, pairs, shipped
 from dvc_tf.timeline import Event
 from dvc_tf.workflows.predict import predict
 from dvc_tf.workflows.train import train

@@ -13,16 +13,16 @@ from typing import Any
 import uvicorn
 
 from dvc_tf import storage
+from dvc_tf.captioning import outputs
 from dvc_tf.editor import PORT
 from dvc_tf.editor.draft import Draft
 from dvc_tf.editor.server import HOST, Item, application
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.files import read_json, suffix
-from dvc_tf.readers.label_folder import REVIEWED, reviewed_path
-from dvc_tf.workflows import caption_outputs
-from dvc_tf.workflows.caption_files import VideoFiles, captions_of, read_captions, read_sources
-from dvc_tf.writers.captions import Captions
-from dvc_tf.writers.formats import render
+from dvc_tf.formats.caption_files import VideoFiles, captions_of, read_captions, read_sources
+from dvc_tf.formats.captions import Captions
+from dvc_tf.formats.files import read_json
+from dvc_tf.formats.label_folder import REVIEWED, reviewed_path
+from dvc_tf.formats.outputs import render
 
 logger = logging.getLogger("dvc_tf.review")
 
@@ -79,7 +79,7 @@ def review(
 
 def _is_draft(path: str) -> bool:
     """Whether dvc-tf wrote this JSON."""
-    document = read_json(path) if suffix(path) == ".json" and os.path.isfile(path) else None
+    document = read_json(path) if storage.suffix(path) == ".json" and os.path.isfile(path) else None
     return isinstance(document, dict) and {"dvc_tf", "results"} <= document.keys()
 
 
@@ -118,12 +118,12 @@ def _owners(source: str, hints: dict[str, Any]) -> dict[str, tuple[str, Draft]]:
 
 def _save(path: str, in_place: bool, captions: Captions) -> Captions:
     """The file names its backup, so a new draft under an old name gets a backup of its own."""
-    real = os.fspath(caption_outputs.followed(path))
+    real = os.fspath(outputs.followed(path))
     backup = real.removesuffix(os.path.basename(real)) + str(captions.notes.get("original"))
     if in_place and not (backup.startswith(f"{real}.orig") and os.path.exists(backup)):
         original = os.path.basename(storage.back_up(real, ".orig"))
         captions = replace(captions, notes={**captions.notes, "original": original})
     elif not storage.is_ours(real, by_person=True):  # Another program may have added what we do not read.
         storage.back_up(real)
-    caption_outputs.write_output(path, render(captions, "json"), by_person=True)
+    outputs.write_output(path, render(captions, "json"), by_person=True)
     return captions

@@ -8,11 +8,11 @@ from typing import Any
 
 from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
+from dvc_tf.formats.features.folder import META, ROWS, own_files, read_origin
 from dvc_tf.hub import download
-from dvc_tf.video import encoders
-from dvc_tf.video.features import model_of
-from dvc_tf.video.folder import META, ROWS, own_files, read_origin
-from dvc_tf.workflows.search_moments import Moment, ScoredVideo, best_moments
+from dvc_tf.media import encoders
+from dvc_tf.media.features import model_of
+from dvc_tf.moments.ranking import Moment, ScoredVideo, best_moments
 
 logger = logging.getLogger("dvc_tf.search")
 

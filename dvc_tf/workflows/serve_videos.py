@@ -1,17 +1,18 @@
 """What `serve` does with an uploaded video: the same as `caption` does with a file."""
 
 from dvc_tf import runtime
+from dvc_tf.captioning.inputs import Input
+from dvc_tf.captioning.outputs import CaptionResult
+from dvc_tf.captioning.pretrained.describer import Unavailable
+from dvc_tf.captioning.trained import Trained
+from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.errors import DvcError
-from dvc_tf.pretrained.describer import Unavailable
+from dvc_tf.media.container import probe
 from dvc_tf.serving.admission import timed_out
 from dvc_tf.serving.limits import Limits
 from dvc_tf.serving.protocol import ServingError
 from dvc_tf.serving.uploads import VIDEO_NAME, Upload, Videos
-from dvc_tf.video.container import probe
-from dvc_tf.workflows.caption_inputs import Input
-from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
-from dvc_tf.workflows.caption_trained import Trained
-from dvc_tf.workflows.caption_untrained import Untrained
+from dvc_tf.timeline import Timeline
 
 MOST_AT_ONCE = 4
 
@@ -21,7 +22,7 @@ def _reply(source: Trained | Untrained, upload: Upload) -> str:
         events, seconds = source(Input(VIDEO_NAME, upload.path))
     except Unavailable as error:
         raise ServingError("UNAVAILABLE", str(error)) from error
-    return CaptionResult({VIDEO_NAME: CaptionedVideo(tuple(events), seconds)}).render("json")
+    return CaptionResult({VIDEO_NAME: Timeline(tuple(events), seconds)}).render("json")
 
 
 def trained(limits: Limits, max_seconds: float) -> Videos:

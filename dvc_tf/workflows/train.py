@@ -9,14 +9,14 @@ import numpy as np
 
 from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.recipes import Overrides, load_recipe
 from dvc_tf.records.reader import Records
+from dvc_tf.runs.recipes import Overrides, load_recipe
 
 
 def _load_row_captioner(*arguments: Any) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
     """Runs in Beam's workers."""
     runtime.load_tensorflow()
-    from dvc_tf.inference.rows import load_row_captioner
+    from dvc_tf.runs.rows import load_row_captioner
 
     return load_row_captioner(*arguments)
 

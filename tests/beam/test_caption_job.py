@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from dvc_tf.captioning.pretrained.describer import Unavailable
 from dvc_tf.cli.main import main
-from dvc_tf.pretrained.describer import Unavailable
+from dvc_tf.media.features import make_origin
 from dvc_tf.timeline import Event, Evidence
-from dvc_tf.video.features import make_origin
-from tests.video import films
+from tests.media import films
 
 RUNNER = "--runner=FnApiRunner"
 

@@ -13,15 +13,15 @@ from beam_jobs.options import pipeline_options
 from beam_jobs.tasks import run_tasks
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.media.features import make_origin
 from dvc_tf.serving import ports
-from dvc_tf.video.features import make_origin
 from dvc_tf.workflows.caption import caption
 from dvc_tf.workflows.extract import extract
 from dvc_tf.workflows.preprocess import preprocess
 from tests.beam import cluster
 from tests.beam.sample import toy_captioner, write_sample
+from tests.media import films
 from tests.serving.calls import wait_until
-from tests.video import films
 
 LOCAL = ["--runner=FnApiRunner"]
 

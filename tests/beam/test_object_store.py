@@ -7,13 +7,13 @@ import pytest
 from beam_jobs.divide import divide
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.features import open_features
+from dvc_tf.formats.features.source import open_features
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
 from dvc_tf.workflows.extract import extract
 from dvc_tf.workflows.preprocess import preprocess
 from tests.beam.sample import content, toy_captioner
-from tests.video.films import film
+from tests.media.films import film
 
 RUNNER = ["--runner=FnApiRunner"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.annotations import read_annotations
+from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Event
 from dvc_tf.workflows.preprocess import preprocess

@@ -1,1 +1,1 @@
-from tests.writers.browser import browser  # noqa: F401
+from tests.formats.writing.browser import browser  # noqa: F401

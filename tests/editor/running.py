@@ -5,10 +5,10 @@ import os
 import subprocess
 import sys
 
-from dvc_tf.timeline import Event
-from dvc_tf.workflows.caption_files import read_captions
-from dvc_tf.workflows.caption_outputs import CaptionedVideo, CaptionResult
-from tests.video.films import film
+from dvc_tf.captioning.outputs import CaptionResult
+from dvc_tf.formats.caption_files import read_captions
+from dvc_tf.timeline import Event, Timeline
+from tests.media.films import film
 
 EVENTS = (
     Event(0, 2, "a dog runs", 0.9),
@@ -23,8 +23,8 @@ def project(folder):
     film(folder / "videos/a.mp4", 100)
     film(folder / "videos/b.avi", 100, codec="mpeg4", sound=("mp2", 10))
     videos = {
-        "a": CaptionedVideo(EVENTS, 10.0, speech=(Event(1, 2, "hello"),)),
-        "b": CaptionedVideo(EVENTS[:1], 10.0),
+        "a": Timeline(EVENTS, 10.0, speech=(Event(1, 2, "hello"),)),
+        "b": Timeline(EVENTS[:1], 10.0),
     }
     CaptionResult(videos).write(folder / "draft.json", "json")
 

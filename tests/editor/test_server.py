@@ -8,10 +8,10 @@ import pytest
 import urllib3
 
 import dvc_tf
-from dvc_tf.editor.playable import Playable
-from dvc_tf.video.decode import frames_at, probe
+from dvc_tf.media.decode import frames_at, probe
+from dvc_tf.media.playable import Playable
 from tests.editor.running import project, reviewing, saved
-from tests.video.films import film, number_of
+from tests.media.films import film, number_of
 
 NEW = [{"timestamp": [1, 2], "sentence": "new", "labelled_by": "person"}]
 

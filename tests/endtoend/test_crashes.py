@@ -14,9 +14,9 @@ import pytest
 from dvc_tf import DvcError
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records
+from dvc_tf.runs.run import Run, RunInfo
+from dvc_tf.runs.weights import load_arrays
 from dvc_tf.serving.local import ExportedModel
-from dvc_tf.system.run import Run, RunInfo
-from dvc_tf.system.weights import load_arrays
 from dvc_tf.timeline import Clip
 from tests.training import tiny
 

@@ -9,12 +9,12 @@ import pytest
 import dvc_tf
 from dvc_tf import DvcError
 from dvc_tf.cli.main import main
-from dvc_tf.inference.backend import RunModel
-from dvc_tf.inference.rows import load_row_captioner
 from dvc_tf.records.reader import Records
+from dvc_tf.runs import catalog
+from dvc_tf.runs.backend import RunModel
+from dvc_tf.runs.rows import load_row_captioner
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.embedded import running_server
-from dvc_tf.system import catalog
 from dvc_tf.timeline import Clip
 from tests.training import tiny
 

@@ -10,11 +10,11 @@ import pytest
 import tensorflow as tf
 
 import dvc_tf
-from dvc_tf.inference.backend import RunModel
+from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.records.reader import Records
+from dvc_tf.runs.backend import RunModel
 from dvc_tf.serving.local import ExportedModel
 from dvc_tf.timeline import Clip
-from dvc_tf.workflows.caption_files import read_captions
 
 
 def unpack(name, folder):

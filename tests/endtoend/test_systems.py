@@ -14,13 +14,13 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import dvc_tf
 from dvc_tf.cli.main import main
-from dvc_tf.inference.backend import RunModel
-from dvc_tf.ops.padding import pad_stack
+from dvc_tf.models.padding import pad_stack
 from dvc_tf.records.reader import Records
+from dvc_tf.runs.backend import RunModel
+from dvc_tf.runs.run import RunInfo
 from dvc_tf.serving import protocol
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.embedded import running_server
-from dvc_tf.system.run import RunInfo
 from dvc_tf.timeline import Clip
 from tests.training import tiny
 
@@ -185,7 +185,7 @@ def test_exports_count_up_and_a_failed_one_leaves_nothing(home, tmp_path, monkey
         if (tmp_path / "8").exists():
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("dvc_tf.inference.saved_model.write_saved_model", write)
+    monkeypatch.setattr("dvc_tf.runs.saved_model.write_saved_model", write)
     (tmp_path / "7").mkdir()
     assert dvc_tf.export(trained(home, "bi-afcg"), tmp_path) == str(tmp_path / "8")
     with pytest.raises(dvc_tf.DvcError, match="the disk is full"):

@@ -9,13 +9,13 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
-from dvc_tf.inference.backend import input_specs
-from dvc_tf.inference.pipeline import Mode, Pipeline
-from dvc_tf.ops.structures import Events, Video
-from dvc_tf.recipes import config
-from dvc_tf.recipes.recipes import load_recipe, shipped
-from dvc_tf.system.system import System
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.layers.structures import Events, Video
+from dvc_tf.records.vocabulary import Vocabulary
+from dvc_tf.runs import config
+from dvc_tf.runs.backend import input_specs
+from dvc_tf.runs.pipeline import Mode, Pipeline
+from dvc_tf.runs.recipes import load_recipe, shipped
+from dvc_tf.runs.system import System
 from dvc_tf.training.batch import batch_signature
 from dvc_tf.training.optimizer import create_optimizer
 from dvc_tf.training.stage_objectives import StageObjective

@@ -7,11 +7,11 @@ import threading
 import pytest
 from huggingface_hub import constants
 
+from dvc_tf.captioning.pretrained import local
+from dvc_tf.captioning.speech import listener
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
-from dvc_tf.pretrained import local
-from dvc_tf.speech import listener
-from dvc_tf.video.encoders import ENCODERS
+from dvc_tf.media.encoders import ENCODERS
 
 NAME, MAIN = "openai/whisper-base", "f" * 40
 

@@ -12,9 +12,9 @@ from dvc_tf.errors import DvcError
 from dvc_tf.hub import sessions
 from dvc_tf.hub.files import Weights
 from dvc_tf.hub.graph import FLOAT, Graph
-from dvc_tf.video import encoders, features
-from tests.video import tiny_xclip
-from tests.video.films import film
+from dvc_tf.media import encoders, features
+from tests.media import tiny_xclip
+from tests.media.films import film
 
 # transformers on tiny_xclip: eight copies of frame(1), and "a dog runs".
 PICTURE = [-1.38985, 1.27829, -1.33471, -0.11021, -0.44173]
@@ -96,7 +96,7 @@ def test_a_damaged_conversion_is_named(model, cache):
 KILLED = """
 import os, pathlib, sys
 from dvc_tf.hub import graph, sessions
-from dvc_tf.video import encoders
+from dvc_tf.media import encoders
 sessions.CACHED_FROM_BYTES, sessions.cache_folder, graph._PAGE = 0, lambda: pathlib.Path(sys.argv[2]), 256
 graph.Graph.split = lambda *_: os._exit(9)
 encoders.load(encoders.find(sys.argv[1]))

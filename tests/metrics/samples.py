@@ -5,7 +5,7 @@ import string
 
 from hypothesis import strategies as st
 
-from dvc_tf.readers.annotations import read_annotations
+from dvc_tf.formats.annotations import read_annotations
 
 # Words that share stems, synsets and paraphrases. "an" and "c0" share their Java hash.
 WORDS = """a an c0 the man men person people is are was be runs running ran run goes went big large

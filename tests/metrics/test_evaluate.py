@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
-from dvc_tf.readers.groups import read_groups
-from dvc_tf.readers.predictions import read_predictions
+from dvc_tf.formats.groups import read_groups
+from dvc_tf.formats.predictions import read_predictions
 from dvc_tf.workflows.evaluate import evaluate
 
 SPANS, SENTENCES = [[0, 10], [10, 20]], ["A man opens the red door.", "Two dogs run through some snow."]

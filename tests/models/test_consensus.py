@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.decoding.consensus import agreement
+from dvc_tf.models.decoding.consensus import agreement
 
 SENTENCES = st.lists(st.lists(st.integers(4, 6), min_size=1, max_size=6), min_size=3, max_size=3)
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dvc_tf.captioners.division import caption_rows, words_only
-from dvc_tf.decoding.consensus import Consensus
-from dvc_tf.decoding.drivers import generate
-from dvc_tf.decoding.ensemble import Ensemble
-from dvc_tf.decoding.search import Beam, Greedy, Sampling
-from dvc_tf.ops import randomness
-from dvc_tf.system import catalog
-from dvc_tf.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from dvc_tf.layers import randomness
+from dvc_tf.models.captioners.division import caption_rows, words_only
+from dvc_tf.models.decoding.consensus import Consensus
+from dvc_tf.models.decoding.drivers import generate
+from dvc_tf.models.decoding.ensemble import Ensemble
+from dvc_tf.models.decoding.search import Beam, Greedy, Sampling
+from dvc_tf.records.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from dvc_tf.runs import catalog
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys

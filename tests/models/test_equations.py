@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dvc_tf.layers import recurrence
-from dvc_tf.ops import randomness
-from dvc_tf.system import catalog
-from dvc_tf.system.weights import named_variables
+from dvc_tf.layers import randomness, recurrence
+from dvc_tf.runs import catalog
+from dvc_tf.runs.weights import named_variables
 from dvc_tf.training.objectives import CrossEntropy
 from tests.models import toys
 

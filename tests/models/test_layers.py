@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from dvc_tf import layers
 from dvc_tf.layers import recurrence
 from dvc_tf.layers.normalisation import pool_rows
-from dvc_tf.ops.structures import Video
-from dvc_tf.system.weights import named_variables
+from dvc_tf.layers.structures import Video
+from dvc_tf.runs.weights import named_variables
 from tests.models.equations import Equations
 
 RANDOM = np.random.default_rng(0)

@@ -4,11 +4,11 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvc_tf.decoding.memory import EventMemory
+from dvc_tf.layers.structures import Captions
 from dvc_tf.metrics.coco import coco_scores
-from dvc_tf.ops.padding import pad_stack
-from dvc_tf.ops.structures import Captions
-from dvc_tf.text.vocabulary import END, UNKNOWN
+from dvc_tf.models.decoding.memory import EventMemory
+from dvc_tf.models.padding import pad_stack
+from dvc_tf.records.vocabulary import END, UNKNOWN
 from dvc_tf.training import remember
 from dvc_tf.training.known_events import KnownEvent
 

@@ -6,10 +6,9 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvc_tf.layers import panels, recurrence
-from dvc_tf.ops import randomness
-from dvc_tf.system import catalog
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.layers import panels, randomness, recurrence
+from dvc_tf.records.vocabulary import Vocabulary
+from dvc_tf.runs import catalog
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys

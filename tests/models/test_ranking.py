@@ -1,9 +1,9 @@
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.inference import ranking
-from dvc_tf.ops.structures import Captions, Events
-from dvc_tf.recipes.config import Ranking
+from dvc_tf.layers.structures import Captions, Events
+from dvc_tf.runs import ranking
+from dvc_tf.runs.config import Ranking
 
 
 def events(segments, scores, count):

@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.ops import randomness
+from dvc_tf.layers import randomness
 from tests.models import toys
 
 

@@ -4,14 +4,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.captioners.show_and_tell import ShowAndTell
-from dvc_tf.decoding.drivers import generate, score
-from dvc_tf.decoding.search import Greedy
-from dvc_tf.ops.padding import pad_stack
-from dvc_tf.ops.structures import Video
-from dvc_tf.system import catalog
-from dvc_tf.system.weights import named_variables
-from dvc_tf.text.vocabulary import END
+from dvc_tf.layers.structures import Video
+from dvc_tf.models.captioners.show_and_tell import ShowAndTell
+from dvc_tf.models.decoding.drivers import generate, score
+from dvc_tf.models.decoding.search import Greedy
+from dvc_tf.models.padding import pad_stack
+from dvc_tf.records.vocabulary import END
+from dvc_tf.runs import catalog
+from dvc_tf.runs.weights import named_variables
 from dvc_tf.training.batch import Batch
 from dvc_tf.training.objectives import CrossEntropy
 from tests.models.equations import Equations, row_at

@@ -1,7 +1,7 @@
 import pytest
 
+from tests.media import tiny_xclip
 from tests.pretrained import tiny, tiny_detr
-from tests.video import tiny_xclip
 
 
 @pytest.fixture(scope="session")

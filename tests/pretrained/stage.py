@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
+from dvc_tf.captioning.pretrained import boxes
+from dvc_tf.captioning.pretrained.captioner import VideoCaptioner
+from dvc_tf.captioning.pretrained.describer import Wishes
+from dvc_tf.captioning.pretrained.narrator import Models
+from dvc_tf.captioning.pretrained.witness import COLOUR, IN_FRONT_OF, PLACE, Witness
 from dvc_tf.hub.detr import Detection
-from dvc_tf.pretrained import boxes
-from dvc_tf.pretrained.captioner import VideoCaptioner
-from dvc_tf.pretrained.describer import Wishes
-from dvc_tf.pretrained.narrator import Models
-from dvc_tf.pretrained.witness import COLOUR, IN_FRONT_OF, PLACE, Witness
 from dvc_tf.timeline import Evidence
-from tests.video import films
+from tests.media import films
 
 RATE, WIDTH, HEIGHT = 4, 320, 180
 PAINT = {"red": (230, 20, 20), "blue": (20, 20, 230), "bottle": (20, 230, 20), "fur": (20, 10, 10)}

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.pretrained import answers
-from dvc_tf.pretrained.describer import Declined
+from dvc_tf.captioning.pretrained import answers
+from dvc_tf.captioning.pretrained.describer import Declined
 
 
 def read(content, reason="stop", **fields):

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.pretrained import join
+from dvc_tf.captioning.pretrained import scenes
+from dvc_tf.captioning.pretrained.captioner import VideoCaptioner
+from dvc_tf.captioning.pretrained.describer import Wishes
+from dvc_tf.captioning.pretrained.narrator import Models
+from dvc_tf.captioning.pretrained.scan import Frame
 from dvc_tf.cli.main import main
-from dvc_tf.pretrained import scenes
-from dvc_tf.pretrained.captioner import VideoCaptioner
-from dvc_tf.pretrained.describer import Wishes
-from dvc_tf.pretrained.narrator import Models
-from dvc_tf.pretrained.scan import Frame
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Event
 from dvc_tf.workflows.caption import caption
-from tests.video import films
+from tests.media import films
 
 ANIMALS = ["cat", "dog", "fox"]
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from benchmarks.pretrained import proposal_scores
 from dvc_tf.errors import DvcError
-from dvc_tf.ops.structures import Video
-from dvc_tf.proposals.change_points import ChangePoints, _best_cuts
-from dvc_tf.recipes.config import Recipe
-from dvc_tf.system import catalog
+from dvc_tf.layers.structures import Video
+from dvc_tf.models.proposals.change_points import ChangePoints, _best_cuts
+from dvc_tf.runs import catalog
+from dvc_tf.runs.config import Recipe
 
 SPECS = [tf.TensorSpec([None, None, None]), tf.TensorSpec([None], tf.int32), tf.TensorSpec([None])]
 PROPOSER = ChangePoints()

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.pretrained import choice, wording
-from dvc_tf.pretrained.describer import Request, Wishes
+from dvc_tf.captioning.pretrained import choice, wording
+from dvc_tf.captioning.pretrained.describer import Request, Wishes
 
 ROW = np.array([1.0, 0.0])
 MAN, NAMED = "A man is talking to a crowd.", "Barack Obama is talking to a crowd."

@@ -3,7 +3,7 @@ import pytest
 
 from dvc_tf.errors import DvcError
 from dvc_tf.hub.detr import Detector
-from dvc_tf.video import decode
+from dvc_tf.media import decode
 from tests.pretrained import tiny_detr
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from dvc_tf.captioning.pretrained import connection, endpoint
+from dvc_tf.captioning.pretrained.describer import Declined, Request, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.endpoint import EndpointDescriber
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
-from dvc_tf.pretrained import connection, endpoint
-from dvc_tf.pretrained.describer import Declined, Request, Unavailable, Wishes
-from dvc_tf.pretrained.endpoint import EndpointDescriber
-from tests.video import films
+from tests.media import films
 
 KEY, OPENAI_KEY = "sk-test-0123456789", "sk-openai-0123456789"
 GREYS = (40, 100, 160, 220)

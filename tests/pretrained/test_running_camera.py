@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dvc_tf.captioning.pretrained import takes, watch
+from dvc_tf.captioning.pretrained.partition import partition
 from dvc_tf.hub.detr import Detection
-from dvc_tf.pretrained import takes, watch
-from dvc_tf.pretrained.partition import partition
-from dvc_tf.video import decode
+from dvc_tf.media import decode
 from tests.pretrained import stage
 from tests.pretrained.stage import Answers, Teller
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.pretrained import account, boxes, clothes, message, narrator
-from dvc_tf.pretrained.account import Account
-from dvc_tf.pretrained.describer import Declined, Wishes
-from dvc_tf.pretrained.facts import Facts, View
+from dvc_tf.captioning.pretrained import account, boxes, clothes, message, narrator
+from dvc_tf.captioning.pretrained.account import Account
+from dvc_tf.captioning.pretrained.describer import Declined, Wishes
+from dvc_tf.captioning.pretrained.facts import Facts, View
 from dvc_tf.timeline import Evidence
 from tests.pretrained import stage
 from tests.pretrained.stage import Answers, Teller

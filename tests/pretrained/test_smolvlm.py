@@ -5,11 +5,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from dvc_tf.captioning.pretrained import local
+from dvc_tf.captioning.pretrained.describer import Request, Wishes
+from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.errors import DvcError
 from dvc_tf.hub.smolvlm import PICTURE, SmolVlm, find_checkpoint
-from dvc_tf.pretrained import local
-from dvc_tf.pretrained.describer import Request, Wishes
-from dvc_tf.workflows.caption_untrained import Untrained
 from tests.pretrained import tiny
 
 # transformers 5.27.1 on tiny.frame(1): five log-probabilities after the prompt, after "a", after "red".

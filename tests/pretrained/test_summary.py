@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dvc_tf.captioning.pretrained import summary, wording
+from dvc_tf.captioning.pretrained.summary import summarise
 from dvc_tf.cli.main import main
-from dvc_tf.pretrained import summary, wording
-from dvc_tf.pretrained.summary import summarise
 from dvc_tf.timeline import Event, Statement
-from tests.video import films
+from tests.media import films
 
 
 def timeline(*sentences, unsure=()):

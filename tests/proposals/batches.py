@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.ops.structures import Events, Video
+from dvc_tf.layers.structures import Events, Video
 from dvc_tf.timeline import Timing
 
 WIDTH = 5

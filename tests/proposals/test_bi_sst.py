@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.proposals.anchors import cluster_lengths
-from dvc_tf.proposals.bi_sst import BiSST
+from dvc_tf.models.proposals.anchors import cluster_lengths
+from dvc_tf.models.proposals.bi_sst import BiSST
 from dvc_tf.timeline import Timing
 from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
 from tests.proposals.plain_cells import lstm

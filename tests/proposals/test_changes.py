@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dvc_tf.proposals.changes import DISTANCES, content_and_changes
+from dvc_tf.models.proposals.changes import DISTANCES, content_and_changes
 from tests.proposals.batches import SAMPLES, batch, sample
 
 

@@ -9,12 +9,12 @@ import pytest
 import tensorflow as tf
 
 from dvc_tf.errors import DvcError
-from dvc_tf.ops import randomness
-from dvc_tf.ops.structures import Events, Video
-from dvc_tf.proposals.base import Proposer, Selector
-from dvc_tf.proposals.top_k import TopK
-from dvc_tf.recipes.config import Recipe
-from dvc_tf.system import catalog
+from dvc_tf.layers import randomness
+from dvc_tf.layers.structures import Events, Video
+from dvc_tf.models.proposals.base import Proposer, Selector
+from dvc_tf.models.proposals.top_k import TopK
+from dvc_tf.runs import catalog
+from dvc_tf.runs.config import Recipe
 from tests.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, sample
 
 ROLES = {name: role for role in ("proposer", "selector") for name in catalog.CATALOG[role]}

@@ -6,10 +6,10 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvc_tf.ops import randomness
-from dvc_tf.proposals import dbg_sampling
-from dvc_tf.proposals.dbg import DBG, _relu_and_dropout, balanced_loss
-from dvc_tf.proposals.tiled_matrix import TiledMatrix
+from dvc_tf.layers import randomness
+from dvc_tf.models.proposals import dbg_sampling
+from dvc_tf.models.proposals.dbg import DBG, _relu_and_dropout, balanced_loss
+from dvc_tf.models.proposals.tiled_matrix import TiledMatrix
 from dvc_tf.timeline import Timing
 from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
 

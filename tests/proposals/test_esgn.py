@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dvc_tf.ops import randomness
-from dvc_tf.proposals.esgn import ESGN
+from dvc_tf.layers import randomness
+from dvc_tf.models.proposals.esgn import ESGN
 from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
 from tests.proposals.plain_cells import gru, lstm_step
 

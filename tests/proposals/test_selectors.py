@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.proposals.best_sequence import BestSequence
-from dvc_tf.proposals.fitted_top_k import FittedTopK
-from dvc_tf.proposals.top_k import TopK
+from dvc_tf.models.proposals.best_sequence import BestSequence
+from dvc_tf.models.proposals.fitted_top_k import FittedTopK
+from dvc_tf.models.proposals.top_k import TopK
 from dvc_tf.timeline import Timing
 from tests.proposals.batches import SAMPLES, batch, events_of, listed, overlap
 

@@ -5,8 +5,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.proposals import span_grid
-from dvc_tf.proposals.span_map import SpanMap
+from dvc_tf.models.proposals import span_grid
+from dvc_tf.models.proposals.span_map import SpanMap
 from tests.proposals.batches import SAMPLES, batch, events_of, listed, overlap, sample
 
 WHOLE = tf.constant([[0.0, 1.0]])

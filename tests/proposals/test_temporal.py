@@ -7,8 +7,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.ops import temporal
-from dvc_tf.ops.structures import Video
+from dvc_tf.layers.structures import Video
+from dvc_tf.models import temporal
 from tests.proposals.batches import events_of, listed, overlap
 
 times = st.integers(0, 40).map(lambda halves: halves / 2)

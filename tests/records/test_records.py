@@ -11,9 +11,9 @@ from dvc_tf.errors import DvcError
 from dvc_tf.records import schema
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoRecord
+from dvc_tf.records.tokens import JOIN_FIXES
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_records
-from dvc_tf.text.tokens import JOIN_FIXES
-from dvc_tf.text.vocabulary import Vocabulary
 from tests.text.test_text import INTACT
 
 VOCABULARY = Vocabulary.build(INTACT)

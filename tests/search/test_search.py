@@ -11,7 +11,7 @@ import dvc_tf
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import xclip
-from dvc_tf.video import encoders
+from dvc_tf.media import encoders
 from dvc_tf.workflows.search import text_encoder
 
 AXES = np.eye(8, dtype=np.float32)

@@ -18,18 +18,19 @@ import pytest
 import urllib3
 from starlette.exceptions import HTTPException
 
+from dvc_tf.captioning import untrained
+from dvc_tf.media import encoders, pixels
+from dvc_tf.media.features import make_origin
 from dvc_tf.serving import http_server, ports
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.embedded import embedded_server, running_server
-from dvc_tf.video import encoders, pixels
-from dvc_tf.video.features import make_origin
-from dvc_tf.workflows import caption_untrained, serve_videos
+from dvc_tf.workflows import serve_videos
 from dvc_tf.workflows.caption import caption
 from dvc_tf.workflows.serve import logger, serve
+from tests.media import films
 from tests.pretrained import tiny as tiny_vlm
 from tests.serving import tiny
 from tests.serving.calls import call, states, wait_until
-from tests.video import films
 
 DESCRIBE = json.dumps({"signature_name": "describe", "instances": [0]})
 ORIGIN = make_origin("pixels", 2)
@@ -201,8 +202,8 @@ def test_with_no_trained_model(clips, tmp_path, monkeypatch):
     monkeypatch.setattr(encoders, "load", lambda _: pixels.encode)
     monkeypatch.setattr(encoders, "load_text", lambda _: lambda text: np.full(pixels.WIDTH, 1 / len(text)))
     answers = [expected(clip, pretrained=folder) for clip in clips[:3]]
-    loads, load = [], caption_untrained.SmolVlm
-    monkeypatch.setattr(caption_untrained, "SmolVlm", lambda files: loads.append(files) or load(files))
+    loads, load = [], untrained.SmolVlm
+    monkeypatch.setattr(untrained, "SmolVlm", lambda files: loads.append(files) or load(files))
     with serving(pretrained=folder) as url, ThreadPoolExecutor(3) as pool:
         assert len(loads) == 1
         assert list(pool.map(lambda clip: call(url, clip.read_bytes()), clips[:3])) == answers

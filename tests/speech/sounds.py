@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from tests.video.films import numbered
+from tests.media.films import numbered
 
 
 def film(path, pieces, seconds, codec="aac", rate=48000, layout="mono", offset=0.0, picture_from=0):

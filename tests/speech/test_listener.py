@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import dvc_tf
+from dvc_tf.captioning.speech import listener
+from dvc_tf.captioning.speech.listener import Listener
+from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.errors import DvcError
-from dvc_tf.speech import listener
-from dvc_tf.speech.listener import Listener
 from dvc_tf.timeline import Event
-from dvc_tf.workflows.caption_untrained import Untrained
-from tests.caption.stand_in import StandIn, rows
+from tests.captioning.stand_in import StandIn, rows
+from tests.media import films
 from tests.speech.sounds import beep, film, tracked
-from tests.video import films
 
 
 def segment(*words, avg_logprob=-0.2, compression_ratio=1.2, no_speech_prob=0.0):

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dvc_tf.errors import DvcError
-from dvc_tf.speech import sound
-from dvc_tf.video.container import probe
+from dvc_tf.media import sound
+from dvc_tf.media.container import probe
+from tests.media import films
 from tests.speech.sounds import beep, film, tracked
-from tests.video import films
 
 
 def main_track(path):

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from dvc_tf.errors import DvcError
 
-whisper = pytest.importorskip("dvc_tf.speech.whisper")
+whisper = pytest.importorskip("dvc_tf.captioning.speech.whisper")
 WIDTH = 8
 TOKENS = [
     " a",

@@ -16,7 +16,7 @@ def run(arguments):
     """`caption` gets a model that costs nothing."""
     if "stand-in" not in arguments:
         return main(arguments)
-    from tests.caption.stand_in import StandIn
+    from tests.captioning.stand_in import StandIn
 
     with mock.patch("dvc_tf.workflows.caption.open_backend", lambda *_: StandIn()):
         return main(arguments)

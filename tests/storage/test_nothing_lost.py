@@ -13,19 +13,19 @@ import pytest
 
 import dvc_tf
 from dvc_tf import storage
-from dvc_tf.readers.annotations import read_annotations
-from dvc_tf.readers.features import open_features
+from dvc_tf.formats.annotations import read_annotations
+from dvc_tf.formats.features.source import open_features
 from dvc_tf.records.reader import Records
 from dvc_tf.serving.local import ExportedModel
 from dvc_tf.storage.paths import is_temporary
 from dvc_tf.timeline import Clip
 from tests.beam.sample import write_sample
-from tests.caption.stand_in import rows
+from tests.captioning.stand_in import rows
 from tests.editor.running import project, reviewing, saved
 from tests.editor.test_server import put
+from tests.media.films import film
 from tests.storage import killed
 from tests.training import tiny
-from tests.video.films import film
 
 OUT = Path("out")
 LIKE_OURS = (

@@ -15,8 +15,8 @@ from dvc_tf.errors import DvcError
 from dvc_tf.records.reader import Records
 from dvc_tf.workflows.extract import extract
 from tests.beam.sample import content
+from tests.media.films import film
 from tests.training import tiny
-from tests.video.films import film
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dvc_tf.records.reader import Records
-from dvc_tf.text.vocabulary import END, UNKNOWN, Vocabulary
+from dvc_tf.records.vocabulary import END, UNKNOWN, Vocabulary
 from dvc_tf.training.batches import Batches
 
 

@@ -3,8 +3,8 @@ import tracemalloc
 import keras
 import numpy as np
 
-from dvc_tf.recipes.recipes import load_recipe
-from dvc_tf.system.weights import load_arrays
+from dvc_tf.runs.recipes import load_recipe
+from dvc_tf.runs.weights import load_arrays
 from dvc_tf.training.progress import Progress
 
 COUNT, SIZE = 8, 2**18

@@ -6,8 +6,8 @@ import pytest
 import dvc_tf
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoRecord
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_records
-from dvc_tf.text.vocabulary import Vocabulary
 from dvc_tf.training import session
 
 RECIPE = """

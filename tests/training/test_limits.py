@@ -8,8 +8,8 @@ SCRIPT = """
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 from dvc_tf.errors import DvcError
-from dvc_tf.recipes.recipes import load_recipe
-from dvc_tf.system import catalog
+from dvc_tf.runs.recipes import load_recipe
+from dvc_tf.runs import catalog
 
 for change in ("decoding.beams=10000", "decoding.samples=100000", "units=99999", "proposer.anchors=9999"):
     try:

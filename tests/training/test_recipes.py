@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 
 from dvc_tf import DvcError
-from dvc_tf.recipes import config
-from dvc_tf.recipes.recipes import load_recipe, shipped
-from dvc_tf.system import catalog
-from dvc_tf.system.system import System
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.records.vocabulary import Vocabulary
+from dvc_tf.runs import catalog, config
+from dvc_tf.runs.recipes import load_recipe, shipped
+from dvc_tf.runs.system import System
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -7,11 +7,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dvc_tf.recipes.recipes import load_recipe
 from dvc_tf.records.reader import Records
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_records
-from dvc_tf.system.system import System
-from dvc_tf.text.vocabulary import Vocabulary
+from dvc_tf.runs.recipes import load_recipe
+from dvc_tf.runs.system import System
 from dvc_tf.training import validation
 from dvc_tf.training.batch import SEPARATOR
 from dvc_tf.training.batches import Batches, Source

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from dvc_tf.layers import randomness
+from dvc_tf.layers.structures import Events
 from dvc_tf.metrics.dense import dense_scores
 from dvc_tf.metrics.reward import Reward
-from dvc_tf.ops import randomness
-from dvc_tf.ops.structures import Events
-from dvc_tf.system import catalog
-from dvc_tf.text.vocabulary import END, PAD, Vocabulary
+from dvc_tf.records.vocabulary import END, PAD, Vocabulary
+from dvc_tf.runs import catalog
 from dvc_tf.timeline import Event
 from dvc_tf.training import events
 from dvc_tf.training.scst import SelfCritical

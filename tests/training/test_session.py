@@ -10,8 +10,8 @@ import pytest
 import dvc_tf
 from dvc_tf import DvcError, storage
 from dvc_tf.cli.main import main
-from dvc_tf.system.run import Run, RunInfo
-from dvc_tf.system.weights import load_arrays
+from dvc_tf.runs.run import Run, RunInfo
+from dvc_tf.runs.weights import load_arrays
 from dvc_tf.training.progress import Progress
 from tests.training import tiny
 

@@ -12,8 +12,8 @@ import pytest
 import tensorflow as tf
 
 import dvc_tf
-from dvc_tf.recipes.config import Stage
-from dvc_tf.system import catalog
+from dvc_tf.runs import catalog
+from dvc_tf.runs.config import Stage
 from dvc_tf.training.batch import batch_signature
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.optimizer import FusedAdam, Schedule

@@ -10,9 +10,10 @@ import pytest
 
 import dvc_tf
 from dvc_tf import DvcError
-from dvc_tf.recipes.recipes import load_recipe
-from dvc_tf.system import catalog
-from dvc_tf.system.run import Run
+from dvc_tf.formats.pages.report import Report, Sample, report_page
+from dvc_tf.runs import catalog
+from dvc_tf.runs.recipes import load_recipe
+from dvc_tf.runs.run import Run
 from dvc_tf.timeline import Event
 from dvc_tf.training import verdict
 from dvc_tf.training.cluster import Cluster
@@ -20,7 +21,6 @@ from dvc_tf.training.floors import Floors
 from dvc_tf.training.history import history_path, read_history
 from dvc_tf.training.known_events import KnownEvent
 from dvc_tf.training.progress import Progress
-from dvc_tf.writers.report import Report, Sample, report_page
 from tests.training import tiny
 from tests.training.test_session import weights
 

@@ -5,8 +5,8 @@ import json
 import numpy as np
 
 from dvc_tf.records.schema import VideoRecord
+from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_records
-from dvc_tf.text.vocabulary import Vocabulary
 
 WIDTH = 6
 SENTENCES = ("a dog runs far", "the cat sleeps", "a bird sings in the tree", "猫在睡觉")

@@ -11,11 +11,10 @@ tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
 
-from dvc_tf.layers import recurrence  # noqa: E402
-from dvc_tf.ops import randomness  # noqa: E402
-from dvc_tf.recipes.recipes import load_recipe  # noqa: E402
-from dvc_tf.system.system import System  # noqa: E402
-from dvc_tf.text.vocabulary import Vocabulary  # noqa: E402
+from dvc_tf.layers import randomness, recurrence  # noqa: E402
+from dvc_tf.records.vocabulary import Vocabulary  # noqa: E402
+from dvc_tf.runs.recipes import load_recipe  # noqa: E402
+from dvc_tf.runs.system import System  # noqa: E402
 from dvc_tf.training.batch import batch_signature  # noqa: E402
 from dvc_tf.training.cluster import find_cluster  # noqa: E402
 from dvc_tf.training.objectives import CrossEntropy, Objective  # noqa: E402

@@ -1,0 +1,125 @@
+"""The folder that `extract` writes: origin.json, and <id>.npy with <id>.meta.json for each video.
+
+A video's meta file is written last and marks it as finished. An id may have folders, and each folder that
+holds rows has its copy of origin.json.
+"""
+
+import hashlib
+import json
+import posixpath
+import shutil
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.formats.features.arrays import is_whole_npy
+from dvc_tf.hub import download
+from dvc_tf.media import features
+from dvc_tf.records.origin import ORIGIN, describe, same_features
+
+FORMAT_VERSION = 1
+ROWS, META = ".npy", ".meta.json"
+_SAMPLE_BYTES = 65536
+
+
+def read_origin(folder: str) -> dict[str, Any] | None:
+    """How the features in `folder` were made, or None if it holds none."""
+    rows = [name for name in storage.visible_files(folder) if name.endswith(ROWS)]
+    path = storage.join(folder, ORIGIN)
+    if not rows:
+        return None
+    if not storage.exists(path):
+        if all("/" in name for name in rows):
+            return None
+        raise DvcError(
+            f"{folder}: it holds .npy files that `dvc-tf extract` did not write; choose a new folder"
+        )
+    origin = storage.read_json(path)
+    try:
+        features.check_origin(origin)
+    except DvcError as error:
+        raise DvcError(f"{path}: {error}") from error
+    return origin
+
+
+def write_origin(folder: str, origin: Mapping[str, Any], ids: Iterable[str] = ()) -> None:
+    """Record `origin`, in the subfolders of `ids` too, unless one of these holds features of another."""
+    below = sorted({posixpath.dirname(video_id) for video_id in ids} - {""})
+    for place in [folder, *(storage.join(folder, name) for name in below)]:
+        stored = read_origin(place)
+        if stored is not None and not same_features(stored, origin):
+            raise DvcError(
+                f"{place}: its features come from {describe(stored)}, and cannot be mixed with "
+                f"{describe(origin)}; choose a new folder"
+            )
+        # An id can be found anywhere, so it stays.
+        if stored is None or not download.is_hub_id(stored["encoder"]):
+            storage.write_json(storage.join(place, ORIGIN), origin)
+
+
+def own_files(folder: str, origin: Mapping[str, Any]) -> set[str]:
+    """The names of the files in `folder`, and in those of its subfolders that have the same origin."""
+    names, places = storage.list_files(folder), {""}
+    for place, name in map(posixpath.split, names):
+        if place and name == ORIGIN:
+            other = storage.read_json(storage.join(folder, place, name))
+            if isinstance(other, dict) and same_features(other, origin):
+                places.add(place)
+    return {name for name in names if posixpath.dirname(name) in places}
+
+
+def read_meta(folder: str, video_id: str) -> dict[str, Any]:
+    """Empty for a file that is missing, damaged or not from `extract`."""
+    path = storage.join(folder, video_id + META)
+    try:
+        meta = json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
+    except (ValueError, RecursionError):
+        return {}
+    return meta if isinstance(meta, dict) and "source_digest" in meta else {}
+
+
+def is_finished(folder: str, video_id: str, source: str) -> bool:
+    """Whether this file's features are there, whole. Refuses to replace those of another file."""
+    path, rows = (storage.join(folder, video_id + suffix) for suffix in (META, ROWS))
+    if not ((meta := read_meta(folder, video_id)) and storage.exists(rows)):
+        return False
+    if meta["source_digest"] == digest(source):
+        return is_whole_npy(rows)
+    if meta.get("source") != source:  # As for a.mp4 and A.mp4, on a disk that ignores case
+        raise DvcError(
+            f"{source}: the id {video_id} already belongs to {meta.get('source')}; "
+            f"rename the video, or delete {path} to replace those features"
+        )
+    return False
+
+
+def write_video(folder: str, video_id: str, source: str, extracted: features.Extracted) -> None:
+    path = storage.join(folder, video_id + META)
+    storage.clear(path)
+    with storage.open_write(storage.join(folder, video_id + ROWS)) as stream:
+        np.save(stream, extracted.features)
+    meta = {"format_version": FORMAT_VERSION, "duration": extracted.duration, "shots": extracted.shots}
+    storage.write_json(path, meta | {"source": source, "source_digest": digest(source)})
+
+
+def move_video(folder: str, old_id: str, new_id: str) -> None:
+    """Copies first, so that a command that is killed loses nothing."""
+    moves = [[storage.join(folder, name + ending) for name in (old_id, new_id)] for ending in (ROWS, META)]
+    moves = [move for move in moves if storage.exists(move[0])]
+    for old, new in moves:
+        with storage.open_read(old) as source, storage.open_write(new) as target:
+            shutil.copyfileobj(source, target)
+    for old, _ in moves:
+        storage.clear(old)
+
+
+def digest(source: str) -> str:
+    """Tells files apart by their size, start, middle and end, so that a rerun need not read them whole."""
+    size = storage.size(source)
+    hashed = hashlib.sha256(str(size).encode())
+    for offset in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
+        hashed.update(storage.read_range(source, offset, min(_SAMPLE_BYTES, size - offset)))
+    return hashed.hexdigest()

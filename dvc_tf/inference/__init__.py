@@ -1,1 +1,0 @@
-"""The inference function, and its uses: live, in the division job, and exported."""

@@ -1,0 +1,1 @@
+"""Decoding, repacking and encoding of video files."""

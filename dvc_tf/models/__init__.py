@@ -1,0 +1,1 @@
+"""The papers' networks, over `dvc_tf.layers`."""

@@ -1,0 +1,174 @@
+"""Searches for one sentence, in the graph.
+
+A search takes a captioner, the memory [N, ...] and the first state, and returns the captions and the state
+that gave each end token. Log-probabilities are the model's own, whatever the rules banned.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from dvc_tf.layers import randomness
+from dvc_tf.layers.recurrence import Nest, choose, loose_shapes
+from dvc_tf.layers.structures import Captions
+from dvc_tf.models.decoding.captioner import Captioner
+from dvc_tf.models.decoding.rules import BANNED, repeat_bias, token_bias
+from dvc_tf.models.decoding.words import embedder
+from dvc_tf.records.vocabulary import END, PAD, START
+
+Search = Callable[[Captioner, Nest, Nest], tuple[Captions, Nest]]
+Pick = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+"""(logits [n, V], the rows [n] that they belong to, position) to tokens [n]."""
+
+
+class _Drafts(NamedTuple):
+    last: tf.Tensor
+    done: tf.Tensor
+    captions: Captions
+    state: Nest
+
+
+def pick_rows(nest: Nest, rows: tf.Tensor) -> Nest:
+    return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), nest)
+
+
+def repeat_rows(nest: Nest, times: int) -> Nest:
+    return pick_rows(nest, tf.range(tf.shape(tf.nest.flatten(nest)[0])[0] * times) // times)
+
+
+def _start(captioner: Captioner, state: Nest) -> _Drafts:
+    batch = tf.shape(tf.nest.flatten(state)[0])[0]
+    shape = [batch, captioner.max_words + 1]
+    captions = Captions(tf.fill(shape, PAD), tf.zeros(shape))
+    return _Drafts(tf.fill([batch], START), tf.zeros([batch], tf.bool), captions, state)
+
+
+def _advance(
+    captioner: Captioner, drafts: _Drafts, memory: Nest, position: tf.Tensor, block: int
+) -> tuple[_Drafts, tf.Tensor, tf.Tensor]:
+    """The drafts after one step, the next word's log-probabilities, and what the rules add to those."""
+    embed, keys = embedder(captioner, drafts.last)
+    output, state = captioner.step(embed(keys), drafts.state, memory)
+    bias = token_bias(captioner, position)
+    bias += repeat_bias(drafts.captions.tokens, position, block, captioner.vocabulary_size)
+    return drafts._replace(state=choose(~drafts.done, state, drafts.state)), captioner.readout(output), bias
+
+
+def _append(drafts: _Drafts, token: tf.Tensor, log_prob: tf.Tensor, position: tf.Tensor) -> _Drafts:
+    here = (tf.range(drafts.captions.tokens.shape[1]) == position) & ~drafts.done[:, None]
+    captions = Captions(
+        tf.where(here, token[:, None], drafts.captions.tokens),
+        tf.where(here, log_prob[:, None], drafts.captions.log_probs),
+    )
+    return _Drafts(token, drafts.done | (token == END), captions, drafts.state)
+
+
+def _loop(condition: Callable[..., Any], body: Callable[..., Any], *start: Any) -> Any:
+    return tf.while_loop(condition, body, start, loose_shapes(start))
+
+
+def word_by_word(
+    captioner: Captioner, memory: Nest, state: Nest, pick: Pick, block_ngrams: int = 0
+) -> tuple[Captions, Nest]:
+    """Write each sentence with one `pick` a word. Whenever half have ended, those leave the batch."""
+
+    def count_open(position: tf.Tensor, drafts: _Drafts) -> tf.Tensor:
+        return tf.reduce_sum(tf.cast(~drafts.done & (position <= captioner.max_words), tf.int32))
+
+    def run_until_half_end(position: tf.Tensor, everything: _Drafts) -> tuple[tf.Tensor, _Drafts]:
+        rows = tf.cast(tf.where(~everything.done)[:, 0], tf.int32)
+        part = pick_rows(memory, rows)
+
+        def write_word(position: tf.Tensor, drafts: _Drafts) -> tuple[tf.Tensor, _Drafts]:
+            drafts, log_probs, bias = _advance(captioner, drafts, part, position, block_ngrams)
+            token = tf.minimum(pick(log_probs + bias, rows, position), captioner.vocabulary_size - 1)
+            return position + 1, _append(drafts, token, tf.gather(log_probs, token, batch_dims=1), position)
+
+        position, drafts = _loop(
+            lambda *now: 2 * count_open(*now) > tf.size(rows),
+            write_word,
+            position,
+            pick_rows(everything, rows),
+        )
+        return position, tf.nest.map_structure(
+            lambda whole, new: tf.tensor_scatter_nd_update(whole, rows[:, None], new), everything, drafts
+        )
+
+    _, drafts = _loop(
+        lambda *now: count_open(*now) > 0, run_until_half_end, tf.constant(0), _start(captioner, state)
+    )
+    return drafts.captions, drafts.state
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """The likeliest word at each step. `block_ngrams` forbids repeating that many words in a row."""
+
+    block_ngrams: int = 0
+
+    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
+        return word_by_word(
+            captioner, memory, state, lambda logits, *_: tf.argmax(logits, 1, tf.int32), self.block_ngrams
+        )
+
+
+def draw(logits: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
+    """Sample [n] tokens by the inverse distribution function. A word of probability zero is never drawn."""
+    cumulative = tf.cumsum(tf.nn.softmax(logits), 1)
+    target = tf.maximum(uniform, 1e-9)[:, None] * cumulative[:, -1:]
+    return tf.searchsorted(cumulative, target, out_type=tf.int32)[:, 0]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A random sentence, drawn with `dvc_tf.layers.randomness`."""
+
+    temperature: float = 1.0
+    block_ngrams: int = 0
+
+    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
+        noise = randomness.uniform([captioner.max_words + 1, tf.shape(tf.nest.flatten(state)[0])[0]])
+
+        def pick(logits: tf.Tensor, rows: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+            return draw(logits / self.temperature, tf.gather(noise[position], rows))
+
+        return word_by_word(captioner, memory, state, pick, self.block_ngrams)
+
+
+@dataclass(frozen=True)
+class Beam:
+    """Beam search. The winner has the best log-probability divided by length ** `length_penalty`."""
+
+    beams: int = 3
+    length_penalty: float = 0.0
+    block_ngrams: int = 0
+
+    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
+        beams, size = self.beams, captioner.vocabulary_size
+        batch = tf.shape(tf.nest.flatten(state)[0])[0]
+        first = tf.range(batch)[:, None] * beams
+        memory = repeat_rows(memory, beams)
+        stay = tf.one_hot(END, size, 0.0, BANNED)
+
+        def extend(position: tf.Tensor, drafts: _Drafts, totals: tf.Tensor) -> tuple[Any, ...]:
+            drafts, log_probs, bias = _advance(captioner, drafts, memory, position, self.block_ngrams)
+            options = totals[:, None] + tf.where(drafts.done[:, None], stay, log_probs + bias)
+            totals, best = tf.math.top_k(tf.reshape(options, [batch, beams * size]), beams)
+            parent, token = tf.reshape(first + best // size, [-1]), tf.reshape(best % size, [-1])
+            log_prob = tf.gather_nd(log_probs, tf.stack([parent, token], 1))
+            drafts = _append(pick_rows(drafts, parent), token, log_prob, position)
+            return position + 1, drafts, tf.reshape(totals, [-1])
+
+        _, drafts, totals = _loop(
+            lambda position, drafts, _: (position <= captioner.max_words) & ~tf.reduce_all(drafts.done),
+            extend,
+            tf.constant(0),
+            _start(captioner, repeat_rows(state, beams)),
+            tf.tile(tf.one_hot(0, beams, 0.0, BANNED), [batch]),
+        )
+        lengths = tf.maximum(tf.cast(drafts.captions.lengths, tf.float32), 1.0)
+        merit = tf.reshape(totals / lengths**self.length_penalty, [batch, beams])
+        winner = pick_rows(drafts, first[:, 0] + tf.argmax(merit, 1, tf.int32))
+        return winner.captions, winner.state

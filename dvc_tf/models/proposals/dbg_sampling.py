@@ -1,0 +1,100 @@
+"""The fixed, weightless steps of DBG: rescaling, proposal feature sampling and soft-NMS.
+
+N is the number of bins that a video is rescaled to, C the number of cells (i, j) with i <= j, and S the
+samples of a cell. Cell (i, j) is the span from the start of bin i to the end of bin j.
+"""
+
+import functools
+
+import numpy as np
+import tensorflow as tf
+
+from dvc_tf.layers.structures import Events, Video
+from dvc_tf.models import temporal
+from dvc_tf.models.proposals.inputs import real_features
+from dvc_tf.models.proposals.tiled_matrix import TiledMatrix
+
+EDGE_SAMPLES, INNER_SAMPLES = 8, 16
+SAMPLES = 2 * EDGE_SAMPLES + INNER_SAMPLES
+TILE = 8
+
+
+def rescale(video: Video, bins: int) -> tf.Tensor:
+    """[B, N, D]: for each bin, the mean of the features interpolated at its two edges and its middle."""
+    rows = tf.cast(video.num_rows, tf.float32)[:, None]
+    edges = tf.clip_by_value(tf.range(bins + 1.0) * rows / bins - 0.5, 0.0, rows - 1)
+    points = tf.stack([edges[:, :-1], (edges[:, :-1] + edges[:, 1:]) / 2, edges[:, 1:]])
+    distances = tf.abs(points[..., None] - tf.range(tf.shape(video.features)[1], dtype=tf.float32))
+    return tf.matmul(tf.reduce_mean(tf.nn.relu(1 - distances), 0), real_features(video))
+
+
+def cells(bins: int, longest: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last bins [C] of the cells that are within the share `longest`, rounded up to a bin."""
+    first, last = np.triu_indices(bins)
+    kept = last - first < longest * bins
+    return first[kept], last[kept]
+
+
+def _neighbours(bins: int, longest: float) -> tuple[np.ndarray, np.ndarray]:
+    """The bins on both sides of each sample, and their weights: both [C, S, 2].
+
+    A cell samples the bins around its start, inside it and around its end.
+    """
+    first, last = (index[:, None] for index in cells(bins, longest))
+    around = (last - first + 1) / 5 * np.linspace(-1, 1, EDGE_SAMPLES)
+    inside = (last - first) * np.linspace(0, 1, INNER_SAMPLES)
+    places = np.hstack([first + around, first + inside, last + around]).round(6).clip(0, bins - 1)
+    sides = np.stack([np.floor(places), np.ceil(places)], -1).astype(np.int32)
+    return sides, np.stack([1 - places % 1, places % 1], -1).astype(np.float32)
+
+
+def sample(values: tf.Tensor, longest: float = 1.0) -> tf.Tensor:
+    """[B, N] to [B, C, S], by linear interpolation."""
+    sides, weights = _neighbours(values.shape[1], longest)
+    below, above = (tf.gather(tf.transpose(values), sides[..., side]) for side in (0, 1))
+    return tf.transpose(below + (above - below) * weights[..., 1:], [2, 0, 1])
+
+
+@functools.lru_cache(4)
+def _sampling_matrix(bins: int, longest: float) -> TiledMatrix:
+    """[C, S N]. The cells of a square of TILE x TILE read nearly the same bins."""
+    first, last = cells(bins, longest)
+    sides, weights = _neighbours(bins, longest)
+    columns = sides + bins * np.arange(SAMPLES)[:, None]
+    return TiledMatrix(
+        columns.reshape(len(first), -1), weights.reshape(len(first), -1), first // TILE * bins + last // TILE
+    )
+
+
+def sample_and_project(
+    values: tf.Tensor, kernel: tf.Tensor, longest: float = 1.0, training: bool = False
+) -> tf.Tensor:
+    """[B, N, U] to [B, C, W]: each cell's S x U samples, times `kernel` [S, U, W].
+
+    Sampling is linear, so the kernel is applied to the N bins first rather than to the C cells.
+    """
+    bins, width = values.shape[1], kernel.shape[2]
+    table = tf.reshape(tf.matmul(values[:, None], kernel), [-1, SAMPLES * bins, width])
+    return _sampling_matrix(bins, longest).times(table, training)
+
+
+def soft_nms(spans: tf.Tensor, scores: tf.Tensor, duration: tf.Tensor, limit: int) -> Events:
+    """The best `limit` <= C of `spans` [C, 2], given as shares of the video, by `scores` [B, C].
+
+    Each pick lowers the scores of the spans that overlap it heavily.
+    """
+
+    def pick(state: tuple[tf.Tensor, ...], _: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        left = state[0]
+        best = tf.argmax(left, 1, tf.int32)
+        span = tf.gather(spans, best)
+        overlap = temporal.tiou(span, spans)
+        heavy = overlap > 0.65 + 0.25 * (span[:, 1:] - span[:, :1])
+        lowered = tf.where(heavy, left * tf.exp(-tf.square(overlap) / 0.75), left)
+        taken = tf.range(spans.shape[0]) == best[:, None]
+        return tf.where(taken, float("-inf"), lowered), best, tf.reduce_max(left, 1)
+
+    nothing = tf.zeros_like(scores[:, 0])
+    _, chosen, kept = tf.scan(pick, tf.range(limit), (scores, tf.cast(nothing, tf.int32), nothing))
+    segments = tf.gather(spans, tf.transpose(chosen)) * duration[:, None, None]
+    return Events(segments, tf.transpose(kept), tf.fill(tf.shape(duration), limit))

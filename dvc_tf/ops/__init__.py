@@ -1,1 +1,0 @@
-"""What every model shares: the tensors that cross boundaries, spans, padding and seeds."""

@@ -1,1 +1,0 @@
-"""Settings: their types, their schema, and loading them. Needs no TensorFlow."""

@@ -1,0 +1,1 @@
+"""A recipe, the system that it builds, its inference function, and a stored run."""

@@ -1,1 +1,0 @@
-"""Sentences to tokens, and tokens to ids."""

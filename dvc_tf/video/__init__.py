@@ -1,1 +1,0 @@
-"""From video files to frames, and from frames to feature rows."""

@@ -1,1 +1,0 @@
-"""Writers for results: submissions, subtitles and pages."""

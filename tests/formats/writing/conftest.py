@@ -1,0 +1,1 @@
+from tests.formats.writing.browser import browser  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.writers.browser import browser  # noqa: F401
