@@ -5,9 +5,9 @@ import os
 import subprocess
 import sys
 
-from dvc_tf.captioning.outputs import CaptionResult
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.timeline import Event, Timeline
+from tests.formats.writing.drafts import write_draft
 from tests.media.films import film
 
 EVENTS = (
@@ -26,7 +26,7 @@ def project(folder):
         "a": Timeline(EVENTS, 10.0, speech=(Event(1, 2, "hello"),)),
         "b": Timeline(EVENTS[:1], 10.0),
     }
-    CaptionResult(videos).write(folder / "draft.json", "json")
+    write_draft(folder / "draft.json", videos)
 
 
 def saved(path, video="a"):

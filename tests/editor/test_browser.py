@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import dvc_tf
-from dvc_tf.captioning.outputs import CaptionResult
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Statement, Timeline
 from tests.editor.running import EVENTS, project, reviewing, saved
 from tests.formats.writing.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
+from tests.formats.writing.drafts import write_draft
 from tests.formats.writing.test_as_written import SRT, VTT
 
 TYPED = "<b>a 猫 naps</b>"
@@ -150,7 +150,7 @@ def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, t
     draft = tmp_path / "draft.json"
     summary = (Statement("A dog runs.", ((0, 2),)), Statement("A cat sits.", ((2, 4),)))
     events = tuple(replace(event, unsure=True) for event in EVENTS[:3])
-    CaptionResult({"a": Timeline(events, 10.0, summary=summary)}).write(draft, "json")
+    write_draft(draft, {"a": Timeline(events, 10.0, summary=summary)})
 
     def marks():
         settle(browser)

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dvc_tf
-from dvc_tf.captioning.outputs import CaptionResult
 from dvc_tf.cli.main import main
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.outputs import FORMATS, Format, render
 from dvc_tf.timeline import Event, Evidence, Timeline
+from tests.formats.writing.drafts import drafted, write_draft
 from tests.media.films import film
 
 EVENTS = (
@@ -26,7 +26,7 @@ VIDEO = Timeline(EVENTS, 10.0, speech=(Event(1, 2, "hello"),))
 @pytest.fixture(autouse=True)
 def draft(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    CaptionResult({"clip": VIDEO}, trained_on=("clip",)).write("draft.json", "json")
+    write_draft("draft.json", {"clip": VIDEO}, trained_on=["clip"])
 
 
 def spans(path):
@@ -55,11 +55,11 @@ def test_nothing_is_lost_that_the_target_holds():
 
 def test_a_folder_of_drafts_becomes_one_file_and_back():
     for name in "ab":
-        CaptionResult({name: VIDEO}, trained_on=("a",)).write(f"drafts/{name}.json", "json")
+        write_draft(f"drafts/{name}.json", {name: VIDEO}, trained_on=["a"] if name == "a" else [])
     dvc_tf.convert("drafts", "all.json")
-    assert Path("all.json").read_text("utf-8") == CaptionResult(
-        dict.fromkeys("ab", VIDEO), {}, ("a",)
-    ).render("json")
+    assert Path("all.json").read_text("utf-8") == drafted(
+        dict.fromkeys("ab", VIDEO), "json", trained_on=["a"]
+    )
     dvc_tf.convert("all.json", "all.txt")
     assert spans("all.txt") == spans("all.json")
     assert dvc_tf.convert("all.json", "subtitles", format="srt") == ["subtitles/a.srt", "subtitles/b.srt"]
@@ -116,7 +116,7 @@ def test_a_file_in_the_way_is_kept(capsys):
 )
 def test_refusals_write_nothing(arguments, words, capsys):
     film(Path("clip.mp4"))
-    CaptionResult({"../up": replace(VIDEO, speech=None)}).write("drafts/a.json", "json")
+    write_draft("drafts/a.json", {"../up": replace(VIDEO, speech=None)})
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     assert main(["convert", *arguments.split()]) == 1 and words in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
@@ -130,7 +130,7 @@ def test_a_format_is_one_file_and_one_line(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(FORMATS, "count", Format(".count", "counts:write", one_video=True))
 
     assert main(["convert", "draft.json", "--out", "clip.count"]) == 0
-    assert Path("clip.count").read_text() == CaptionResult({"clip": VIDEO}).render("count") == "2 events"
+    assert Path("clip.count").read_text() == drafted({"clip": VIDEO}, "count") == "2 events"
     with pytest.raises(SystemExit):
         main(["convert", "--help"])
     assert "html,count}" in capsys.readouterr().out

@@ -13,7 +13,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.captioning.outputs import CaptionResult
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.captions import Captions
@@ -22,6 +21,7 @@ from dvc_tf.formats.labels.activitynet import submission
 from dvc_tf.formats.outputs import FORMATS, format_of, render
 from dvc_tf.formats.sentences import finished
 from dvc_tf.timeline import Event, Evidence, Timeline
+from tests.formats.writing.drafts import drafted
 
 
 def written(format, events, by="model"):
@@ -124,18 +124,18 @@ def test_every_format_keeps_the_contract(format):
         FORMATS[format],
         Timeline((Event(1, 2, "one naïve 猫"), Event(3, 4, "two dogs")), 5.0),
     )
-    content = CaptionResult({"clip": video}).render(format)
+    content = drafted({"clip": video}, format)
     assert "naïve 猫" in content and "wo dogs" in content and content.endswith("\n")
     assert format_of(f"folder/a.b{entry.extension.upper()}") == format
-    assert "dogs" not in CaptionResult({"clip": Timeline((), 5.0)}).render(format)
-    both = CaptionResult({"first": video, "second": video})
+    assert "dogs" not in drafted({"clip": Timeline((), 5.0)}, format)
+    both = partial(drafted, {"first": video, "second": video})
     if entry.one_video:
         with pytest.raises(DvcError, match=f"{format} holds one video"):
-            both.render(format)
+            both(format)
     else:
-        assert "first" in both.render(format) and "second" in both.render(format)
+        assert "first" in both(format) and "second" in both(format)
     with pytest.raises(DvcError, match=f"no such format.*{format}"):
-        both.render("doc")
+        both("doc")
 
 
 def test_the_table_imports_no_writer():
@@ -180,7 +180,7 @@ def test_subtitles_hold_any_number_of_hours():
 def test_caption_json_has_the_speech_and_the_sentences_as_they_are():
     heard = Timeline((Event(0, 1, "a man"),), 2.0, speech=(Event(0.5, 1, "hello"),))
     videos = {"a": heard, "silent": Timeline((), 1.0, speech=()), "unheard": Timeline((), 1.0)}
-    document = json.loads(CaptionResult(videos).render("json"))
+    document = json.loads(drafted(videos, "json"))
     assert document["results"]["a"] == [{"timestamp": [0, 1], "sentence": "a man", "score": 1}]
     assert document["dvc_tf"] == {
         "format_version": 1,
@@ -192,7 +192,7 @@ def test_caption_json_has_the_speech_and_the_sentences_as_they_are():
 
 def test_no_cell_starts_like_a_formula():
     sentences = ["=1+1", "+a", "-a", "@a", "\ta", "\ra", "''=a", "'tis", "a;=1"]
-    content = CaptionResult({"-v": Timeline(tuple(Event(0, 1, s) for s in sentences), 1.0)}).render("csv")
+    content = drafted({"-v": Timeline(tuple(Event(0, 1, s) for s in sentences), 1.0)}, "csv")
     header, *rows = csv.reader(io.StringIO(content.removeprefix("\ufeff"), newline=""))
     assert header == ["video", "start", "end", "sentence", "score", "labelled_by", "checked"]
     assert rows[0] == ["'-v", "0.0", "1.0", "'=1+1", "1.0", "model", "false"]

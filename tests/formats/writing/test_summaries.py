@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from dvc_tf.formats.cues import one_line
 from dvc_tf.formats.labels.transcript import lines, summary_lines
 from dvc_tf.timeline import Event, Statement, Timeline
 from tests.formats.writing.browser import find, wait_for
+from tests.formats.writing.drafts import drafted, write_draft
 from tests.formats.writing.test_page import MARKUP, visit
 from tests.media.films import film
 
@@ -32,9 +34,9 @@ def inside(tmp_path, monkeypatch):
 
 
 def test_text_and_json_as_they_are_written():
-    result = CaptionResult({"clip": VIDEO})
-    assert result.render("text") == lines(EVENTS) + summary_lines(SUMMARY)
-    shown = result.render("text").splitlines()
+    written = partial(drafted, {"clip": VIDEO})
+    assert written("text") == lines(EVENTS) + summary_lines(SUMMARY)
+    shown = written("text").splitlines()
     assert shown[:5] == [
         "0:00.0 - 0:04.0  A man comes in.",
         "0:04.0 - 0:09.5  He reads.  (unsure)",
@@ -43,16 +45,16 @@ def test_text_and_json_as_they_are_written():
         "  A man comes in. [0:00-0:04]",
     ]
     assert shown[5].startswith("  He looks up 20 times. [0:01-0:01.5, ") and max(map(len, shown)) <= 100
-    document = json.loads(result.render("json"))
+    document = json.loads(written("json"))
     assert [event.get("unsure") for event in document["results"]["clip"]] == [None, True]
     assert document["dvc_tf"]["summaries"]["clip"][0] == {"text": "A man comes in.", "timestamps": [[0, 4]]}
-    assert not any("unsure" in result.render(format) for format in ("srt", "vtt", "chapters"))
+    assert not any("unsure" in written(format) for format in ("srt", "vtt", "chapters"))
 
 
 @pytest.mark.parametrize("change", [{"checked": True}, {"labelled_by": "person"}])
 def test_a_person_ends_the_doubt(change):
-    result = CaptionResult({"clip": Timeline((replace(EVENTS[1], **change),), 10)})
-    assert "unsure" not in result.render("text") + result.render("json")
+    written = partial(drafted, {"clip": Timeline((replace(EVENTS[1], **change),), 10)})
+    assert "unsure" not in written("text") + written("json")
 
 
 @pytest.mark.parametrize("name", ["clip.json", "clip.txt", "clip.html"])
@@ -61,7 +63,7 @@ def test_a_person_ends_the_doubt(change):
 def test_both_are_read_back(name, events, summary):
     if name == "clip.txt" and not events and summary is None:
         return  # That file is empty.
-    CaptionResult({"clip": Timeline(events, 21.0, summary=summary)}).write("draft.json", "json")
+    write_draft("draft.json", {"clip": Timeline(events, 21.0, summary=summary)})
     dvc_tf.convert("draft.json", name)
     [video] = read_captions(name).videos.values()
     assert video.summary == summary
@@ -80,7 +82,7 @@ def test_resuming_keeps_both(name, format):
 
 
 def test_text_as_labels_has_only_the_sentences():
-    CaptionResult({"a": VIDEO, "b": VIDEO}).write("both.txt", "text")
+    write_draft("both.txt", {"a": VIDEO, "b": VIDEO}, "text")
     found = read_annotations("both.txt")
     assert list(found) == ["a", "b"]
     assert [event.sentence for event in found["b"].events] == ["A man comes in.", "He reads."]
@@ -96,12 +98,12 @@ _STATEMENTS = st.builds(Statement, _TEXT, st.lists(st.tuples(_TIME, _TIME)).map(
 def test_no_words_confuse_the_text(summary, sentence, unsure):
     video = Timeline((Event(1, 2, sentence, unsure=unsure),), None, summary=summary)
     videos = {"a": video, "b": replace(video, summary=None)}
-    Path("any.txt").write_text(CaptionResult(videos).render("text"), "utf-8")
+    Path("any.txt").write_text(drafted(videos, "text"), "utf-8")
     assert read_captions("any.txt").videos == videos
 
 
 def test_text_that_went_through_a_word_processor():
-    text = CaptionResult({"clip": VIDEO}).render("text")
+    text = drafted({"clip": VIDEO}, "text")
     Path("clip.txt").write_text(text.replace(" - ", "\u00a0– ", 1).replace("]\n", "]\n\n"), "utf-8")
     [video] = read_captions("clip.txt").videos.values()
     assert [event.start for event in video.events] == [0, 4] and video.summary == SUMMARY
@@ -116,7 +118,7 @@ def test_a_damaged_summary_is_named():
 def test_the_page_plays_a_statement_and_marks_doubt(browser, tmp_path):
     summary = (*SUMMARY, Statement(MARKUP, ((4, 9.5),), outdated=True))
     video = replace(VIDEO, video_path=str(film(tmp_path / "a.mp4", 21, 1)), summary=summary)
-    visit(browser, tmp_path, CaptionResult({"clip": video}).render("html"))
+    visit(browser, tmp_path, drafted({"clip": video}, "html"))
     wait_for(browser, "offset !== null")
     assert [flag.text for flag in find(browser, ".event .flag")] == ["", "unsure"]
     assert len(find(browser, ".bar.unsure")) == 1 and find(browser, ".outdated bdi")[0].text == MARKUP
