@@ -37,8 +37,11 @@ class _Call:
         return self.ticket.held.servable, self.signature, self.output_filter, shapes
 
 
-def _fit(sizes: list[int]) -> bool:
-    """Whether these videos make one batch, of which at most a third is padding."""
+def _can_join(call: _Call, batch: list[_Call]) -> bool:
+    """Whether their videos make one batch, of which at most a third is padding."""
+    if not call.sizes or call.kind != batch[0].kind:
+        return False
+    sizes = [size for member in (*batch, call) for size in member.sizes]
     padded = len(sizes) * max(sizes)
     return len(sizes) <= captioning.MAX_CLIPS and padded <= min(captioning.MAX_PADDED_BYTES, 1.5 * sum(sizes))
 
@@ -64,7 +67,7 @@ def _run(calls: list[_Call]) -> list[Tensors]:
 class Batcher:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._waiting: list[_Call] = []
+        self._waiting: dict[Future[Tensors], _Call] = {}
 
     def submit(
         self, ticket: Ticket[Lease], signature: str, inputs: Tensors, output_filter: Sequence[str]
@@ -73,7 +76,7 @@ class Batcher:
         call = _Call(ticket, signature, inputs, tuple(output_filter))
         ticket.future = call.future
         with self._lock:
-            self._waiting.append(call)
+            self._waiting[call.future] = call
         call.future.add_done_callback(self._forget)
         ticket.workers.submit(self._run_next)
         return call.future
@@ -81,17 +84,15 @@ class Batcher:
     def _forget(self, future: Future[Tensors]) -> None:
         """A caller that has given up holds no memory."""
         with self._lock:
-            self._waiting = [call for call in self._waiting if call.future is not future]
+            self._waiting.pop(future, None)
 
     def _take(self) -> list[_Call]:
         """The oldest call and those that can join it."""
+        batch: list[_Call] = []
         with self._lock:
-            batch = self._waiting[:1]
-            left: list[_Call] = []
-            for call in self._waiting[1:]:
-                sizes = [size for member in (*batch, call) for size in member.sizes]
-                (batch if call.sizes and call.kind == batch[0].kind and _fit(sizes) else left).append(call)
-            self._waiting = left
+            for call in list(self._waiting.values()):
+                if not batch or _can_join(call, batch):
+                    batch.append(self._waiting.pop(call.future))
         return [call for call in batch if call.future.set_running_or_notify_cancel()]
 
     def _run_next(self) -> None:

@@ -1,5 +1,6 @@
 """Caption any number of clips through an export's binary signatures, in requests of bounded size."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,8 +14,6 @@ from dvc_tf.timeline import Clip, Event
 MAX_CLIPS = 8
 # A batch is padded to its longest clip, so this bounds the model's work as well as the request.
 MAX_PADDED_BYTES = 16 << 20
-
-Predict = Callable[[str, protocol.Tensors], protocol.Tensors]
 
 
 def _fault(clip: Clip, description: Mapping[str, Any]) -> str | None:
@@ -49,21 +48,38 @@ def _batches(clips: Sequence[Clip]) -> Iterator[list[int]]:
         yield from like_sized({index: 4 * np.size(clips[index].features) for index in indices})
 
 
-def caption(predict: Predict, description: Mapping[str, Any], clips: Sequence[Clip]) -> list[list[Event]]:
-    """The events of each clip, in the clips' order."""
+class Model:
+    """One version of an export, here or behind a server. Threads may share it.
 
-    def refusal(index: int, cause: object) -> DvcError:
-        return DvcError(f"clip {index + 1} of {len(clips)}: {cause}" if len(clips) > 1 else str(cause))
+    `predict` runs any signature on arrays of its types. `source` names the model in messages.
+    """
 
-    for index, clip in enumerate(clips):
-        if fault := _fault(clip, description):
-            raise refusal(index, fault)
-    results: list[list[Event]] = [[] for _ in clips]
-    for batch in _batches(clips):
-        outputs = predict(*protocol.to_request([clips[index] for index in batch]))
-        for row, index in enumerate(batch):
-            try:
-                results[index] = protocol.to_events(outputs, row)
-            except DvcError as error:
-                raise refusal(index, error) from None
-    return results
+    def __init__(self, predict: Callable[[str, protocol.Tensors], protocol.Tensors], source: str) -> None:
+        self.predict = predict
+        reply = predict(protocol.DESCRIBE, {protocol.REQUEST: np.zeros(1, np.int32)})
+        try:
+            self.description: dict[str, Any] = json.loads(reply[protocol.DESCRIPTION][0])
+            version = self.description["format_version"]
+        except (LookupError, TypeError, ValueError) as error:
+            raise DvcError(f"{source}: this model was not written by `dvc-tf export`") from error
+        if version != protocol.FORMAT_VERSION:
+            raise DvcError(f"{source}: this export has format version {version}; upgrade dvc-tf to use it")
+
+    def caption(self, clips: Sequence[Clip]) -> list[list[Event]]:
+        """The events of each clip, in the clips' order."""
+
+        def refusal(index: int, cause: object) -> DvcError:
+            return DvcError(f"clip {index + 1} of {len(clips)}: {cause}" if len(clips) > 1 else str(cause))
+
+        for index, clip in enumerate(clips):
+            if fault := _fault(clip, self.description):
+                raise refusal(index, fault)
+        results: list[list[Event]] = [[] for _ in clips]
+        for batch in _batches(clips):
+            outputs = self.predict(*protocol.to_request([clips[index] for index in batch]))
+            for row, index in enumerate(batch):
+                try:
+                    results[index] = protocol.to_events(outputs, row)
+                except DvcError as error:
+                    raise refusal(index, error) from None
+        return results

@@ -1,6 +1,5 @@
 """Clients of TF Serving and of the embedded server. REST needs no TensorFlow."""
 
-import base64
 import json
 import re
 from typing import Any
@@ -9,12 +8,14 @@ from urllib.parse import quote, unquote
 import numpy as np
 import urllib3
 
+from dvc_tf import runtime
 from dvc_tf.errors import DvcError
-from dvc_tf.serving import protocol
+from dvc_tf.serving import protocol, rest_codec
 from dvc_tf.serving.protocol import ServingError, Tensors
 from dvc_tf.serving.remote import RemoteModel
 
 CONNECT_SECONDS = 5.0
+KEPT_CONNECTIONS = 1024  # One for each thread that calls. Past this, urllib3 logs warnings.
 _CODES = {
     400: "INVALID_ARGUMENT",
     404: "NOT_FOUND",
@@ -41,10 +42,6 @@ def _parse_url(url: str, schemes: tuple[str, ...]) -> urllib3.util.Url:
     return parts
 
 
-def _b64(value: bytes) -> dict[str, str]:
-    return {"b64": base64.b64encode(value).decode()}
-
-
 def _to_array(value: Any) -> np.ndarray:
     """JSON has no types; an export's numbers are all 32 bits wide."""
     array = np.array(value)
@@ -66,7 +63,7 @@ class RestClient(RemoteModel):
             prefix, name = match[1], unquote(match[2])
         super().__init__(f"{parts.scheme}://{parts.netloc}{prefix}", name, timeout, retries)
         self._model_url = f"{self.address}/v1/models/{quote(name, safe='')}"
-        self._pool = urllib3.PoolManager(maxsize=16, retries=False)
+        self._pool = urllib3.PoolManager(maxsize=KEPT_CONNECTIONS, retries=False)
 
     def close(self) -> None:
         self._pool.clear()
@@ -106,7 +103,9 @@ class RestClient(RemoteModel):
 
     def _predict(self, signature: str, inputs: Tensors, version: int | None) -> Tensors:
         columns = {key: value.tolist() for key, value in inputs.items()}
-        body = json.dumps({"signature_name": signature, "inputs": columns}, default=_b64).encode()
+        body = json.dumps(
+            {"signature_name": signature, "inputs": columns}, default=rest_codec.to_b64
+        ).encode()
         path = ":predict" if version is None else f"/versions/{version}:predict"
         outputs = self._request("POST", path, "outputs", body)
         if not isinstance(outputs, dict):  # A lone output loses its name, and only `describe` has one.
@@ -123,6 +122,7 @@ def connect(
     parts = _parse_url(url, ("grpc",))
     if parts.port is None or (parts.path or "").strip("/"):
         raise DvcError(f"{url}: a gRPC address is a host and a port, such as grpc://127.0.0.1:8500")
-    from dvc_tf.serving.grpc_client import GrpcClient  # TF Serving's protos import TensorFlow.
+    runtime.load_tensorflow()  # TF Serving's protos import it.
+    from dvc_tf.serving.grpc_client import GrpcClient
 
     return GrpcClient(f"{parts.host}:{parts.port}", name, timeout=timeout, retries=retries)

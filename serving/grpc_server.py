@@ -47,17 +47,10 @@ class _Servicer(
         with _as_status(context), service.admit(request.model_spec) as ticket:
             reading = ticket.submit(lambda: tensor_protos.to_arrays(request.inputs, limit))
             inputs = _outcome(context, ticket, reading)
-            outputs = _outcome(
-                context, ticket, service.submit(ticket, signature, inputs, request.output_filter)
-            )
-            spec = {
-                "name": service.name,
-                "signature_name": signature,
-                "version": {"value": ticket.held.version},
-            }
-            response = predict_pb2.PredictResponse(model_spec=spec)
-            tensor_protos.fill(response.outputs, outputs)
-            return response
+            running = service.submit(ticket, signature, inputs, request.output_filter)
+            outputs = tensor_protos.to_protos(_outcome(context, ticket, running))
+            spec = tensor_protos.model_spec(service.name, ticket.held.version, signature_name=signature)
+            return predict_pb2.PredictResponse(model_spec=spec, outputs=outputs)
 
     def GetModelMetadata(self, request: Any, context: Any) -> Any:
         with _as_status(context):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import ipaddress
 import json
 import re
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.convertors import IntegerConvertor, StringConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -25,11 +27,7 @@ from dvc_tf.serving.admission import Ticket, timed_out
 from dvc_tf.serving.protocol import ServingError, invalid
 
 T = TypeVar("T")
-_MODEL = "/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
-_ROUTES = {
-    "GET": re.compile(_MODEL + "(?:/(?P<verb>metadata))?", re.IGNORECASE),
-    "POST": re.compile(_MODEL + ":(?P<verb>predict|classify|regress|caption)", re.IGNORECASE),
-}
+_VERSIONS = ("", "/versions/{version:model_version}", "/labels/{label:model_name}")
 _HTTP_CODES = {
     "INVALID_ARGUMENT": 400,
     "FAILED_PRECONDITION": 400,
@@ -45,10 +43,22 @@ _HTTP_CODES = {
 class Target(NamedTuple):
     """What a URL asks for. A model's own address has the verb "status"."""
 
-    name: str
-    version: int | None
-    label: str | None
     verb: str
+    name: str
+    version: int | None = None
+    label: str | None = None
+
+
+class _Name(StringConvertor):
+    regex = "[^/:]+"
+
+
+class _Version(IntegerConvertor):
+    regex = "[0-9]{1,18}"
+
+
+register_url_convertor("model_name", _Name())
+register_url_convertor("model_version", _Version())
 
 
 Answer = Callable[[Target, Request], Awaitable[Response]]
@@ -111,17 +121,26 @@ def _refuse_other_sites(request: Request, loopback: bool) -> None:
         raise HTTPException(403, "Another site's page may not use this server")
 
 
+def _routes(endpoint: Callable[[str | None, Request], Awaitable[Response]]) -> Iterator[Route]:
+    """TF Serving's routes, in which case does not matter. Any other request under /v1/ has no verb."""
+    ends = [("GET", "", "status"), ("GET", "/metadata", "metadata")]
+    ends += [("POST", f":{verb}", verb) for verb in ("predict", "classify", "regress", "caption")]
+    for version in _VERSIONS:
+        for method, end, verb in ends:
+            route = Route("/v1/models/{name:model_name}" + version + end, functools.partial(endpoint, verb))
+            route.methods, route.path_regex = {method}, re.compile(route.path_regex.pattern, re.IGNORECASE)
+            yield route
+    methods = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+    yield Route("/v1/{rest:path}", functools.partial(endpoint, None), methods=methods)
+
+
 def _application(name: str, answer: Answer, loopback: bool) -> Starlette:
-    async def endpoint(request: Request) -> Response:
+    async def endpoint(verb: str | None, request: Request) -> Response:
         _refuse_other_sites(request, loopback)
-        path = request.scope["path"]
-        match = _ROUTES[request.method].fullmatch(path) if request.method in _ROUTES else None
         try:
-            if match is None:
-                raise invalid(f"Malformed request: {request.method} {path[:200]}")
-            version = int(match["version"]) if match["version"] else None
-            verb = (match["verb"] or "status").lower()
-            return await answer(Target(match["name"], version, match["label"], verb), request)
+            if verb is None:
+                raise invalid(f"Malformed request: {request.method} {request.scope['path'][:200]}")
+            return await answer(Target(verb, **request.path_params), request)
         except ServingError as error:
             return json_response({"error": str(error)}, _HTTP_CODES.get(error.code, 500))
         except (TimeoutError, ClientDisconnect):
@@ -134,8 +153,8 @@ def _application(name: str, answer: Answer, loopback: bool) -> Starlette:
     async def crashed(request: Request, error: Exception) -> Response:
         return json_response({"error": f"Internal error: {type(error).__name__}; see the server's log"}, 500)
 
-    routes = [Route("/v1/{rest:path}", endpoint, methods=["GET", "POST", "PUT", "PATCH", "DELETE"])]
-    return Starlette(routes=routes, exception_handlers={HTTPException: refused, Exception: crashed})
+    handlers: dict[Any, Any] = {HTTPException: refused, Exception: crashed}
+    return Starlette(routes=list(_routes(endpoint)), exception_handlers=handlers)
 
 
 class _Connection(H11Protocol):

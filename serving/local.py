@@ -1,37 +1,23 @@
 """Caption with an export in this process."""
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dvc_tf import storage
+from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.serving import captioning, layout, protocol
-from dvc_tf.timeline import Clip, Event
 
 if TYPE_CHECKING:
     from dvc_tf.serving.servable import Servable
 
 
-class LoadedModel:
+class LoadedModel(captioning.Model):
     """An export that is in memory. `source` names it in messages."""
 
     def __init__(self, servable: "Servable", source: str) -> None:
-        self._servable = servable
         if protocol.DESCRIBE not in servable.signatures:
             raise DvcError(f"{source}: this model was not written by `dvc-tf export`")
-        reply = self.predict(protocol.DESCRIBE, {protocol.REQUEST: np.zeros(1, np.int32)})
-        self.description: dict[str, Any] = protocol.to_description(reply, source)
-
-    def predict(self, signature: str, inputs: protocol.Tensors) -> protocol.Tensors:
-        """Run any signature on arrays of its types."""
-        return self._servable.run(signature, inputs)
-
-    def caption(self, clips: Sequence[Clip]) -> list[list[Event]]:
-        """The events of each clip."""
-        return captioning.caption(self.predict, self.description, clips)
+        super().__init__(servable.run, source)
 
 
 class ExportedModel(LoadedModel):
@@ -40,7 +26,8 @@ class ExportedModel(LoadedModel):
     def __init__(self, folder: storage.PathLike) -> None:
         if not layout.is_version_folder(folder):
             folder = next(iter(layout.require_versions(folder).values()))
-        from dvc_tf.serving.servable import Servable  # After the checks: TensorFlow takes seconds.
+        runtime.load_tensorflow()  # After the checks, as it takes seconds.
+        from dvc_tf.serving.servable import Servable
 
         self.folder = os.fspath(folder)
         super().__init__(Servable(self.folder, warm_up=False), self.folder)

@@ -3,10 +3,8 @@
 Every input and output has a leading batch dimension B. docs/serving.md gives types and shapes.
 """
 
-import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +41,6 @@ DESCRIPTION = "description"
 
 GOOD, NON_FINITE_FEATURES, BAD_NUM_ROWS, BAD_DURATION, BAD_SEGMENTS, BAD_BYTE_LENGTH = range(6)
 STATUS_MESSAGES = {
-    GOOD: "good",
     NON_FINITE_FEATURES: "the features hold NaN or infinity",
     BAD_NUM_ROWS: "the number of rows is zero, more than were sent, or more than the model takes",
     BAD_DURATION: "the duration is not from 0.000001 to 100,000,000 seconds",
@@ -86,6 +83,7 @@ def _text(value: str | bytes) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
+@np.errstate(over="ignore")  # Too large a float becomes infinity, which the model flags.
 def to_request(clips: Sequence[Clip]) -> tuple[str, Tensors]:
     """The binary signature and its inputs, for clips that all have segments or all have none."""
     rows = [np.asarray(clip.features, "<f4").tobytes() for clip in clips]
@@ -120,15 +118,3 @@ def to_events(outputs: Mapping[str, np.ndarray], row: int) -> list[Event]:
         sentence = _text(outputs[SENTENCES][row][index])
         events.append(Event(start, end, sentence, float(outputs[SCORES][row][index]), evidence))
     return events
-
-
-def to_description(outputs: Mapping[str, np.ndarray], source: str) -> dict[str, Any]:
-    """Read the reply of the `describe` signature."""
-    try:
-        description = json.loads(outputs[DESCRIPTION][0])
-        version = description["format_version"]
-    except (LookupError, TypeError, ValueError) as error:
-        raise DvcError(f"{source}: this model was not written by `dvc-tf export`") from error
-    if version != FORMAT_VERSION:
-        raise DvcError(f"{source}: this export has format version {version}; upgrade dvc-tf to use it")
-    return description

@@ -7,10 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
-import numpy as np
-
 from dvc_tf.errors import DvcError
-from dvc_tf.serving import captioning, protocol
+from dvc_tf.serving import captioning
 from dvc_tf.serving.protocol import ServingError, Tensors
 from dvc_tf.timeline import Clip, Event
 
@@ -36,7 +34,7 @@ class RemoteModel(abc.ABC):
         self.name = name
         self.timeout = timeout
         self.retries = retries
-        self._described: tuple[int, dict[str, Any]] | None = None
+        self._last_used: dict[int, captioning.Model] = {}
 
     @abc.abstractmethod
     def _available_versions(self) -> list[int]: ...
@@ -55,6 +53,7 @@ class RemoteModel(abc.ABC):
         self.close()
 
     def _retrying(self, call: Callable[[], T]) -> T:
+        """Not the libraries' own retries: gRPC's end at five tries, and urllib3's repeat time-outs."""
         failures = 0
         while True:
             try:
@@ -70,32 +69,28 @@ class RemoteModel(abc.ABC):
             return max(versions)
         raise ServingError("UNAVAILABLE", f"no version of the model {self.name!r} is ready")
 
-    def _with_one_version(self, call: Callable[[int, dict[str, Any]], T]) -> T:
-        """Run `call` on the newest version and its description; again if a newer one replaces it meanwhile.
+    def _with_one_version(self, call: Callable[[captioning.Model], T]) -> T:
+        """Run `call` on the newest version; again if a newer one replaces it meanwhile.
 
         Features travel as bare bytes, which a version of another width could misread without an error.
         """
-        version = self._retrying(self.newest_version)
         swaps = 0
         while True:
+            version = self._retrying(self.newest_version)
             try:
-                described = self._described
-                if described is None or described[0] != version:
-                    reply = self.predict(
-                        protocol.DESCRIBE, {protocol.REQUEST: np.zeros(1, np.int32)}, version
-                    )
-                    described = self._described = version, protocol.to_description(reply, self.address)
-                return call(*described)
+                if (model := self._last_used.get(version)) is None:
+                    model = captioning.Model(functools.partial(self.predict, version=version), self.address)
+                    self._last_used = {version: model}
+                return call(model)
             except ServingError as error:
                 if error.code != "NOT_FOUND" or swaps > self.retries:
                     raise
-            version = self._retrying(self.newest_version)
             swaps += 1
 
     @property
     def description(self) -> dict[str, Any]:
         """What the newest version takes: feature width and origin, and its limits."""
-        return self._with_one_version(lambda _, description: description)
+        return self._with_one_version(lambda model: model.description)
 
     def predict(self, signature: str, inputs: Tensors, version: int | None = None) -> Tensors:
         """Run any signature on arrays of its types."""
@@ -103,8 +98,4 @@ class RemoteModel(abc.ABC):
 
     def caption(self, clips: Sequence[Clip]) -> list[list[Event]]:
         """The events of each clip, all from one version of the model."""
-        return self._with_one_version(
-            lambda version, description: captioning.caption(
-                functools.partial(self.predict, version=version), description, clips
-            )
-        )
+        return self._with_one_version(lambda model: model.caption(clips))

@@ -19,6 +19,10 @@ class Request(NamedTuple):
     by_rows: bool
 
 
+def to_b64(value: bytes) -> dict[str, str]:
+    return {"b64": base64.b64encode(value).decode()}
+
+
 def _is_b64(value: Any) -> bool:
     return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("b64"), str)
 
@@ -90,10 +94,10 @@ def decode(body: bytes | bytearray, input_types: Callable[[str], Mapping[str, np
         raise invalid("The request needs exactly one of the keys 'inputs' and 'instances'")
     if by_rows:
         columns = _rows_to_columns(document["instances"], names)
+    elif _is_named(document["inputs"]):
+        columns = document["inputs"]
     else:
-        columns = (
-            document["inputs"] if _is_named(document["inputs"]) else _lone_input(document["inputs"], names)
-        )
+        columns = _lone_input(document["inputs"], names)
     if missing := [name for name in names if name not in columns]:
         raise invalid(f"Missing named input: {', '.join(missing)} in 'inputs' object.")
     return Request(signature, {name: _to_array(name, columns[name], types[name]) for name in names}, by_rows)
@@ -104,11 +108,7 @@ def _to_json(key: str, array: np.ndarray) -> Any:
         return array.astype(str).astype(float).tolist()  # The fewest digits that give the same float32.
     if array.dtype.kind != "O":
         return array.tolist()
-    items: list[Any]
-    if key.endswith("_bytes"):
-        items = [{"b64": base64.b64encode(item).decode()} for item in array.flat]
-    else:
-        items = [item.decode(errors="replace") for item in array.flat]
+    items = [to_b64(item) if key.endswith("_bytes") else item.decode(errors="replace") for item in array.flat]
     return np.array(items, object).reshape(array.shape).tolist()
 
 

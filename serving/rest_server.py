@@ -6,9 +6,8 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from starlette.requests import Request
 from starlette.responses import Response
-from tensorflow_serving.apis import model_pb2
 
-from dvc_tf.serving import rest_codec
+from dvc_tf.serving import rest_codec, tensor_protos
 from dvc_tf.serving.http_server import Target, body_chunks, json_response, outcome
 from dvc_tf.serving.protocol import invalid
 from dvc_tf.serving.service import Service
@@ -22,7 +21,6 @@ def _to_dict(message: Any) -> dict[str, Any]:
 async def _predict(service: Service, spec: Any, request: Request) -> Response:
     with service.admit(spec) as ticket:
         body = bytearray()
-
         try:
             async for chunk in body_chunks(request, ticket, service.limits.max_body_bytes):
                 body += chunk
@@ -36,9 +34,7 @@ async def _predict(service: Service, spec: Any, request: Request) -> Response:
 
 
 async def answer(service: Service, uploads: Uploads | None, target: Target, request: Request) -> Response:
-    spec = model_pb2.ModelSpec(name=target.name, version_label=target.label)
-    if target.version is not None:
-        spec.version.value = target.version
+    spec = tensor_protos.model_spec(target.name, target.version, version_label=target.label)
     if target.verb == "predict":
         return await _predict(service, spec, request)
     if target.verb == "status":

@@ -1,6 +1,7 @@
 """One version of a model, loaded as TF Serving loads it: into a session, with no Python model code."""
 
 import contextlib
+import copy
 import glob
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -38,9 +39,9 @@ def _on_disk(folder: str) -> Iterator[str]:
     if not (storage.is_remote(folder) or glob.has_magic(folder)):
         yield folder
         return
-    with storage.temporary_folder() as copy:
-        storage.copy_folder(folder, copy)
-        yield copy
+    with storage.temporary_folder() as local:
+        storage.copy_folder(folder, local)
+        yield local
 
 
 class Servable:
@@ -56,12 +57,10 @@ class Servable:
                 on_failure.callback(self.close)
                 meta_graph = loader.load(self._session, tags)
                 # Copies, or they would keep the whole parsed graph alive.
-                self.signatures: dict[str, Any] = {
-                    name: type(signature).FromString(signature.SerializeToString())
-                    for name, signature in meta_graph.signature_def.items()
-                }
-                for signature, inputs in read_warmup(path) if warm_up else ():
-                    self.run(signature, inputs)
+                self.signatures: dict[str, Any] = copy.deepcopy(dict(meta_graph.signature_def))
+                if warm_up:
+                    for signature, inputs in read_warmup(path):
+                        self.run(signature, inputs)
                 on_failure.pop_all()
         except Exception as error:  # A damaged file can raise nearly anything.
             raise DvcError(f"{folder}: cannot load the model: {_cause(error)}") from error

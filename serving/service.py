@@ -14,6 +14,7 @@ from dvc_tf.serving.batching import Batcher
 from dvc_tf.serving.limits import MAX_BATCH, Limits
 from dvc_tf.serving.local import LoadedModel
 from dvc_tf.serving.protocol import ServingError, Tensors, invalid
+from dvc_tf.serving.tensor_protos import model_spec
 from dvc_tf.serving.versions import Lease, Versions
 
 
@@ -52,9 +53,7 @@ class Service:
     def metadata(self, spec: Any) -> get_model_metadata_pb2.GetModelMetadataResponse:
         with self._versions.lease(self._version(spec)) as (version, servable):
             signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=servable.signatures)
-        response = get_model_metadata_pb2.GetModelMetadataResponse(
-            model_spec={"name": self.name, "version": {"value": version}}
-        )
+        response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=model_spec(self.name, version))
         response.metadata["signature_def"].Pack(signatures)
         return response
 

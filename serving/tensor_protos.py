@@ -6,27 +6,24 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2
+from tensorflow_serving.apis import model_pb2, predict_pb2
 
 from dvc_tf.serving.protocol import Tensors, invalid
 
 
-def fill(protos: Any, tensors: Mapping[str, np.ndarray]) -> None:
-    """Put arrays into a message's map of TensorProtos."""
-    for key, value in tensors.items():
-        protos[key].CopyFrom(tf.make_tensor_proto(value))
+def to_protos(tensors: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    return {key: tf.make_tensor_proto(value) for key, value in tensors.items()}
+
+
+def model_spec(name: str, version: int | None, **fields: str | None) -> model_pb2.ModelSpec:
+    return model_pb2.ModelSpec(name=name, version=None if version is None else {"value": version}, **fields)
 
 
 def predict_request(
     name: str, signature: str, inputs: Mapping[str, np.ndarray], version: int | None = None
 ) -> predict_pb2.PredictRequest:
-    request = predict_pb2.PredictRequest()
-    request.model_spec.name = name
-    request.model_spec.signature_name = signature
-    if version is not None:
-        request.model_spec.version.value = version
-    fill(request.inputs, inputs)
-    return request
+    spec = model_spec(name, version, signature_name=signature)
+    return predict_pb2.PredictRequest(model_spec=spec, inputs=to_protos(inputs))
 
 
 def to_arrays(protos: Any, max_bytes: float = math.inf) -> Tensors:

@@ -49,14 +49,13 @@ class Versions:
 
     def __init__(self, model_base: storage.PathLike) -> None:
         self._base = model_base
-        self._lock = threading.Lock()
-        self._current: tuple[int, Servable] | None = None
-        self._retired: list[tuple[int, Servable]] = []
+        self._lock = threading.RLock()
+        self._current: int | None = None
+        self._loaded: dict[int, Servable] = {}  # The current version, and replaced ones that have requests.
         self._leases: Counter[int] = Counter()
         self._states: dict[int, tuple[str, str]] = {}
         self._broken: dict[int, object] = {}
         self._trouble = ""
-        layout.require_versions(model_base)
         errors = self._load_newest()
         if self._current is None:
             raise DvcError(errors[0] if errors else f"{model_base}: its versions were removed")
@@ -71,17 +70,16 @@ class Versions:
     def lease(self, version: int | None) -> Iterator[Lease]:
         """The version being served, which stays loaded until the block ends."""
         with self._lock:
-            current = self._current
-            if current is None:
+            if (current := self._current) is None:
                 raise ServingError("UNAVAILABLE", "The server is shutting down")
-            if version not in (None, current[0]):
+            if version not in (None, current):
                 raise ServingError("NOT_FOUND", f"Servable not found for request: version {version}")
-            self._leases[current[0]] += 1
+            self._leases[current] += 1
         try:
-            yield Lease(*current)
+            yield Lease(current, self._loaded[current])
         finally:
             with self._lock:
-                self._leases -= Counter([current[0]])
+                self._leases -= Counter([current])
 
     def poll(self) -> None:
         """Follow the folder. Whatever happens to it, the loaded version stays until another has loaded."""
@@ -96,28 +94,28 @@ class Versions:
             _return_memory()
 
     def close(self) -> None:
-        with self._lock:
-            self._replace(None)
+        self._switch_to(None)
         self._free_retired()
 
     def _report(self, errors: list[str]) -> None:
         for error in errors:
-            logger.warning("%s (still serving version %s)", error, self._current and self._current[0])
+            logger.warning("%s (still serving version %s)", error, self._current)
 
     def _set_state(self, version: int, state: str, error: str = "") -> None:
-        self._states.pop(version, None)
-        self._states[version] = state, error
-        ended = [number for number, (state, _) in self._states.items() if state == "END"]
-        for number in ended[:-REMEMBERED_VERSIONS]:
-            del self._states[number]
+        with self._lock:
+            self._states.pop(version, None)
+            self._states[version] = state, error
+            ended = [number for number, (state, _) in self._states.items() if state == "END"]
+            for number in ended[:-REMEMBERED_VERSIONS]:
+                del self._states[number]
 
-    def _replace(self, current: tuple[int, Servable] | None) -> None:
-        if self._current is not None:
-            self._retired.append(self._current)
-            self._set_state(self._current[0], "UNLOADING")
-        self._current = current
-        if current is not None:
-            self._set_state(current[0], "AVAILABLE")
+    def _switch_to(self, version: int | None) -> None:
+        with self._lock:
+            if self._current is not None:
+                self._set_state(self._current, "UNLOADING")
+            self._current = version
+            if version is not None:
+                self._set_state(version, "AVAILABLE")
 
     def _load_newest(self) -> list[str]:
         """Returns the errors of the versions that were tried and did not load."""
@@ -125,25 +123,20 @@ class Versions:
         folders = layout.version_folders(self._base)
         self._broken = {version: stamp for version, stamp in self._broken.items() if version in folders}
         for version, folder in folders.items():
-            if self._current is not None and version == self._current[0]:
-                break
-            if any(version == number for number, _ in self._retired):
-                break  # A rollback to a version that still has requests: load it once they end.
+            if version in self._loaded:
+                break  # After a rollback to a version that still has requests, it loads again once they end.
             stamp = _stamp(folder)
             if self._broken.get(version) == stamp:
                 continue
-            with self._lock:
-                self._set_state(version, "LOADING")
+            self._set_state(version, "LOADING")
             try:
-                servable = Servable(folder, warm_up=True)
+                self._loaded[version] = Servable(folder, warm_up=True)
             except DvcError as error:
                 self._broken[version] = stamp
                 errors.append(str(error))
-                with self._lock:
-                    self._set_state(version, "END", str(error))
+                self._set_state(version, "END", str(error))
                 continue
-            with self._lock:
-                self._replace((version, servable))
+            self._switch_to(version)
             logger.info("Loaded version %d from %s", version, folder)
             break
         return errors
@@ -151,10 +144,8 @@ class Versions:
     def _free_retired(self) -> bool:
         """Close the replaced versions that have no request left, and say whether there were any."""
         with self._lock:
-            idle = [entry for entry in self._retired if not self._leases[entry[0]]]
-            self._retired = [entry for entry in self._retired if entry not in idle]
-        for version, servable in idle:
-            servable.close()
-            with self._lock:
-                self._set_state(version, "END")
+            idle = self._loaded.keys() - {self._current, *self._leases}
+        for version in idle:
+            self._loaded.pop(version).close()
+            self._set_state(version, "END")
         return bool(idle)

@@ -1,4 +1,4 @@
-"""Warm-up requests, which a server replays before a version takes traffic."""
+"""Warm-up requests, which a server replays before a version takes traffic. Folders here are local."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from dvc_tf import storage
 from dvc_tf.serving import tensor_protos
 from dvc_tf.serving.protocol import DEFAULT_NAME, SERVING_DEFAULT, Tensors
 
@@ -15,26 +14,21 @@ WARMUP_FILE = ("assets.extra", "tf_serving_warmup_requests")
 MAX_REQUESTS = 1000  # TF Serving refuses a version with more.
 
 
-def write_warmup(
-    version_folder: storage.PathLike,
-    requests: Sequence[tuple[str, Mapping[str, np.ndarray]]],
-    name: str = DEFAULT_NAME,
-) -> None:
+def write_warmup(version_folder: str, requests: Sequence[tuple[str, Mapping[str, np.ndarray]]]) -> None:
     """Store (signature, inputs) pairs. Give raw bytes in arrays of dtype object, which keep final zeros."""
     if len(requests) > MAX_REQUESTS:
         raise ValueError(f"{len(requests)} warm-up requests; TF Serving takes at most {MAX_REQUESTS}")
-    with storage.temporary_folder() as folder:
-        path = os.path.join(folder, "requests")
-        with tf.io.TFRecordWriter(path) as writer:
-            for signature, inputs in requests:
-                log = prediction_log_pb2.PredictionLog()
-                log.predict_log.request.CopyFrom(tensor_protos.predict_request(name, signature, inputs))
-                writer.write(log.SerializeToString())
-        storage.write_bytes(storage.join(version_folder, *WARMUP_FILE), storage.read_bytes(path))
+    path = os.path.join(version_folder, *WARMUP_FILE)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with tf.io.TFRecordWriter(path) as writer:
+        for signature, inputs in requests:
+            request = tensor_protos.predict_request(DEFAULT_NAME, signature, inputs)
+            log = prediction_log_pb2.PredictionLog(predict_log={"request": request})
+            writer.write(log.SerializeToString())
 
 
 def read_warmup(version_folder: str) -> list[tuple[str, Tensors]]:
-    """The Predict requests of a version on the local disk; none if it has no warm-up file."""
+    """The Predict requests of a version; none if it has no warm-up file."""
     path = os.path.join(version_folder, *WARMUP_FILE)
     if not os.path.exists(path):
         return []

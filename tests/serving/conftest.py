@@ -1,6 +1,16 @@
+import gc
+
 import pytest
 
 from tests.serving import tiny
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Each change of version collects garbage, and would search all of TensorFlow's objects for it."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

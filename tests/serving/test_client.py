@@ -1,5 +1,4 @@
 import contextlib
-import json
 import socket
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 from dvc_tf.errors import DvcError
 from dvc_tf.serving import captioning, protocol
 from dvc_tf.serving.client import RestClient, connect
-from dvc_tf.serving.embedded import embedded_server, running_server
+from dvc_tf.serving.embedded import embedded_server
 from dvc_tf.serving.local import ExportedModel
 from dvc_tf.timeline import Clip, Event, Evidence
 from tests.serving import tiny
@@ -72,10 +71,11 @@ def test_many_mixed_clips_keep_their_order_in_bounded_requests(model, monkeypatc
     sizes = []
 
     def predict(signature, inputs):
-        sizes.append([len(row) // 16 for row in inputs["features_bytes"]])
+        if signature != "describe":
+            sizes.append([len(row) // 16 for row in inputs["features_bytes"]])
         return model.predict(signature, inputs)
 
-    for clip, events in zip(clips, captioning.caption(predict, model.description, clips), strict=True):
+    for clip, events in zip(clips, captioning.Model(predict, "model").caption(clips), strict=True):
         count = 2 if clip.segments is None else len(clip.segments)
         assert [event.sentence for event in events] == [tiny.sentence("one", clip.features)] * count
     assert max(map(len, sizes)) == captioning.MAX_CLIPS
@@ -90,25 +90,28 @@ def test_many_mixed_clips_keep_their_order_in_bounded_requests(model, monkeypatc
         (Clip(np.zeros(4), 1), "shape"),
         (Clip(np.zeros((0, 4)), 1), "number of rows"),
         (Clip(np.full((2, 4), np.nan), 1), "NaN"),
+        (Clip(np.full((2, 4), 1e300), 1), "infinity"),
         (Clip(np.zeros((2, 4)), 0), "duration"),
         (tiny.clip(4, segments=[[0, 1]] * 4), "too many"),
         (tiny.clip(4, segments=[0, 1]), "segments have shape"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_bad_clip_is_named(model, clip, words):
     with pytest.raises(DvcError, match=f"clip 2 of 2: .*{words}"):
         model.caption([tiny.clip(9), clip])
 
 
-def test_a_model_that_finds_no_events_asks_for_segments(model):
+def test_a_model_that_finds_no_events_asks_for_segments(model, monkeypatch):
+    monkeypatch.setitem(model.description, "finds_events", False)
     with pytest.raises(DvcError, match="give it segments"):
-        captioning.caption(model.predict, {**model.description, "finds_events": False}, [tiny.clip(2)])
+        model.caption([tiny.clip(2)])
 
 
 @pytest.mark.parametrize(("text", "words"), [('{"format_version": 2}', "upgrade"), ("[]", "not written by")])
 def test_a_foreign_description_is_refused(text, words):
     with pytest.raises(DvcError, match=words):
-        protocol.to_description({"description": np.array([text], object)}, "model")
+        captioning.Model(lambda *_: {"description": np.array([text], object)}, "model")
 
 
 @pytest.mark.parametrize("transport", ["url", "grpc_url"])
@@ -176,14 +179,33 @@ def test_a_bad_address_is_refused(url):
     assert "secret" not in str(caught.value)
 
 
-def test_the_rest_client_imports_no_tensorflow(model_base):
-    script = """if True:
-        import json, sys, numpy
-        from dvc_tf.serving.client import connect
-        from dvc_tf.timeline import Clip
-        events = connect(sys.argv[1]).caption([Clip(numpy.ones((2, 4)), 1)])[0]
-        print(json.dumps([events[0].sentence, "tensorflow" in sys.modules]))
-    """
-    with running_server(model_base) as url:
-        output = subprocess.check_output([sys.executable, "-c", script, url.removeprefix("http://")])
-    assert json.loads(output) == ["one 人 2 8", False]
+PROGRAM = """
+import logging, sys, threading, numpy
+from concurrent.futures import ThreadPoolExecutor
+from dvc_tf.serving.client import connect
+from dvc_tf.serving.local import ExportedModel
+from dvc_tf.timeline import Clip
+
+def check(model):
+    def caption(rows):
+        together.wait(60)
+        return model.caption([Clip(numpy.ones((rows, 4)), 1)])[0][0].sentence
+
+    lengths, together = range(1, 49), threading.Barrier(24)
+    with ThreadPoolExecutor(24) as pool:
+        assert list(pool.map(caption, lengths)) == [f"one 人 {rows} {4 * rows}" for rows in lengths]
+
+logging.basicConfig()
+rest, grpc, folder = sys.argv[1:]
+check(connect(rest))
+assert "tensorflow" not in sys.modules
+check(ExportedModel(folder))
+check(connect(grpc))
+"""
+
+
+def test_threads_share_a_model_in_silence_and_rest_needs_no_tensorflow(model_base):
+    with embedded_server(model_base) as at:
+        command = [sys.executable, "-c", PROGRAM, at.url.removeprefix("http://"), at.grpc_url, model_base]
+        program = subprocess.run(command, capture_output=True, text=True)
+    assert (program.returncode, program.stdout, program.stderr) == (0, "", "")

@@ -71,6 +71,16 @@ def test_running_server_yields_a_loopback_url_and_frees_it(model_base):
     ]
 
 
+def test_routes_ignore_case_and_take_only_their_own_method(model_base):
+    with running_server(model_base) as url:
+        assert call(f"{url}/v1/Models/dvc/Versions/1:PREDICT", DESCRIBE)[0] == 200
+        for method in ("HEAD", "PUT", "DELETE"):
+            assert urllib3.request(method, f"{url}/v1/models/dvc").status == 400
+        for version in ("9" * 19, "9" * 5000, "-1"):
+            assert call(f"{url}/v1/models/dvc/versions/{version}")[0] == 400
+        assert call(f"{url}/v1/models/dvc/versions/0")[0] == 404
+
+
 def test_sizes_are_bounded(model_base):
     with embedded_server(model_base, limits=Limits(max_body_mb=0.01)) as at:
         big = json.dumps(DESCRIBE).encode() + b" " * 11_000
