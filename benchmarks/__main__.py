@@ -1,8 +1,7 @@
 """Prints the table of docs/speed.md. It needs Linux and an idle machine, and takes about half an hour.
 
 example:
-  git archive --prefix=release/ 1ea5ded | tar x
-  python -m benchmarks --release release --uca uca/records --torch torch-env/bin/python
+  python -m benchmarks --uca uca/records --torch torch-env/bin/python
 """
 
 import argparse
@@ -12,29 +11,25 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import latency, table, timing, training, training_memory
-from benchmarks.processes import Sides
+from benchmarks import latency, table, timing, training
 
 NAMES = ("das_step", "bfloat16", *training.STAGES, "latency", "training_memory")
 
 
-def _rows(args: argparse.Namespace, work: Path, sides: Sides, threads: int) -> Iterator[table.Comparison]:
+def _rows(args: argparse.Namespace, models: Path, threads: int) -> Iterator[table.Row]:
     if "das_step" in args.only:
-        yield from training.das_step(sides, threads, args.torch, args.peer)
+        yield from training.das_step(threads, args.torch, args.peer)
     if "bfloat16" in args.only and timing.has_bfloat16():
-        yield training.bfloat16_step(sides, threads, args.torch)
+        yield training.bfloat16_step(threads, args.torch)
     for name in training.STAGES:
         if name in args.only and args.uca:
-            yield training.stage(name, sides, threads, args.uca)
+            yield training.stage(name, threads, args.uca)
     if "latency" in args.only:
-        yield from latency.measure(work, sides)
+        yield from latency.measure(models, threads)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--release", type=Path, metavar="FOLDER", help="a checkout of the release")
+    parser = timing.parser(__doc__)
     parser.add_argument("--uca", metavar="RECORDS", help="the UCA records, for the stages of tsrm-cmg")
     parser.add_argument("--torch", metavar="PYTHON", help="a Python with PyTorch and NumPy, for the DaS peer")
     parser.add_argument(
@@ -42,23 +37,20 @@ def main() -> None:
     )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--work", type=Path, metavar="FOLDER", help="keep the models here for the next call")
     args = parser.parse_args()
     if not args.uca and (left := [name for name in args.only if name in training.STAGES]):
         print(f"Not run without --uca: {', '.join(left)}", file=sys.stderr)
     print(json.dumps(timing.hardware()), end="\n\n", flush=True)
-    with tempfile.TemporaryDirectory() as temporary:
-        work = (args.work or Path(temporary)).absolute()
-        work.mkdir(parents=True, exist_ok=True)
-        sides = Sides.install(Path(temporary), args.release)
-        rows: dict[int, list[table.Comparison]] = {threads: [] for threads in args.threads}
+    rows: dict[int, list[table.Row]] = {threads: [] for threads in args.threads}
+    with tempfile.TemporaryDirectory() as folder:
         for threads, found in rows.items():
-            for row in _rows(args, work, sides.on(threads), threads):
+            for row in _rows(args, Path(folder, "models"), threads):
                 print(f"threads={threads}: {row}", file=sys.stderr)
                 found.append(row)
-        print(table.markdown(rows), flush=True)
-        if "training_memory" in args.only:
-            print(f"\n{json.dumps(training_memory.measure(sides.on(args.threads[0])))}")
+    print(table.markdown(rows), flush=True)
+    if "training_memory" in args.only:
+        peaks = {f"peak_mb_{n}": training.peak_megabytes(n, args.threads[0]) for n in (1000, 10_000)}
+        print(f"\n{json.dumps(peaks)}")
 
 
 if __name__ == "__main__":

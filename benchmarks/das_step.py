@@ -37,7 +37,7 @@ def batches(end: int) -> Iterator[dict[str, np.ndarray]]:
         }
 
 
-def training_step(precision: str = "float32") -> Callable[[], object]:
+def training_step(precision: str) -> Callable[[], object]:
     import tensorflow as tf
 
     from dvc_tf.records.vocabulary import END, Vocabulary

@@ -7,7 +7,6 @@
 the CIDEr and the frames a CPU-second of each ENCODER:FRAMES. PYTHON has torch and transformers.
 """
 
-import argparse
 import collections
 import functools
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import timing
 from benchmarks.peers import timed, transformers_peer
 from dvc_tf.captioning.pretrained.choice import overlaps
 from dvc_tf.formats.annotations import read_annotations
@@ -71,9 +71,7 @@ def quality(videos: Path, labels: Path, choices: list[str], limit: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = timing.parser(__doc__)
     parser.add_argument("what", choices=["speed", "quality"])
     parser.add_argument("data", type=Path)
     parser.add_argument("labels", type=Path, nargs="?")

@@ -6,12 +6,10 @@ FOLDER holds activitynet/{train,val_1,val_2}.json and predictions/mdvc_gtprops_v
 `meteor` needs Java, and also checks every count against the jar's.
 """
 
-import argparse
 import contextlib
 import json
 import os
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import processes, timing
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.labels.activitynet import submission
 from dvc_tf.metrics.java import JavaScorers
@@ -36,15 +35,9 @@ def _sentences(path: Path) -> list[str]:
 
 
 def _evaluate(predictions: Path, data: Path) -> str:
-    references = [str(data / f"activitynet/val_{n}.json") for n in (1, 2)]
-    command = [sys.executable, "-m", "dvc_tf", "evaluate", str(predictions), "--references", *references]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
-    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
-    return f"{cpu:.1f} CPU-s, {wall:.1f} s, peak memory {usage.ru_maxrss / 1024:.0f} MiB"
+    references = [data / f"activitynet/val_{n}.json" for n in (1, 2)]
+    run = processes.dvc_tf("evaluate", predictions, "--references", *references)
+    return f"{run.cpu_seconds:.1f} CPU-s, {run.seconds:.1f} s, peak memory {run.peak_mb:.0f} MiB"
 
 
 def full(data: Path) -> str:
@@ -78,11 +71,6 @@ def real_pairs(data: Path, count: int) -> list[tuple[str, str]]:
     return random.Random(0).sample(pairs, count)
 
 
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def meteor(data: Path, count: int = 100_000) -> str:
     """Both sides get tokenized text, in turns of 1,000 pairs. Start-up and warm-up are not timed."""
     pairs, places = real_pairs(data, WARM_UP + count), np.arange(2000).reshape(-1, 2)
@@ -90,14 +78,14 @@ def meteor(data: Path, count: int = 100_000) -> str:
     with contextlib.closing(JavaScorers()) as java:
         for start in range(0, len(pairs), len(places)):
             if start == WARM_UP and java.meteor:
-                ours, jar_start = 0.0, _cpu_seconds(java.meteor.process.pid)
+                ours, jar_start = 0.0, processes.cpu_seconds(java.meteor.process.pid)
             texts = [text for pair in pairs[start : start + len(places)] for text in pair]
             began = time.process_time()
             counts = meteor_counts(texts, places)
             ours += time.process_time() - began
             wrong += (counts != java.meteor_counts(texts, places)).any(axis=1).sum()
         assert java.meteor
-        jar = _cpu_seconds(java.meteor.process.pid) - jar_start
+        jar = processes.cpu_seconds(java.meteor.process.pid) - jar_start
     return (
         f"{count / ours:,.0f} pairs a CPU-s against the jar's {count / jar:,.0f}: {jar / ours:.1f} times; "
         f"counts differ on {wrong:.0f} of {len(pairs):,} pairs"
@@ -119,7 +107,7 @@ def reward(data: Path, size: int = 256) -> str:
 
 def main() -> None:
     benchmarks = {function.__name__: function for function in (full, meteor, reward, proposals)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = timing.parser(__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all")
     default = os.environ.get("DVC_TF_TEST_DATA")
     parser.add_argument("--data", type=Path, default=default, required=not default)
@@ -127,7 +115,7 @@ def main() -> None:
     if unknown := set(args.names) - benchmarks.keys():
         parser.error(f"no benchmark is named {', '.join(unknown)}")
     warm = "from dvc_tf.metrics.dense import *; v = {'v': [Event(0, 1, 'a')]}; dense_scores(v, [v])"
-    subprocess.run([sys.executable, "-c", warm], check=True)
+    processes.run(sys.executable, "-c", warm)
     for name in args.names or benchmarks:
         print(f"{name}: {benchmarks[name](args.data)}", flush=True)
 

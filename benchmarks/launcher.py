@@ -5,11 +5,8 @@ The videos are empty files, which a worker refuses at once. So only the handling
     python -m benchmarks.launcher --tasks 1000 100000
 """
 
-import argparse
 import json
-import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +14,7 @@ from pathlib import Path
 
 import distributed
 
-from benchmarks import timing
+from benchmarks import processes, timing
 
 ANY_PORT = "127.0.0.1:0"
 
@@ -29,28 +26,24 @@ def measure(tasks: int, address: str) -> dict[str, float]:
         videos.mkdir()
         for number in range(tasks):
             (videos / f"video-{number:07d}.mp4").touch()
-        command = [sys.executable, "-m", "dvc_tf", "extract", str(videos), "--out", f"{folder}/features"]
-        command += ["--encoder=pixels", "--runner=DaskRunner", f"--dask_client_address={address}"]
-        start = time.monotonic(), time.process_time()
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        log = process.stderr.read() if process.stderr else ""
-        _, process.returncode, launcher = os.wait4(process.pid, 0)
-        if log.count("the file is empty") != tasks:
-            sys.exit(log[-2000:])
+        dask = "--runner=DaskRunner", f"--dask_client_address={address}"
+        extract = "extract", videos, "--out", f"{folder}/features", "--encoder=pixels"
+        start = time.process_time()
+        launcher = processes.dvc_tf(*extract, *dask, check=False)
+        if launcher.log.count("the file is empty") != tasks:
+            sys.exit(launcher.log[-2000:])
         return {
             "tasks": tasks,
-            "seconds": time.monotonic() - start[0],
-            "launcher_cpu_seconds": launcher.ru_utime + launcher.ru_stime,
-            "launcher_peak_mb": launcher.ru_maxrss / 1024,
-            "scheduler_cpu_seconds": time.process_time() - start[1],
+            "seconds": launcher.seconds,
+            "launcher_cpu_seconds": launcher.cpu_seconds,
+            "launcher_peak_mb": launcher.peak_mb,
+            "scheduler_cpu_seconds": time.process_time() - start,
             "scheduler_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = timing.parser(__doc__)
     parser.add_argument("--tasks", type=int, nargs="+", default=[1000, 100_000])
     counts = sorted(parser.parse_args().tasks)
     with distributed.LocalCluster(

@@ -6,17 +6,13 @@ The store is moto on 127.0.0.1, whose own CPU time is not counted. Each side is 
 whole. The bytes used are the size of the records, each counted once however many epochs read it.
 """
 
-import argparse
 import json
 import os
-import resource
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import generated, timing
+from benchmarks import generated, processes, timing
 from dvc_tf import storage
 from tests.storage import s3_server
 
@@ -31,11 +27,7 @@ stages:
 
 def _train(recipe: Path, records: str, out: str) -> float:
     """The command's CPU-seconds."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = [sys.executable, "-m", "dvc_tf", "train", str(recipe), "--records", records, "--out", out]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return processes.dvc_tf("train", recipe, "--records", records, "--out", out).cpu_seconds
 
 
 def measure(videos: int, epochs: int, repeats: int) -> dict[str, object]:
@@ -66,9 +58,7 @@ def measure(videos: int, epochs: int, repeats: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = timing.parser(__doc__)
     parser.add_argument("--videos", type=int, default=200)
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=1)

@@ -6,20 +6,16 @@ Each side is a fresh process. Ours is timed whole, imports included. The loop is
 without its import of TensorFlow. 10,000 videos need 4.5 GB of temporary space.
 """
 
-import argparse
 import json
-import os
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from benchmarks import processes, timing
 
 ROWS, WIDTH = 110, 500
 
@@ -69,31 +65,16 @@ def _generate(folder: Path, videos: int) -> None:
 
 def _run(arguments: list[str], folder: Path) -> tuple[dict[str, float], str]:
     (folder / "out").mkdir()
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(errors.read())
-        printed = output.read()
+    run = processes.run(sys.executable, *arguments, cwd=folder)
     shutil.rmtree(folder / "out")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return {"wall_seconds": wall, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak}, printed
+    return {"wall_seconds": run.seconds, "cpu_seconds": run.cpu_seconds, "peak_mb": run.peak_mb}, run.output
 
 
 def _spread(runs: list[dict[str, float]]) -> dict[str, dict[str, float]]:
-    summaries: dict[str, Any] = {"median": statistics.median, "min": min, "max": max}
-    return {
-        key: {name: round(summary([run[key] for run in runs]), 2) for name, summary in summaries.items()}
-        for key in runs[0]
-    }
+    return {key: timing.spread([round(run[key], 2) for run in runs]) for key in runs[0]}
 
 
-def _measure_size(videos: int, repeats: int) -> dict[str, Any]:
+def measure(videos: int, repeats: int) -> dict[str, Any]:
     ours, plain = [], []
     with tempfile.TemporaryDirectory() as name:
         _generate(Path(name), videos)
@@ -110,19 +91,13 @@ def _measure_size(videos: int, repeats: int) -> dict[str, Any]:
     return {"preprocess": a, "plain": b, "ratios": {name: round(ratio, 2) for name, ratio in ratios.items()}}
 
 
-def measure(videos: Sequence[int] = (1000, 10_000), repeats: int = 3) -> dict[str, Any]:
-    """Seconds, peak memory and ratios for each number of videos."""
-    return {"rows": ROWS, "width": WIDTH, "videos": {str(n): _measure_size(n, repeats) for n in videos}}
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = timing.parser(__doc__)
     parser.add_argument("--videos", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    print(json.dumps(measure(args.videos, args.repeats), indent=1))
+    sizes = {videos: measure(videos, args.repeats) for videos in args.videos}
+    print(json.dumps({"rows": ROWS, "width": WIDTH, "videos": sizes}, indent=1))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
-"""`dvc-tf` in processes of its own, from this checkout or from a release. Linux only."""
+"""Commands in processes of their own, and what they cost. What reads /proc needs Linux."""
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import urllib3
 
@@ -24,38 +23,17 @@ SHARED = {
 }
 
 
-class Cost(NamedTuple):
+class Finished(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float
+    output: str
+    log: str
 
 
-def installed(checkout: Path, folder: Path) -> Path:
-    """Lay a checkout out as pip does, compiled, in a new `folder` that is to stand on PYTHONPATH."""
-    for name in ("dvc_tf", "beam_jobs", "benchmarks", "dvc_tf/serving", "dvc_tf/configs"):
-        shutil.copytree(checkout / Path(name).name, folder / name)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
-    return folder
-
-
-class Sides(NamedTuple):
-    """The environments in which Python imports this checkout, and the release."""
-
-    ours: dict[str, str]
-    release: dict[str, str] | None = None
-
-    @classmethod
-    def install(cls, folder: Path, release: Path | None) -> "Sides":
-        checkouts = {"ours": CHECKOUT, "release": release}
-        folders = [installed(checkout, folder / name) for name, checkout in checkouts.items() if checkout]
-        return cls(*({**os.environ, **SHARED, "PYTHONPATH": str(code)} for code in folders))
-
-    @property
-    def present(self) -> list[dict[str, str]]:
-        return [side for side in self if side]
-
-    def on(self, threads: int) -> "Sides":
-        return Sides(*(side | dict.fromkeys(THREADS, str(threads)) for side in self.present))
+def on_threads(threads: int) -> dict[str, str]:
+    """The environment of a measured process. Any Python finds `benchmarks` in it."""
+    return {**os.environ, **SHARED, **dict.fromkeys(THREADS, str(threads)), "PYTHONPATH": str(CHECKOUT)}
 
 
 def megabytes(pid: int, field: str = "VmRSS") -> float:
@@ -63,31 +41,35 @@ def megabytes(pid: int, field: str = "VmRSS") -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
-def python(environment: Mapping[str, str], *arguments: object) -> tuple[Cost, str]:
-    return run([sys.executable, "-P", *map(str, arguments)], environment)
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def run(command: list[str], environment: Mapping[str, str]) -> tuple[Cost, str]:
-    """What a command costs, and what it prints."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024), output
+def run(*command: object, check: bool = True, **options: Any) -> Finished:
+    """`options` are Popen's. With `check`, a command that fails ends the benchmark."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        with subprocess.Popen(words, stdout=output, stderr=log, **options) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        log.seek(0)
+        if status and check:
+            sys.exit(f"{' '.join(words)} failed:\n{log.read()}")
+        peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024)
+        return Finished(seconds, usage.ru_utime + usage.ru_stime, peak_mb, output.read(), log.read())
 
 
-@dataclass
-class Server:
+def dvc_tf(*arguments: object, **options: Any) -> Finished:
+    return run(sys.executable, "-m", "dvc_tf", *arguments, **options)
+
+
+class Server(NamedTuple):
     pid: int
     urls: list[str]
     """REST, then gRPC."""
-
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")")[-1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def states(self) -> dict[str, str]:
         statuses = urllib3.request("GET", self.urls[0], timeout=60).json()["model_version_status"]
@@ -97,7 +79,7 @@ class Server:
 @contextlib.contextmanager
 def served(base: Path, environment: Mapping[str, str] | None = None) -> Iterator[Server]:
     """The embedded server, once its model is warm."""
-    command = [sys.executable, "-P", "-m", "dvc_tf", "serve", str(base), "--embedded", "--port", "0"]
+    command = [sys.executable, "-m", "dvc_tf", "serve", str(base), "--embedded", "--port", "0"]
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr

@@ -7,7 +7,6 @@ does not take over, or the server's memory grows. If the swap is slow, the load 
     python -m benchmarks.serving_load MODEL_BASE --features FEATURES
 """
 
-import argparse
 import json
 import random
 import shutil
@@ -21,8 +20,8 @@ from pathlib import Path
 import numpy as np
 import urllib3
 
-from benchmarks.processes import Server, megabytes, served
-from dvc_tf import runtime
+from benchmarks import timing
+from benchmarks.processes import Server, cpu_seconds, megabytes, served
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.features.source import open_features
 from dvc_tf.serving import protocol
@@ -103,7 +102,7 @@ def run_client(
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = timing.parser(__doc__)
     parser.add_argument("model", metavar="MODEL_BASE", help="it is copied, not changed")
     parser.add_argument(
         "--next", metavar="MODEL_BASE", help="a model of the same size to swap in (default: the same again)"
@@ -114,7 +113,6 @@ def main() -> int:
     parser.add_argument("--clips", type=int, default=24)
     args = parser.parse_args()
 
-    runtime.configure()  # As the server does, so that both use the same kernels.
     models = [ExportedModel(folder) for folder in (args.model, args.next) if folder]
     clips = make_clips(models[0], args.features, args.clips)
     expected = [[model.caption([clip])[0] for clip in clips] for model in models]
@@ -129,7 +127,7 @@ def main() -> int:
                     start = time.monotonic()
                     client.predict(*protocol.to_request([clip]))
                     alone.append(time.monotonic() - start)
-            start, cpu = time.monotonic(), server.cpu_seconds()
+            start, cpu = time.monotonic(), cpu_seconds(server.pid)
             log.end = start + args.seconds + LONGEST_SWAP
             jobs = [pool.submit(run_client, n, server, clips, expected, log) for n in range(args.clients)]
             while not all(job.done() for job in jobs):
@@ -142,7 +140,7 @@ def main() -> int:
                     log.end = max(start + args.seconds, log.swapped + args.seconds / 6)
             for job in jobs:
                 job.result()
-            seconds, cpu = time.monotonic() - start, server.cpu_seconds() - cpu
+            seconds, cpu = time.monotonic() - start, cpu_seconds(server.pid) - cpu
 
     times, sizes = np.array(memory).T
     before = sizes[(times > args.seconds / 3) & (times < args.seconds / 2)].max()

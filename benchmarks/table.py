@@ -9,30 +9,26 @@ class Figure(NamedTuple):
     peak_mb: float
 
 
-class Comparison(NamedTuple):
+class Row(NamedTuple):
     work: str
-    peer: str
     ours: Figure
-    theirs: Figure | None
-
-    @classmethod
-    def of(cls, work: str, figures: list[Figure], peer: str = "Release") -> "Comparison":
-        """From our figure and, if it was run, the peer's."""
-        return cls(work, peer, *figures) if len(figures) > 1 else cls(work, "", figures[0], None)
+    peer: str = ""
+    theirs: Figure | None = None
 
 
-def _cells(row: Comparison) -> list[str]:
+def _cells(row: Row) -> list[str]:
     if row.theirs is None:
         return [f"{row.ours.seconds:.3g}", ""]
     ours, theirs = row.ours.seconds, row.theirs.seconds
     return [f"{ours:.3g} / {theirs:.3g}", f"**{theirs / ours:.2f}**"]
 
 
-def markdown(by_threads: Mapping[int, list[Comparison]]) -> str:
-    """A line for each comparison. The memory is the most over the thread counts."""
+def markdown(by_threads: Mapping[int, list[Row]]) -> str:
+    """A line for each row. The memory is the most over the thread counts."""
     head = ["Work", "Peer"]
     for threads in by_threads:
-        head += [f"Seconds on {threads} thread{'s' * (threads > 1)}, ours / peer's", "Times as fast"]
+        unit = "thread" if threads == 1 else "threads"
+        head += [f"Seconds on {threads} {unit}, ours / peer's", "Times as fast"]
     lines = [[*head, "Peak MB, ours / peer's"]]
     for rows in zip(*by_threads.values(), strict=True):
         sides = [row.ours for row in rows], [row.theirs for row in rows if row.theirs]

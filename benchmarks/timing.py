@@ -1,11 +1,16 @@
-"""What the benchmarks share: a description of the machine, and TensorFlow's threads."""
+"""What the benchmarks share: a parser, a description of the machine, and a summary of runs."""
 
+import argparse
 import os
 import platform
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
 
 
 def hardware() -> dict[str, Any]:
@@ -21,15 +26,3 @@ def has_bfloat16() -> bool:
 
 def spread(values: Sequence[float]) -> dict[str, float]:
     return {"median": statistics.median(values), "least": min(values), "most": max(values)}
-
-
-def start_tensorflow(threads: int) -> None:
-    """Load TensorFlow as the commands do, on this many threads."""
-    from dvc_tf import runtime
-
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    runtime.configure()
-    import tensorflow as tf
-
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
-    tf.config.threading.set_inter_op_parallelism_threads(threads)

@@ -1,19 +1,17 @@
-"""Training steps against their peers. Each side is a process, and the sides take turns step by step.
-
-The release's side runs the release's own `benchmarks.das_step` and `benchmarks.tsrm_epoch`.
-"""
+"""Training's steps and memory. Each side is a process, and the sides take turns step by step."""
 
 import contextlib
 import json
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from benchmarks.processes import Sides, megabytes, run
-from benchmarks.table import Comparison, Figure
+from benchmarks.processes import dvc_tf, megabytes, on_threads, run
+from benchmarks.table import Figure, Row
 
 _WORKER = """import sys
 {setup}
@@ -21,9 +19,9 @@ for _ in sys.stdin:
     step()
     print(steps, flush=True)
 """
-_TENSORFLOW = "from benchmarks import timing; timing.start_tensorflow({threads})\n"
-_DAS = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.training_step({precision}), 0"
-_STAGE = _TENSORFLOW + "from benchmarks.tsrm_epoch import _trainer; _, step, steps = _trainer{arguments!r}"
+_TENSORFLOW = "from dvc_tf import runtime; runtime.load_tensorflow()\n"
+_DAS = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.training_step({precision!r}), 0"
+_STAGE = _TENSORFLOW + "from benchmarks import tsrm_epoch; step, steps = tsrm_epoch.step{arguments!r}"
 _TORCH = "from benchmarks import das_peer; step, steps = das_peer.training_step{arguments!r}, 0"
 DAS_STEP = "DaS(HA) step"
 STAGES = {
@@ -37,7 +35,6 @@ STAGES = {
 class Worker(NamedTuple):
     setup: str
     """Code that defines `step`, and `steps`, the number in an epoch."""
-    environment: Mapping[str, str]
     python: str = sys.executable
 
 
@@ -50,14 +47,14 @@ def _step(process: "subprocess.Popen[str]") -> tuple[float, int]:
     return time.perf_counter() - start, int(line)
 
 
-def in_turns(workers: Sequence[Worker], steps: int | None) -> list[Figure]:
+def in_turns(workers: Sequence[Worker], threads: int, steps: int | None) -> list[Figure]:
     """Each worker's mean seconds over that many steps, or its seconds for an epoch. One step warms it up."""
     with contextlib.ExitStack() as stack:
         processes = [
             stack.enter_context(
                 subprocess.Popen(
                     [worker.python, "-P", "-c", _WORKER.format(setup=worker.setup)],
-                    env=worker.environment,
+                    env=on_threads(threads),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
@@ -66,8 +63,6 @@ def in_turns(workers: Sequence[Worker], steps: int | None) -> list[Figure]:
             for worker in workers
         ]
         epochs = [_step(process)[1] for process in processes]
-        if len(set(epochs)) > 1:
-            sys.exit(f"the sides' epochs differ in their steps: {epochs}")
         turns = [[_step(process)[0] for process in processes] for _ in range(steps or epochs[0])]
         return [
             Figure(sum(seconds) / (steps or 1), megabytes(process.pid, "VmHWM"))
@@ -75,31 +70,46 @@ def in_turns(workers: Sequence[Worker], steps: int | None) -> list[Figure]:
         ]
 
 
-def das_step(sides: Sides, threads: int, torch: str | None, command: str | None) -> Iterator[Comparison]:
+def das_step(threads: int, torch: str | None, command: str | None) -> Iterator[Row]:
     """`torch` is a Python that has PyTorch, and `command` prints JSON with its own `seconds_per_step`."""
-    setup, peers = _DAS.format(threads=threads, precision=""), {}
+    own, peers = Worker(_DAS.format(precision="float32")), {}
     if torch:
         for name, real_words in (("PyTorch, all 500 slots", False), ("PyTorch, real words", True)):
-            peers[name] = Worker(_TORCH.format(arguments=(threads, real_words, False)), sides.ours, torch)
-    if sides.release:
-        peers["Release"] = Worker(setup, sides.release)
-    ours, *others = in_turns([Worker(setup, sides.ours), *peers.values()], 3)
-    figures: dict[str, Figure | None] = dict(zip(peers, others, strict=True))
+            peers[name] = Worker(_TORCH.format(arguments=(threads, real_words, False)), torch)
+    ours, *others = in_turns([own, *peers.values()], threads, 3)
+    for name, theirs in zip(peers, others, strict=True):
+        yield Row(DAS_STEP, ours, name, theirs)
     if command:
-        cost, output = run(shlex.split(command.replace("{threads}", str(threads))), sides.ours)
-        figures["`--peer`"] = Figure(json.loads(output)["seconds_per_step"], cost.peak_mb)
-    for name, theirs in (figures or {"": None}).items():
-        yield Comparison(DAS_STEP, name, ours, theirs)
+        peer = run(*shlex.split(command.replace("{threads}", str(threads))), env=on_threads(threads))
+        yield Row(
+            DAS_STEP, ours, "`--peer`", Figure(json.loads(peer.output)["seconds_per_step"], peer.peak_mb)
+        )
+    if not torch and not command:
+        yield Row(DAS_STEP, ours)
 
 
-def bfloat16_step(sides: Sides, threads: int, torch: str | None) -> Comparison:
-    workers = [Worker(_DAS.format(threads=threads, precision="'bfloat16'"), sides.ours)]
-    if torch:
-        workers.append(Worker(_TORCH.format(arguments=(threads, True, True)), sides.ours, torch))
-    return Comparison.of(f"{DAS_STEP}, bfloat16", in_turns(workers, 3), "PyTorch, real words, autocast")
+def bfloat16_step(threads: int, torch: str | None) -> Row:
+    work, own = f"{DAS_STEP}, bfloat16", Worker(_DAS.format(precision="bfloat16"))
+    if not torch:
+        return Row(work, in_turns([own], threads, 3)[0])
+    ours, theirs = in_turns([own, Worker(_TORCH.format(arguments=(threads, True, True)), torch)], threads, 3)
+    return Row(work, ours, "PyTorch, real words, autocast", theirs)
 
 
-def stage(name: str, sides: Sides, threads: int, records: str) -> Comparison:
+def stage(name: str, threads: int, records: str) -> Row:
     work, stage_name, steps = STAGES[name]
-    setup = _STAGE.format(threads=threads, arguments=(records, stage_name))
-    return Comparison.of(work, in_turns([Worker(setup, side) for side in sides.present], steps))
+    own = Worker(_STAGE.format(arguments=(records, stage_name)))
+    return Row(work, in_turns([own], threads, steps)[0])
+
+
+def peak_megabytes(videos: int, threads: int) -> int:
+    """Of `dvc-tf train` for the paper's DaS(HA), on videos of 110 x 500 features.
+
+    The segment captioner is all but untrained, so every sentence has 25 words: the worst case.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        records, environment = f"{folder}/records", on_threads(threads)
+        write = f"from benchmarks import generated; generated.write({records!r}, {videos}, 110, 500)"
+        run(sys.executable, "-c", write, env=environment)
+        train = "train", "das", "--records", records, "--out", f"{folder}/run", "--set", "stages.scst=null"
+        return round(dvc_tf(*train, "--max-steps", 3, env=environment).peak_mb)

@@ -1,11 +1,10 @@
 """The stages of the `tsrm-cmg` recipe, step by step."""
 
 from collections.abc import Callable
-from typing import Any
 
 
-def _trainer(folder: str, stage_name: str) -> tuple[Any, Callable[[], object], int]:
-    """A stage's trainer as `dvc-tf train` makes it, a function for one step, and the steps in an epoch."""
+def step(folder: str, stage_name: str) -> tuple[Callable[[], object], int]:
+    """A function for one step of a stage, as `dvc-tf train` runs it, and the steps in an epoch."""
     from dvc_tf.records.reader import Records
     from dvc_tf.runs.recipes import load_recipe
     from dvc_tf.runs.system import System
@@ -22,4 +21,4 @@ def _trainer(folder: str, stage_name: str) -> tuple[Any, Callable[[], object], i
         batches = stage_batches(system, stage, records, sources, 0)
         trainer = create_trainer(system, stage, sources, 0, len(batches), len(batches))
     iterator = iter(batches.dataset())
-    return trainer, lambda: trainer.train_function(iterator), len(batches)
+    return lambda: trainer.train_function(iterator), len(batches)
