@@ -180,7 +180,7 @@ def test_a_bad_address_is_refused(url):
 
 
 PROGRAM = """
-import logging, sys, threading, numpy
+import atexit, gc, logging, sys, threading, numpy
 from concurrent.futures import ThreadPoolExecutor
 from dvc_tf.serving.client import connect
 from dvc_tf.serving.local import ExportedModel
@@ -195,6 +195,8 @@ def check(model):
     with ThreadPoolExecutor(24) as pool:
         assert list(pool.map(caption, lengths)) == [f"one 人 {rows} {4 * rows}" for rows in lengths]
 
+gc.disable()  # Searching TensorFlow's objects takes seconds.
+atexit.register(gc.freeze)
 logging.basicConfig()
 rest, grpc, folder = sys.argv[1:]
 check(connect(rest))
