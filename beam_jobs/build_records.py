@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
+import pydantic
 from apache_beam.metrics import Metrics
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_jobs.tasks import run_tasks
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.formats.features.layouts import Location, Part
+from dvc_tf.formats.features.layouts import Location
 from dvc_tf.formats.features.source import FeatureReader
 from dvc_tf.formats.repair import repair_events
-from dvc_tf.formats.splits import TrueEvent, TrueVideo
+from dvc_tf.formats.splits import TrueEvent
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import VIDEOS_PER_SHARD
 from dvc_tf.records.vocabulary import Vocabulary
@@ -28,8 +29,12 @@ from dvc_tf.records.writer import write_videos
 class VideoTask:
     video_id: str
     location: Location
-    annotation: TrueVideo
-    proposals: np.ndarray  # [P, 3]: start, end, score
+    duration: float | None
+    events: tuple[TrueEvent, ...]
+    proposals: list[tuple[float, float, float]]  # Start, end, score
+
+
+_VIDEOS = pydantic.TypeAdapter(list[VideoTask])
 
 
 class ShardTask(NamedTuple):
@@ -37,30 +42,6 @@ class ShardTask(NamedTuple):
     number: int
     size: int
     videos_file: str  # Not the videos themselves: runners limit a pipeline's size, and compress it slowly.
-
-
-def _save_videos(path: str, videos: Sequence[VideoTask]) -> None:
-    rows = [
-        [
-            video.video_id,
-            [video.location.parts, video.location.meta, video.location.fault, video.location.joined],
-            video.annotation.duration,
-            [vars(event) for event in video.annotation.events],
-            video.proposals.tolist(),
-        ]
-        for video in videos
-    ]
-    storage.write_bytes(path, json.dumps(rows).encode())
-
-
-def _load_videos(path: str) -> Iterator[VideoTask]:
-    for video_id, (parts, *location), duration, events, proposals in storage.read_json(path):
-        yield VideoTask(
-            video_id,
-            Location(tuple(Part(*part) for part in parts), *location),
-            TrueVideo(duration, tuple(TrueEvent(**event) for event in events)),
-            np.array(proposals).reshape(-1, 3),
-        )
 
 
 class WriteShard(beam.DoFn):
@@ -76,7 +57,7 @@ class WriteShard(beam.DoFn):
         self._reader.close()
 
     def _duration(self, video: VideoTask, num_rows: int) -> float:
-        duration = video.annotation.duration
+        duration = video.duration
         if duration is None:
             duration = video.location.duration()
         if duration is None and self._row_rate:
@@ -101,9 +82,10 @@ class WriteShard(beam.DoFn):
                 f"{features.shape[1]}, but the other videos have {self._width}"
             )
         duration = self._duration(video, len(features))
-        events, counts = repair_events(video.annotation.events, duration)
+        events, counts = repair_events(video.events, duration)
         tokens = self._tokens(event.sentence for event in events)
-        spans = np.sort(video.proposals[:, :2]).clip(0, duration).astype(np.float32)
+        proposals = np.array(video.proposals).reshape(-1, 3)
+        spans = np.sort(proposals[:, :2]).clip(0, duration).astype(np.float32)
         usable = spans[:, 1] > spans[:, 0]
         marks.update(f"by_{event.labelled_by}" for event in events if event.labelled_by)
         marks.update("checked" for event in events if event.checked)
@@ -117,10 +99,10 @@ class WriteShard(beam.DoFn):
             segments=np.array([(event.start, event.end) for event in events], np.float32).reshape(-1, 2),
             sentences=tuple(event.sentence for event in events),
             tokens=tokens,
-            other_sentences=tuple(tuple(event.others) for event in events),
+            other_sentences=tuple(event.others for event in events),
             other_tokens=tuple(self._tokens(event.others) for event in events),
             proposals=spans[usable],
-            proposal_scores=video.proposals[usable, 2].astype(np.float32),
+            proposal_scores=proposals[usable, 2].astype(np.float32),
         )
 
     def process(self, numbered: tuple[int, ShardTask]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -130,7 +112,7 @@ class WriteShard(beam.DoFn):
         skipped: dict[str, str] = {}
 
         def records() -> Iterator[VideoRecord]:
-            for video in _load_videos(task.videos_file):
+            for video in _VIDEOS.validate_python(storage.read_json(task.videos_file)):
                 try:
                     yield self._record(video, repairs, marks)
                 except DvcError as error:
@@ -152,10 +134,9 @@ def build_shards(
         for split, videos in splits.items():
             for number, start in enumerate(range(0, len(videos), VIDEOS_PER_SHARD)):
                 shard = videos[start : start + VIDEOS_PER_SHARD]
-                tasks.append(
-                    ShardTask(split, number, len(shard), storage.join(staging, f"{len(tasks)}.json"))
-                )
-                _save_videos(tasks[-1].videos_file, shard)
+                file = storage.join(staging, f"{len(tasks)}.json")
+                storage.write_bytes(file, json.dumps(shard, default=vars).encode())
+                tasks.append(ShardTask(split, number, len(shard), file))
         results = run_tasks("Write records", worker, tasks, [task.size for task in tasks], folder, options)
     return {
         split: [result for task, result in zip(tasks, results, strict=True) if task.split == split]

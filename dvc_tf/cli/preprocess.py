@@ -8,14 +8,15 @@ example:
 
 import argparse
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dvc_tf.cli.labels import add_label_options, label_options
 from dvc_tf.errors import DvcError
-from dvc_tf.formats.features.kinds import FEATURE_FORMATS
+from dvc_tf.formats.features.layouts import FEATURE_FORMATS
 
 if TYPE_CHECKING:
-    from dvc_tf.records.manifest import Manifest
+    from dvc_tf.records.manifest import Manifest, SplitInfo
 
 PASSES_FLAGS = True
 
@@ -71,7 +72,26 @@ def _splits(arguments: list[str]) -> dict[str, list[str]]:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _facts(split: "SplitInfo") -> Iterator[str]:
+    yield _count(split.videos, "video")
+    yield _count(split.events, "event") if split.events else "unlabelled"
+    if split.other_sentences:
+        yield _count(split.events + split.other_sentences, "sentence")
+    if split.proposals:
+        yield _count(split.proposals, "proposal")
+    if split.held_out_from:
+        yield f"held out from {split.held_out_from}"
+    if split.labels:
+        yield split.labels
+    elif split.by_model:
+        yield f"{split.by_model:,} model-labelled"
+    if split.by_person:
+        yield f"{split.by_person:,} labelled by a person"
+    if split.checked:
+        yield f"{split.checked:,} checked"
 
 
 def _report(out: str, manifest: "Manifest") -> str:
@@ -83,19 +103,7 @@ def _report(out: str, manifest: "Manifest") -> str:
         f"{manifest.vocabulary_size - len(MARKERS):,} words ({manifest.text_rules} rules)"
     ]
     for name, split in manifest.splits.items():
-        facts = [
-            _count(split.videos, "video"),
-            _count(split.events, "event") if split.events else "unlabelled",
-        ]
-        facts += [_count(split.events + split.other_sentences, "sentence")] * bool(split.other_sentences)
-        facts += [_count(split.proposals, "proposal")] * bool(split.proposals)
-        facts += [f"held out from {split.held_out_from}"] * bool(split.held_out_from)
-        facts += (
-            [split.labels] if split.labels else [f"{split.by_model:,} model-labelled"] * bool(split.by_model)
-        )
-        facts += [f"{split.by_person:,} labelled by a person"] * bool(split.by_person)
-        facts += [f"{split.checked:,} checked"] * bool(split.checked)
-        lines.append(f"{name}: {', '.join(facts)}")
+        lines.append(f"{name}: {', '.join(_facts(split))}")
         lines += [
             f"  {split.repairs[kind]:,} {text}" for kind, text in REPAIRS.items() if kind in split.repairs
         ]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.captions import Captions
-from dvc_tf.formats.labels.activitynet import entry
+from dvc_tf.formats.entries import entry
 from dvc_tf.timeline import Event, Statement, Timeline
 
 

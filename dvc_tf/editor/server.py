@@ -1,12 +1,12 @@
 """The editor's routes. A video is addressed by its number, so no request can name a file."""
 
 import contextlib
+import json
 import os
 import secrets
 from collections.abc import AsyncIterator, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-import pydantic
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -27,10 +27,10 @@ from dvc_tf import storage
 from dvc_tf.editor.draft import Conflict, Draft, revision
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.cues import one_line
+from dvc_tf.formats.entries import read_events
 from dvc_tf.formats.pages.page import entries, fill
-from dvc_tf.formats.values import MAX_CAPTION_CHARACTERS, MAX_SECONDS
+from dvc_tf.formats.values import MAX_CAPTION_CHARACTERS
 from dvc_tf.media.playable import Playable
-from dvc_tf.timeline import Cue, Event, Evidence
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 32 << 20
@@ -40,26 +40,6 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-
-_Seconds = Annotated[float, pydantic.Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
-
-
-class _Entry(pydantic.BaseModel, allow_inf_nan=False):
-    timestamp: tuple[_Seconds, _Seconds]
-    sentence: str = pydantic.Field(max_length=MAX_CAPTION_CHARACTERS)
-    score: float = 1.0
-    evidence: tuple[Evidence, ...] = ()
-    labelled_by: Literal["model", "person"] | None = None
-    checked: bool = False
-    unsure: bool = False
-    cue: Cue | None = None
-
-    def event(self) -> Event:
-        fields = dict(self)
-        return Event(*fields.pop("timestamp"), **fields)
-
-
-_ENTRIES = pydantic.TypeAdapter(list[_Entry])
 
 
 class Item(NamedTuple):
@@ -87,8 +67,8 @@ def _cookie(request: Request) -> str:
 
 class _Editor:
     def __init__(self, items: Sequence[Item], token: str, least_sure_first: bool) -> None:
-        self.token = token
-        self.items, self.order = items, "score" if least_sure_first else "time"
+        self.items, self.token = items, token
+        self.order = "score" if least_sure_first else "time"
         self.copies: dict[tuple[int, bool], Playable] = {}
 
     @contextlib.asynccontextmanager
@@ -133,10 +113,9 @@ class _Editor:
         """Go on where work is left."""
         self.admit(request)
         facts = [item.progress() for item in self.items]
-        ranks = [(f["checked"] == f["events"], self.order == "score" and f["lowest"]) for f in facts]
-        return self.remembering(
-            request, RedirectResponse(f"/videos/{ranks.index(min(ranks))}?token={self.token}")
-        )
+        ranks = [(f["checked"] == f["events"], f["lowest"] if self.order == "score" else 0) for f in facts]
+        first = ranks.index(min(ranks))
+        return self.remembering(request, RedirectResponse(f"/videos/{first}?token={self.token}"))
 
     def page(self, request: Request) -> Response:
         index, (name, draft, _) = self.item(request)
@@ -162,10 +141,9 @@ class _Editor:
             if len(body) > MAX_BODY_BYTES:
                 raise HTTPException(413, f"one video's captions may take {MAX_BODY_BYTES >> 20} MiB")
         try:
-            events = tuple(entry.event() for entry in _ENTRIES.validate_json(body))
-        except pydantic.ValidationError as error:
-            fault = error.errors()[0]
-            raise HTTPException(400, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+            events = read_events(json.loads(body), whole=True)
+        except (ValueError, RecursionError) as error:
+            raise HTTPException(400, one_line(str(error))) from error
         await run_in_threadpool(draft.save, name, events, request.headers.get("if-match", ""))
         return Response(status_code=204, headers={"ETag": revision(name, events)})
 

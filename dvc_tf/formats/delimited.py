@@ -2,8 +2,11 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
+
+Row = tuple[int, list[str]]  # The number of its first line, and its cells
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -15,18 +18,17 @@ def guess_delimiter(line: str, merit: Callable[[str], Any] = bool, among: str = 
     return max((mark for mark in among if mark in line), key=merit, default=None)
 
 
-def split_rows(text: str, delimiter: str, quoting: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """The first line's number and the cells of each row that is not blank. Raises ValueError."""
+def split_rows(text: str, delimiter: str, skip: int = 0, quoting: bool = True) -> Iterator[Row]:
+    """Each row that is not blank, below the first `skip` lines. Raises ValueError."""
     style: Any = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True, quoting=style
-    )
-    line = 1
+    lines = itertools.islice(io.StringIO(text), skip, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=style)
+    line = skip + 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
                 yield line, cells
-            line = reader.line_num + 1
+            line = skip + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
             f"line {line}: a quote is unclosed or misplaced, or a cell too long ({error})"

@@ -1,5 +1,6 @@
 """Users' text files: encodings, JSON and size limits."""
 
+import contextlib
 import json
 import logging
 import os
@@ -30,7 +31,11 @@ def _read_limited(path: storage.PathLike) -> bytes:
     return bytes(data)
 
 
-def _guess_text(path: storage.PathLike, data: bytes) -> str:
+def _decoded(path: storage.PathLike, data: bytes) -> str:
+    # The library is slow, and may refuse UTF-8 that looks unusual. Many zeros tell of UTF-16 or UTF-32.
+    if 4 * data.count(0) <= len(data):
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode()
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, preemptive_behaviour=False)
@@ -48,13 +53,7 @@ def _guess_text(path: storage.PathLike, data: bytes) -> str:
 
 def read_text(path: storage.PathLike) -> str:
     """The file's text, without a byte order mark and with every line end as a line feed."""
-    data = _read_limited(path)
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = _guess_text(path, data)
-    if 4 * text.count("\0") > len(text):  # UTF-16 or UTF-32 without a byte order mark
-        text = _guess_text(path, data)
+    text = _decoded(path, _read_limited(path))
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 

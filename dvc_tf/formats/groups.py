@@ -35,15 +35,13 @@ def _table(text: str, path: storage.PathLike) -> dict[str, Any]:
     """A header needs no special care: it reads as a video that is not scored."""
     first_line = text.lstrip().partition("\n")[0]
     cells: dict[str, str] = {}
-    try:
+    with values.in_file(path):
         for line, row in split_rows(text, guess_delimiter(first_line, among="\t;,|") or ","):
             if len(row) != 2:
                 raise ValueError(f"line {line}: expected two cells: a video, and its label or number")
             video, cell = row[0].strip(), row[1].strip()
             if cells.setdefault(video, cell) != cell:
                 raise ValueError(f"line {line}: video {video[:200]} has another value above")
-    except ValueError as error:
-        raise DvcError(f"{path}: {error}") from error
     return cells
 
 

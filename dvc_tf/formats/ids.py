@@ -97,7 +97,7 @@ def video_names(names: Sequence[str]) -> dict[str, str]:
         stem: _LANGUAGE.search(stem) if name.lower().endswith((".srt", ".vtt")) else None
         for name, stem in zip(names, stems, strict=True)
     }
-    shared = len({tag and tag[0] for tag in tags.values()}) == 1
+    shared = len({tag[0] if tag else None for tag in tags.values()}) == 1
     bare = {
         stem: stem[: tag.start()] if tag and (tag[1] in _LANGUAGES or (shared and len(tag[1]) == 2)) else stem
         for stem, tag in tags.items()

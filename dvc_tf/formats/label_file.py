@@ -13,8 +13,10 @@ from dvc_tf.formats import files, workbooks
 from dvc_tf.formats.ids import match_ids, video_names
 
 COLUMNS = ("video", "start", "end", "sentence", "score", "duration")
+TABLES = (".csv", ".tsv", *workbooks.SUFFIXES)
 MAX_TITLE_ROWS = 50
 MAX_FPS = 10_000
+REVIEWED = ".reviewed.json"
 
 
 @dataclass
@@ -28,7 +30,7 @@ class LabelFile:
     subset: str | None = None  # From FILE#subset
     split: str | None = None
     proposals: bool = False  # Sentences are not needed, and scores are.
-    line_breaks: bool = False  # Keep those of subtitles, which training and scores take for spaces.
+    whole: bool = False  # Also what training and scores have no use for: line breaks and evidence
     video: str = ""  # For formats that name none; by default from the file's name
 
     def __post_init__(self) -> None:
@@ -37,12 +39,15 @@ class LabelFile:
         if unknown := [name for name in self.columns or () if name not in COLUMNS]:
             raise DvcError(f"--columns: {unknown[0]!r} is none of {', '.join(COLUMNS)}")
         self.suffix = storage.suffix(self.path)
-        self.video = self.video or video_names([name := os.path.basename(self.path)])[name]
+        name = os.path.basename(self.path)
+        self.video = self.video or video_names([name])[name]
 
     @cached_property
     def text(self) -> str:
         """A workbook's is its sheet, as CSV."""
-        return (workbooks.as_csv if self.suffix in workbooks.SUFFIXES else files.read_text)(self.path)
+        if self.suffix in workbooks.SUFFIXES:
+            return workbooks.as_csv(self.path)
+        return files.read_text(self.path)
 
     @cached_property
     def head(self) -> list[str]:
@@ -52,12 +57,18 @@ class LabelFile:
 
     @cached_property
     def is_json(self) -> bool:
-        tabular = self.suffix in (".csv", ".tsv", *workbooks.SUFFIXES)
+        tabular = self.suffix in TABLES
         return self.suffix == ".json" or (not tabular and bool(re.match(r'\s*(\{|\[\s*[\[{"\]])', self.text)))
 
     @cached_property
     def json(self) -> Any:
         return files.parse_json(self.text, self.path) if self.is_json else None
+
+    @property
+    def notes(self) -> dict[str, Any] | None:
+        """What stands under `dvc_tf`, in JSON that dvc-tf wrote."""
+        value = self.json if self.suffix == ".json" else None
+        return value.get("dvc_tf") if isinstance(value, dict) and "results" in value else None
 
     def duration_of(self, video: str) -> float | None:
         durations = self.durations or {}

@@ -10,15 +10,13 @@ from typing import Any, NamedTuple
 
 from dvc_tf import storage
 from dvc_tf.formats import files, workbooks
-from dvc_tf.formats.headers import find_header
 from dvc_tf.formats.ids import short_names, video_names
-from dvc_tf.formats.label_file import LabelFile
-from dvc_tf.formats.labels import LABEL_FORMATS, subtitles
+from dvc_tf.formats.label_file import REVIEWED, TABLES, LabelFile
+from dvc_tf.formats.labels import fitting_layout, subtitles
+from dvc_tf.formats.labels.headers import find_header
 from dvc_tf.timeline import Timeline
 
-REVIEWED = ".reviewed.json"
-_TABLES = (".csv", ".tsv", *workbooks.SUFFIXES)
-_SUFFIXES = (*subtitles.SUFFIXES, ".json", ".jsonl", *_TABLES, ".txt")
+_SUFFIXES = (*subtitles.SUFFIXES, ".json", ".jsonl", *TABLES, ".txt")
 _TWO_TIMES = re.compile(r"(?:^|[,;\t|])\W?\d[\d:.]*\W?[,;\t|]\W?\d[\d:.]*\W?(?:$|[,;\t|])")
 logger = logging.getLogger(__name__)
 
@@ -31,25 +29,10 @@ class Source(NamedTuple):
     labels: Timeline
 
     @property
-    def notes(self) -> dict[str, Any] | None:
-        """What stands under `dvc_tf`, in JSON that dvc-tf wrote."""
-        value = self.file.json if self.file.suffix == ".json" else None
-        return value.get("dvc_tf") if isinstance(value, dict) and "results" in value else None
-
-    @property
     def corrected(self) -> bool:
-        return self.edited or any(e.checked or e.labelled_by == "person" for e in self.labels.events)
-
-    @property
-    def edited(self) -> bool:
-        """Whether the editor changed this video, if only by moving or deleting events."""
-        if self.notes is None:
-            return False
-        if isinstance(listed := self.notes.get("corrected"), list):
-            return self.name in listed
-        # Older files do not say which videos the editor changed, only that it wrote them.
-        own_backup = str(self.notes.get("original")).startswith(f"{os.path.basename(self.file.path)}.orig")
-        return self.file.path.endswith(REVIEWED) or (own_backup and len(self.file.json["results"]) == 1)
+        return self.labels.corrected or any(
+            e.checked or e.labelled_by == "person" for e in self.labels.events
+        )
 
 
 def reviewed_path(labels: str) -> str:
@@ -72,7 +55,7 @@ def _has_events(file: LabelFile) -> bool:
             return False
         if opens_as_json:
             return not file.is_json or bool(re.search(r'"(timestamps?|segment|relevant_windows)"', file.text))
-    layout = next((name for name, entry in LABEL_FORMATS.items() if entry.fits(file)), None)
+    layout = fitting_layout(file)
     if layout == "activitynet":
         entries = file.json if isinstance(file.json, dict) else {}
         wrapped = any(isinstance(entries.get(key), dict) for key in ("results", "database"))
@@ -81,7 +64,7 @@ def _has_events(file: LabelFile) -> bool:
         return _is_video_entry(file.json)
     if layout is None:
         named = find_header(file, {}, ("start", "end")).columns.keys() >= {"start", "end"}
-        return named or (file.suffix in _TABLES and any(map(_TWO_TIMES.search, file.head)))
+        return named or (file.suffix in TABLES and any(map(_TWO_TIMES.search, file.head)))
     return layout != "id_list"
 
 
@@ -125,7 +108,7 @@ def _by_video(sources: list[Source]) -> dict[str, list[Source]]:
     longer = {
         place(source, LabelFile(source.file.path).video): source.name
         for source in sources
-        if source.notes is None and source.name == source.file.video
+        if source.file.notes is None and source.name == source.file.video
     }
     names = [longer.get(place(source, source.name), source.name) for source in sources]
     short = short_names(names)
@@ -142,14 +125,14 @@ def _content(source: Source) -> list[tuple[float, float, list[str]]]:
 def _replaces(review: Source, source: Source, folder: str) -> bool:
     """Whether `review` was made from `source`, and is either corrected or still a plain copy."""
     made_from = (reviewed_path(source.file.path), reviewed_path(folder))
-    if review is source or source.notes is not None or review.file.path not in made_from:
+    if review is source or source.file.notes is not None or review.file.path not in made_from:
         return False
     return review.corrected or _content(review) == _content(source)
 
 
 def _winner(video: str, sources: list[Source], folder: str) -> Source:
     left = [source for source in sources if not any(_replaces(other, source, folder) for other in sources)]
-    corrected = sorted((source for source in left if source.corrected), key=lambda s: s.notes is None)
+    corrected = sorted((source for source in left if source.corrected), key=lambda s: s.file.notes is None)
     first, *rivals = corrected or left
     if corrected:  # A copy of the corrections in another format is no rival.
         rivals = [rival for rival in rivals if _content(rival) != _content(first)]
@@ -161,8 +144,8 @@ def _winner(video: str, sources: list[Source], folder: str) -> Source:
     return first
 
 
-def choose_sources(folder: LabelFile, read: Callable[[LabelFile], dict[str, Timeline]]) -> dict[str, Source]:
-    sources = [Source(file, *item) for file in _label_files(folder) for item in read(file).items()]
+def choose_sources(folder: LabelFile, read: Callable[[LabelFile], dict[str, Source]]) -> dict[str, Source]:
+    sources = [source for file in _label_files(folder) for source in read(file).values()]
     groups = _by_video(sources)
     chosen = {video: _winner(video, group, folder.path) for video, group in groups.items()}
     if won := [source for video, source in chosen.items() if len(groups[video]) > 1 and source.corrected]:

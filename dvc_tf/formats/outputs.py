@@ -19,9 +19,6 @@ class Format:
     writer: str
     one_video: bool = False
 
-    def render(self, captions: "Captions") -> str:
-        return pkgutil.resolve_name(self.writer)(captions)
-
 
 FORMATS = {
     "text": Format(".txt", "dvc_tf.formats.labels.transcript:text"),
@@ -50,4 +47,4 @@ def render(captions: "Captions", format: str) -> str:
     check_format(format)
     if FORMATS[format].one_video and len(captions.videos) != 1:
         raise DvcError(f"{format} holds one video, and there are {len(captions.videos)}")
-    return FORMATS[format].render(captions)
+    return pkgutil.resolve_name(FORMATS[format].writer)(captions)

@@ -4,12 +4,12 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 from dvc_tf import storage
-from dvc_tf.formats.annotations import AnnotationFile, read_annotation_file
+from dvc_tf.formats.annotations import layout_of, open_labels, read_sources
 from dvc_tf.formats.ids import match_ids
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Event, Timeline
 
 
 @dataclass(frozen=True)
@@ -19,16 +19,14 @@ class TrueEvent(Event):
     others: tuple[str, ...] = ()
 
 
-class TrueVideo(NamedTuple):
-    duration: float | None = None
-    events: tuple[TrueEvent, ...] = ()
-
-
 @dataclass(frozen=True)
 class AnnotatedSplit:
-    videos: dict[str, TrueVideo]
+    videos: dict[str, Timeline]
     references: list[dict[str, list[Event]]]  # Each labelled file's events, as written
     held_out_from: str | None = None
+
+    def true_events(self, video: str) -> tuple[TrueEvent, ...]:
+        return cast(tuple[TrueEvent, ...], self.videos[video].events)
 
     def only(self, ids: Collection[str], held_out_from: str | None = None) -> "AnnotatedSplit":
         references = [{v: file[v] for v in match_ids(file, ids)} for file in self.references]
@@ -40,20 +38,20 @@ def _span(event: Event) -> tuple[float, float]:
     return round(event.start, 3), round(event.end, 3)
 
 
-def _repeats_events(file: AnnotationFile) -> bool:
+def _repeats_events(layout: str, videos: dict[str, Timeline]) -> bool:
     """Whether equal spans are one event. In the public JSON sets a few are not: they happen at once."""
-    spans = [(video, _span(event)) for video, found in file.videos.items() for event in found.events]
-    return file.layout != "activitynet" or 2 * len(set(spans)) <= len(spans)
+    spans = [(video, _span(event)) for video, found in videos.items() for event in found.events]
+    return layout != "activitynet" or 2 * len(set(spans)) <= len(spans)
 
 
 def _joined(first: Event, *others: Event) -> TrueEvent:
     """It is a model's if any of its sentences is, and checked if all are."""
-    authors = {event.labelled_by for event in (first, *others)}
+    authors = {event.labelled_by for event in (first, *others)} - {None}
     return TrueEvent(
         first.start,
         first.end,
         first.sentence,
-        labelled_by="model" if "model" in authors else "person" if "person" in authors else None,
+        labelled_by="model" if "model" in authors else next(iter(authors), None),
         checked=all(event.checked for event in (first, *others)),
         others=tuple(event.sentence for event in others if event.sentence.strip()),
     )
@@ -68,9 +66,10 @@ def read_split(name: str, paths: Sequence[storage.PathLike], **hints: Any) -> An
     events: dict[str, list[list[Event]]] = defaultdict(list)
     references = []
     for path in paths:
-        file = read_annotation_file(path, name, **hints)
-        known, repeats = match_ids(file.videos, durations), _repeats_events(file)
-        for video, annotation in file.videos.items():
+        file = open_labels(path, split=name, **hints)
+        videos = {video: source.labels for video, source in read_sources(file).items()}
+        known, repeats = match_ids(videos, durations), _repeats_events(layout_of(file), videos)
+        for video, annotation in videos.items():
             key = known.get(video, video)
             if durations.get(key) is None:
                 durations[key] = annotation.duration
@@ -82,12 +81,12 @@ def read_split(name: str, paths: Sequence[storage.PathLike], **hints: Any) -> An
                 elif is_first:
                     by_span[_span(event)] = [event]
                     events[key].append(by_span[_span(event)])
-        if any(annotation.events for annotation in file.videos.values()):
-            references.append({video: list(annotation.events) for video, annotation in file.videos.items()})
-    videos = {
-        v: TrueVideo(seconds, tuple(_joined(*same) for same in events[v])) for v, seconds in durations.items()
+        if any(annotation.events for annotation in videos.values()):
+            references.append({video: list(annotation.events) for video, annotation in videos.items()})
+    joined = {
+        v: Timeline(tuple(_joined(*same) for same in events[v]), seconds) for v, seconds in durations.items()
     }
-    return AnnotatedSplit(videos, references)
+    return AnnotatedSplit(joined, references)
 
 
 def held_out_ids(ids: Collection[str], share: float) -> set[str]:

@@ -4,14 +4,16 @@ import contextlib
 import math
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import Any, Literal
 
-from dvc_tf.timeline import Cue, Event
+from dvc_tf.errors import DvcError
+
+Author = Literal["model", "person"]
 
 MAX_CAPTION_CHARACTERS = 10_000
 MAX_SECONDS = 1e7
-AUTHORS: dict[str, Literal["model", "person"]] = {"model": "model", "person": "person"}
+AUTHORS: dict[str, Author] = {"model": "model", "person": "person"}
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,5}):(\d{1,2})(?:[.,](\d+))?")
 _TIMECODE = re.compile(r"(\d{1,2})[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{1,3})")
@@ -30,6 +32,15 @@ def at(place: str) -> Iterator[None]:
         raise ValueError(f"{place}: {error}") from error
 
 
+@contextlib.contextmanager
+def in_file(path: object) -> Iterator[None]:
+    """Report a ValueError as a fault of that file."""
+    try:
+        yield
+    except ValueError as error:
+        raise DvcError(f"{path}: {error}") from error
+
+
 def _trimmed(text: str) -> str:
     return _UNIT.sub("", text.strip()).strip().removeprefix("'").replace("\u2212", "-")
 
@@ -45,7 +56,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return marks
 
 
-def number(value: Any, marks: frozenset[str] | set[str] = frozenset()) -> float:
+def number(value: Any, marks: Set[str] = frozenset()) -> float:
     """A finite number, perhaps as text. `marks` has the `decimal_marks` of the rest of the file."""
     written = value
     if isinstance(value, str):
@@ -82,10 +93,7 @@ def _timecode(code: re.Match[str], fps: float) -> float:
 
 
 def seconds(
-    value: Any,
-    marks: frozenset[str] | set[str] = frozenset(),
-    per_second: float = 1,
-    fps: float | None = None,
+    value: Any, marks: Set[str] = frozenset(), per_second: float = 1, fps: float | None = None
 ) -> float:
     """A number of seconds (or of 1 / `per_second`), a clock time (1:02:03.5 or 2:03), or a timecode."""
     if type(value) is float and per_second == 1 and -MAX_SECONDS <= value <= MAX_SECONDS:
@@ -99,8 +107,9 @@ def seconds(
         whole = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + int(clock[3])
         time = float(f"{whole}.{clock[4] or 0}")
     else:
-        # In milliseconds or frames, 1.250 is no likelier than 1250, so it needs other cells' evidence.
-        time = number(value, marks if per_second == 1 else marks or {""}) / per_second
+        if per_second != 1 and not marks:
+            marks = {""}  # In milliseconds or frames, 1.250 is no likelier than 1250: it is refused.
+        time = number(value, marks) / per_second
     if abs(time) > MAX_SECONDS:
         raise ValueError(f"{reprlib.repr(value)} is beyond the limit of {MAX_SECONDS:,.0f} seconds")
     return time
@@ -126,29 +135,3 @@ def span(value: Any, per_second: float = 1) -> tuple[float, float]:
     if not isinstance(value, list) or len(value) != 2:
         raise ValueError(f"expected times as [start, end], not {reprlib.repr(value)}")
     return seconds(value[0], per_second=per_second), seconds(value[1], per_second=per_second)
-
-
-def _cue(item: Any) -> Cue | None:
-    """Another program's "cue" is passed over."""
-    if not isinstance(item, dict) or item.get("format") not in ("srt", "vtt"):
-        return None
-    return Cue(*(text(item.get(key, ""), f"cue's {key}") for key in Cue._fields))
-
-
-def event(item: Any) -> Event:
-    if not isinstance(item, dict):
-        raise ValueError(f'expected an event with "timestamp" and "sentence", not {reprlib.repr(item)}')
-    if "sentence" not in item and "caption" not in item:
-        raise ValueError(f'an event has no "sentence", only {reprlib.repr(list(item))}')
-    start, end = span(item.get("timestamp", item.get("segment")))
-    score = item.get("score")
-    return Event(
-        start,
-        end,
-        text(item.get("sentence", item.get("caption"))),
-        float(score) if isinstance(score, int | float) and abs(score) < 1e38 else 1.0,
-        labelled_by=AUTHORS.get(str(item.get("labelled_by")).lower()),
-        checked=item.get("checked") is True,
-        unsure=item.get("unsure") is True,
-        cue=_cue(item.get("cue")),
-    )

@@ -8,8 +8,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from beam_jobs.build_records import VideoTask, WriteShard, build_shards
 from beam_jobs.options import pipeline_options
 from dvc_tf.errors import DvcError
@@ -17,13 +15,14 @@ from dvc_tf.formats.features.layouts import Location
 from dvc_tf.formats.features.source import FeatureReader, FeatureSource, open_features
 from dvc_tf.formats.ids import match_ids
 from dvc_tf.formats.proposals import read_proposals
-from dvc_tf.formats.splits import AnnotatedSplit, TrueVideo, held_out_ids, read_split
+from dvc_tf.formats.splits import AnnotatedSplit, held_out_ids, read_split
 from dvc_tf.records import folder as folders
 from dvc_tf.records.manifest import KIND, Manifest
 from dvc_tf.records.tokens import check_rules
 from dvc_tf.records.vocabulary import MARKERS, Vocabulary
 from dvc_tf.records.writer import WrittenSplit, finish
 from dvc_tf.storage import PathLike, Paths, as_paths, check_outputs
+from dvc_tf.timeline import Timeline
 
 TRAIN, VAL = "train", "val"
 _WIDTH_VOTERS = 9
@@ -48,7 +47,7 @@ def _read_splits(
             raise DvcError(f"split {name}: {source.name} has no video that the other splits do not name")
         if odd := [video for video in rest if re.search("[\ud800-\udfff]", video)]:
             raise DvcError(f"{source.name}: the file name {odd[0]!a} is not UTF-8; rename it")
-        read[name] = AnnotatedSplit(dict.fromkeys(rest, TrueVideo()), [])
+        read[name] = AnnotatedSplit(dict.fromkeys(rest, Timeline()), [])
     if TRAIN in read and VAL in read:
         _refuse_overlap(source.match(read[TRAIN].videos), source.match(read[VAL].videos))
     return read
@@ -81,28 +80,28 @@ def _hold_out(splits: dict[str, AnnotatedSplit], source: FeatureSource, share: f
 
 def _read_proposals(
     paths: list[str], splits: dict[str, AnnotatedSplit], **hints: Any
-) -> dict[str, np.ndarray]:
-    found: dict[str, np.ndarray] = {}
+) -> dict[str, list[tuple[float, float, float]]]:
+    found: dict[str, list[tuple[float, float, float]]] = {}
     for path in paths:
         proposals = read_proposals(path, **hints)
         matches = {k: v for split in splits.values() for k, v in match_ids(split.videos, proposals).items()}
         if not matches:
             raise DvcError(f"{path}: none of its {len(proposals)} video ids is in any split")
         for video, name in matches.items():
-            rows = np.array([(event.start, event.end, event.score) for event in proposals[name]]).reshape(
-                -1, 3
-            )
-            found.setdefault(video, rows)
+            found.setdefault(video, [(event.start, event.end, event.score) for event in proposals[name]])
     for name, split in splits.items():
-        if paths and (lacking := sum(not len(found.get(video, ())) for video in split.videos)):
+        if paths and (lacking := sum(1 for video in split.videos if not found.get(video))):
             logger.warning("%s: %d of %d videos have no proposals", name, lacking, len(split.videos))
     return found
 
 
 def _bad_videos(faults: Mapping[str, str], advice: str) -> DvcError:
     (_, first), *rest = faults.items()
-    names = ", ".join(video for video, _ in rest[:5]) + ", ..." * (len(rest) > 5)
-    return DvcError(f"{first}\n" + f"{len(rest)} more bad: {names}. " * bool(rest) + advice)
+    if not rest:
+        return DvcError(f"{first}\n{advice}")
+    names = ", ".join(video for video, _ in rest[:5])
+    more = ", ..." if len(rest) > 5 else ""
+    return DvcError(f"{first}\n{len(rest)} more bad: {names}{more}. {advice}")
 
 
 def _refuse_bad(faults: Mapping[str, str], skip_bad: bool) -> None:
@@ -196,21 +195,22 @@ def preprocess(
     _refuse_bad({video: found.fault for video, found in locations.items() if found.fault}, skip_bad)
     width = _common_width(locations)
 
-    training = annotated[TRAIN].videos.values() if TRAIN in annotated else ()
+    tasks = {
+        name: [
+            VideoTask(
+                video, place, split.videos[video].duration, split.true_events(video), stored.get(video, [])
+            )
+            for video, place in located[name].items()
+        ]
+        for name, split in annotated.items()
+    }
+    taught = [event for task in tasks.get(TRAIN, ()) for event in task.events]
     vocabulary = Vocabulary.build(
-        (s for video in training for event in video.events for s in (event.sentence, *event.others)),
-        text_rules,
+        (s for event in taught for s in (event.sentence, *event.others)), text_rules
     )
     if TRAIN in annotated and len(vocabulary) == len(MARKERS):
         raise DvcError("split train has no caption with a word in it; give an unlabelled split another name")
 
-    none = np.zeros((0, 3))
-    tasks = {
-        name: [
-            VideoTask(v, place, annotated[name].videos[v], stored.get(v, none)) for v, place in found.items()
-        ]
-        for name, found in located.items()
-    }
     with folders.writing(out, KIND) as folder:
         shards = build_shards(folder, tasks, WriteShard(folder, vocabulary, width, row_rate), options)
         written = {name: _written_split(name, annotated[name], shards[name], skip_bad) for name in annotated}

@@ -18,10 +18,11 @@ from dvc_tf.editor import PORT
 from dvc_tf.editor.draft import Draft
 from dvc_tf.editor.server import HOST, Item, application
 from dvc_tf.errors import DvcError
-from dvc_tf.formats.caption_files import VideoFiles, captions_of, read_captions, read_sources
+from dvc_tf.formats.annotations import read_sources
+from dvc_tf.formats.caption_files import VideoFiles, captions_of, read_captions
 from dvc_tf.formats.captions import Captions
-from dvc_tf.formats.files import read_json
-from dvc_tf.formats.label_folder import REVIEWED, reviewed_path
+from dvc_tf.formats.label_file import REVIEWED, LabelFile
+from dvc_tf.formats.label_folder import reviewed_path
 from dvc_tf.formats.outputs import render
 
 logger = logging.getLogger("dvc_tf.review")
@@ -57,7 +58,7 @@ def review(
     files = VideoFiles(videos)
     owners = _owners(source, {"columns": columns, "fps": fps, "durations": files})
     paths = files.paths(owners)
-    targets = list({draft.path: None for _, draft in owners.values()})
+    targets = list(dict.fromkeys(draft.path for _, draft in owners.values()))
     storage.check_targets(targets, list(paths.values()))
     items = [Item(name, draft, paths.get(video)) for video, (name, draft) in owners.items()]
     token = secrets.token_hex(24)
@@ -77,35 +78,30 @@ def review(
         server.run([listener])
 
 
-def _is_draft(path: str) -> bool:
-    """Whether dvc-tf wrote this JSON."""
-    document = read_json(path) if storage.suffix(path) == ".json" and os.path.isfile(path) else None
-    return isinstance(document, dict) and {"dvc_tf", "results"} <= document.keys()
-
-
 def _in_place(path: str) -> Draft:
     return Draft(path, functools.partial(read_captions, path), functools.partial(_save, path, True))
 
 
 def _owners(source: str, hints: dict[str, Any]) -> dict[str, tuple[str, Draft]]:
     """Each video's name in its draft, and that draft. Labels that are not our JSON share one beside them."""
-    if _is_draft(source):
+    if os.path.isfile(source) and LabelFile(source).notes is not None:
         draft = _in_place(source)
         return {name: (name, draft) for name in draft.captions.videos}
     path = reviewed_path(source)
     if subset := source.partition(".json#")[2]:
         path = f"{path.removesuffix(REVIEWED)}.{subset}{REVIEWED}"
     if os.path.exists(path):
-        if not _is_draft(path):
+        if not os.path.isfile(path) or LabelFile(path).notes is None:
             raise DvcError(f"{path}: the corrections would go here, but dvc-tf did not write it; rename it")
         logger.warning("Going on with %s. To start again from %s, remove it.", path, source)
-    sources = read_sources(source, **hints) if os.path.isdir(source) else {}
-    own = {video: s for video, s in sources.items() if s.notes is not None and s.file.path != path}
+    sources = read_sources(LabelFile(source, whole=True, **hints)) if os.path.isdir(source) else {}
+    own = {video: s for video, s in sources.items() if s.file.notes is not None and s.file.path != path}
 
     def read() -> Captions:
         if not sources:
             return read_captions(path) if os.path.exists(path) else read_captions(source, **hints)
-        now = read_sources(source, **hints)  # A folder is read together with its corrections.
+        # A folder is read together with its corrections.
+        now = read_sources(LabelFile(source, whole=True, **hints))
         return captions_of({video: found for video, found in now.items() if video not in own})
 
     draft_of = functools.cache(_in_place)

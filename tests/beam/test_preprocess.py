@@ -214,6 +214,12 @@ def test_the_same_input_gives_the_same_bytes(tmp_path):
     assert preprocess(features, splits, tmp_path / "a", beam_args=RUNNER).fingerprint != first.fingerprint
 
 
+def test_features_in_a_folder_whose_name_is_not_utf8(sample, tmp_path):
+    folder = sample[0].rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    manifest = preprocess(folder, {"val": tmp_path / "val.json"}, tmp_path / "out", beam_args=RUNNER)
+    assert manifest.splits["val"].videos == 2
+
+
 def test_features_of_another_data_set_are_refused_even_when_skipping(sample, tmp_path):
     (tmp_path / "ids.txt").write_text("x\ny\n")
     with pytest.raises(DvcError, match="its ids look like train0"):
@@ -231,6 +237,7 @@ def test_the_command_is_quiet_and_needs_no_tensorflow(sample, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_official_activitynet_annotations(real_data, tmp_path):
     files = {name: real_data / f"activitynet/{name}.json" for name in ("train", "val_1", "val_2")}
     ids = {video for path in files.values() for video in json.loads(path.read_text())}

@@ -93,6 +93,8 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
     ]
     assert 8 <= last_end <= 8.5 and saved(draft, "b") == [(0, 2, "a dog runs", "model", True)]
     assert (tmp_path / "draft.json.orig").read_bytes() == first and read_captions(draft).videos["a"].speech
+    if size == "phone":  # The rest does not depend on how the changes were made.
+        return
     with reviewing(tmp_path) as address:
         browser.get(address)
         shown = [s.get_property("textContent") for s in find(browser, "#found .sentence")]
@@ -103,10 +105,9 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
     (tmp_path / "features").mkdir()
     for name in "ab":
         np.save(tmp_path / "features" / name, np.ones((10, 4), np.float32))
-    if size == "desktop":
-        dvc_tf.preprocess(tmp_path / "features", {"train": draft}, tmp_path / "records")
-        splits = Records(tmp_path / "records").manifest.splits.values()
-        assert sum(split.events for split in splits) == 5
+    dvc_tf.preprocess(tmp_path / "features", {"train": draft}, tmp_path / "records")
+    splits = Records(tmp_path / "records").manifest.splits.values()
+    assert sum(split.events for split in splits) == 5
 
 
 def test_a_second_tab_is_stopped_and_a_restart_loses_nothing(browser, tmp_path):

@@ -1,18 +1,20 @@
-"""Finds each video's feature files, in whatever layout a user holds them."""
+"""The table of feature formats, and each video's files in whatever layout a user holds them."""
 
+import contextlib
 import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats import files, values
-from dvc_tf.formats.features import arrays
-from dvc_tf.formats.features.kinds import FEATURE_FORMATS, format_of
+from dvc_tf.formats.features import arrays, tables
 
 STREAMS = (("resnet", "bn"), ("rgb", "flow"))  # Appearance comes first in a joined row.
 # What the video_features tool adds to a video's name, for its features and for the files beside them.
@@ -20,6 +22,24 @@ KIND = re.compile(r"(?<=.)_(clip|vggish|r21d|s3d|i3d|timm|resnet|bn|rgb|flow)$")
 _SIDE_FILE = re.compile(r"_(fps|timestamps_ms)$")
 _PLAIN_NAMES = ("c3d_features", "c3d_fc7_features", "features", "feature", "feats", "feat", "arr_0")
 logger = logging.getLogger(__name__)
+
+
+class FeatureFormat(NamedTuple):
+    suffixes: tuple[str, ...]
+    read: Callable[[str], np.ndarray] | None  # One video's rows. None for what `arrays.Archive` opens.
+    last_resort: bool = False  # Beside real arrays, a table is more likely a list of captions than a video.
+
+
+FEATURE_FORMATS = {
+    ".npy": FeatureFormat((".npy",), arrays.read_npy_file),
+    ".npz": FeatureFormat((".npz",), None),
+    "HDF5": FeatureFormat(arrays.HDF5, None),
+    "CSV": FeatureFormat(tables.SUFFIXES, tables.read_table, last_resort=True),
+}
+
+
+def format_of(path: str) -> FeatureFormat | None:
+    return next((entry for entry in FEATURE_FORMATS.values() if storage.suffix(path) in entry.suffixes), None)
 
 
 class Part(NamedTuple):
@@ -60,12 +80,8 @@ def _chosen(members: dict[str, str]) -> list[str]:
 
 
 def _archive_entries(path: str, stem: str, alone: bool) -> Iterable[tuple[str, Location]]:
-    archive = arrays.Archive(path)
-    try:
-        with arrays.faults_of(path):
-            members = archive.members()
-    finally:
-        archive.close()
+    with contextlib.closing(arrays.Archive(path)) as archive, arrays.faults_of(path):
+        members = archive.members()
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for member in members:
         group, _, name = member.rpartition("/")
@@ -97,16 +113,11 @@ def _entries(path: str) -> Iterable[tuple[str, Location]]:
     if alone := not storage.is_folder(path):
         storage.open_read(path).close()
         folder, name = os.path.split(path)
-        names = [
-            name,
-            *(other for other in _other_stream(name) if storage.exists(storage.join(folder, other))),
-        ]
-        present = {
-            n for n in [os.path.splitext(name)[0] + ".meta.json"] if storage.exists(storage.join(folder, n))
-        }
+        beside = [*_other_stream(name), os.path.splitext(name)[0] + ".meta.json"]
+        names = [name, *(other for other in beside if storage.exists(storage.join(folder, other)))]
     else:
         folder, names = path, storage.visible_files(path)
-        present = set(names)
+    present = set(names)
     formats = {name: entry for name in names if (entry := format_of(name))}
     usable = [name for name, entry in formats.items() if not entry.last_resort] or list(formats)
     if not usable:

@@ -1,5 +1,6 @@
 """Reads users' feature files."""
 
+import contextlib
 import itertools
 import os
 from collections import defaultdict
@@ -12,8 +13,7 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats import files
 from dvc_tf.formats.features import arrays
-from dvc_tf.formats.features.kinds import format_of
-from dvc_tf.formats.features.layouts import KIND, Location, Part, find_videos
+from dvc_tf.formats.features.layouts import KIND, Location, Part, find_videos, format_of
 from dvc_tf.formats.ids import match_ids
 from dvc_tf.records.origin import ORIGIN, same_features
 
@@ -153,11 +153,8 @@ class FeatureSource:
 
     def read(self, video_id: str) -> np.ndarray:
         """Finite float32 [T, D]."""
-        reader = FeatureReader()
-        try:
+        with contextlib.closing(FeatureReader()) as reader:
             return np.require(reader.read(video_id, self._location(video_id)), requirements="W")
-        finally:
-            reader.close()
 
     def duration(self, video_id: str) -> float | None:
         return self._location(video_id).duration()

@@ -6,15 +6,13 @@ import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.formats import files, values
-from dvc_tf.formats.delimited import guess_delimiter, split_rows
+from dvc_tf.formats.delimited import Row, guess_delimiter, split_rows
 from dvc_tf.formats.label_file import MAX_TITLE_ROWS
 
 SUFFIXES = (".csv", ".tsv")
 _ROW_LABELS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 _NUMERIC = re.compile(r"[-+\u2212]?(?:[\d.,][-+\d.,e' \u00a0\u202f]*|nan|inf)", re.IGNORECASE)
-
-Row = tuple[int, list[str]]
 
 
 def _rows(text: str) -> list[Row]:
@@ -46,7 +44,8 @@ def _columns(header: list[str]) -> list[int]:
     numbered = {i: found for i, name in enumerate(header) if (found := _NUMBERED.fullmatch(name.lower()))}
     if 2 * len(numbered) > len(header) and len({found[1] for found in numbered.values()}) == 1:
         return sorted(numbered, key=lambda i: int(numbered[i][2]))
-    return list(range(header[0].lower() in _ROW_LABELS, len(header)))
+    first = 1 if header[0].lower() in _ROW_LABELS else 0
+    return list(range(first, len(header)))
 
 
 def read_table(path: storage.PathLike) -> np.ndarray:
@@ -65,8 +64,6 @@ def read_table(path: storage.PathLike) -> np.ndarray:
         marks = values.decimal_marks(cell for cells in table for cell in cells)
     numbers = []
     for (line, _), cells in zip(rows, table, strict=True):
-        try:
+        with values.at(f"line {line}"):
             numbers.append([values.number(cell, marks) for cell in cells])
-        except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from error
     return np.array(numbers)

@@ -1,21 +1,43 @@
-"""JSON with an entry a video: ActivityNet Captions, YouCook2, a submission, or a list of ids."""
+"""JSON with an entry a video: ActivityNet Captions, YouCook2, a submission, or a list of ids.
+
+Our own caption files are submissions, with all else under the key `dvc_tf`.
+"""
 
 import json
 import logging
+import os
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import pydantic
+
 from dvc_tf.formats import values
 from dvc_tf.formats.captions import Captions
-from dvc_tf.formats.label_file import LabelFile
-from dvc_tf.timeline import Event, Statement, Timeline
+from dvc_tf.formats.entries import Speech, Summary, entry, parse, read_events, statement_entry
+from dvc_tf.formats.label_file import REVIEWED, LabelFile
+from dvc_tf.timeline import Event, Timeline
 
 SUMMARY = "ActivityNet, YouCook2 or submission JSON, as from `caption`"
+FORMAT_VERSION = 1
 MODEL_LABELLED = "model-labelled"
 _SUBSETS = {"train": "training", "val": "validation", "test": "testing"}
 logger = logging.getLogger(__name__)
+
+
+class Notes(pydantic.BaseModel, title='"dvc_tf"'):
+    """What we add to a submission. `average_over` counts the sentences that each event is given."""
+
+    labels: Any = None
+    trained_on: tuple[str, ...] = ()
+    average_over: int = pydantic.Field(1, strict=True, ge=1)
+    durations: dict[str, Any] = {}
+    speech: dict[str, Speech] = {}
+    summaries: dict[str, Summary | None] = {}
+    preambles: dict[str, str] = {}
+    corrected: list[str] | None = None
+    original: Any = None
 
 
 def fits(file: LabelFile) -> bool:
@@ -24,9 +46,9 @@ def fits(file: LabelFile) -> bool:
     )
 
 
-def annotation(video: Any, duration: Any, per_second: float = 1) -> Timeline:
+def timeline(video: Any, duration: Any, per_second: float = 1, whole: bool = False) -> Timeline:
     if isinstance(video, list):
-        events = [values.event(item) for item in video]
+        events = read_events(video, whole)
     elif not isinstance(video, dict) or (
         video and not video.keys() & {"duration", "timestamps", "sentences", "annotations", "subset"}
     ):
@@ -38,10 +60,10 @@ def annotation(video: Any, duration: Any, per_second: float = 1) -> Timeline:
         if len(spans) != len(sentences):
             raise ValueError(f'it has {len(spans)} "timestamps" but {len(sentences)} "sentences"')
         pairs = zip(spans, sentences, strict=True)
-        events = [Event(*values.span(t, per_second), values.text(s)) for t, s in pairs]
-        events = events or [values.event(item) for item in values.listed(video, "annotations")]
+        events = tuple(Event(*values.span(t, per_second), values.text(s)) for t, s in pairs)
+        events = events or read_events(values.listed(video, "annotations"))
     seconds = None if duration is None else values.seconds(duration, per_second=per_second)
-    return Timeline(tuple(events), seconds)
+    return Timeline(events, seconds)
 
 
 def _subset(file: LabelFile, videos: dict[str, Any]) -> dict[str, Any]:
@@ -63,12 +85,23 @@ def _subset(file: LabelFile, videos: dict[str, Any]) -> dict[str, Any]:
     return {name: video for name, video in videos.items() if subset_of.get(name) in fitting}
 
 
+def _corrected(file: LabelFile, notes: Notes) -> Collection[str]:
+    """The videos that the editor changed, if only by moving or deleting events."""
+    if file.notes is None:
+        return ()
+    if notes.corrected is not None:
+        return set(notes.corrected)
+    # Older files do not say which videos the editor changed, only that it wrote them.
+    results = file.json["results"] if isinstance(file.json["results"], dict) else {}
+    own_backup = str(notes.original).startswith(f"{os.path.basename(file.path)}.orig")
+    return results if file.path.endswith(REVIEWED) or (own_backup and len(results) == 1) else ()
+
+
 def read(file: LabelFile) -> dict[str, Timeline]:
     value: Any = dict(file.json) if isinstance(file.json, dict) else {name: {} for name in file.json}
-    extra = value.pop("dvc_tf", {})
-    if not isinstance(extra, dict) or not isinstance(durations := extra.get("durations", {}), dict):
-        raise ValueError('"dvc_tf" and its "durations" must be objects')
-    by_model = str(extra.get("labels", value.get("labels"))).strip().lower() == MODEL_LABELLED
+    notes = parse(Notes, value.pop("dvc_tf", {}))
+    by_model = str(notes.labels or value.get("labels")).strip().lower() == MODEL_LABELLED
+    corrected = _corrected(file, notes)
     for wrapper in ("database", "results"):
         if isinstance(value.get(wrapper), dict) and "timestamps" not in value[wrapper]:
             value = value[wrapper]
@@ -76,16 +109,19 @@ def read(file: LabelFile) -> dict[str, Timeline]:
     videos = {}
     for name, video in _subset(file, value).items():
         with values.at(f"video {name[:200]}"):
-            found = annotation(video, durations.get(name))
+            found = timeline(video, notes.durations.get(name), whole=file.whole)
+            events = found.events
             if by_model:
-                events = (replace(e, labelled_by=e.labelled_by or "model") for e in found.events)
-                found = Timeline(tuple(events), found.duration)
-            videos[values.text(name, "id")] = found
+                events = tuple(replace(e, labelled_by=e.labelled_by or "model") for e in events)
+            videos[values.text(name, "id")] = Timeline(
+                events,
+                found.duration,
+                speech=notes.speech.get(name),
+                summary=notes.summaries.get(name),
+                preamble=notes.preambles.get(name, ""),
+                corrected=name in corrected,
+            )
     return videos
-
-
-FORMAT_VERSION = 1
-MODEL_LABELLED = "model-labelled"
 
 
 def submission(results: Mapping[str, Sequence[Event]], **extra: Any) -> dict[str, Any]:
@@ -100,34 +136,6 @@ def submission(results: Mapping[str, Sequence[Event]], **extra: Any) -> dict[str
         "external_data": {"used": True, "details": "Video features from a pretrained encoder."},
         **extra,
     }
-
-
-def entry(event: Event, marked: bool = False) -> dict[str, Any]:
-    """In a file that is `marked` as model-labelled, an event need not say so again."""
-    item: dict[str, Any] = {
-        "timestamp": [float(event.start), float(event.end)],
-        "sentence": event.sentence,
-        "score": float(event.score),
-    }
-    if event.evidence:
-        item["evidence"] = [{"sentence": words, "weight": float(weight)} for words, weight in event.evidence]
-    if event.labelled_by and not (marked and event.labelled_by == "model"):
-        item["labelled_by"] = event.labelled_by
-    if event.checked:
-        item["checked"] = True
-    if event.in_doubt:
-        item["unsure"] = True
-    if event.cue:
-        item["cue"] = event.cue._asdict()
-    return item
-
-
-def statement_entry(statement: Statement) -> dict[str, Any]:
-    spans = [[float(start), float(end)] for start, end in statement.spans]
-    item: dict[str, Any] = {"text": statement.text, "timestamps": spans}
-    if statement.outdated:
-        item["outdated"] = True
-    return item
 
 
 def caption_json(captions: Captions) -> str:

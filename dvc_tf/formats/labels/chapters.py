@@ -34,6 +34,7 @@ _TIME_OF_DAY = re.compile(
 )
 _LIKE_A_TIME = re.compile(r"^\W*\d+[:;.]\d|\d[:;]\d+\W*$")
 _LONGEST_LINE = 1000
+FEWEST_CHAPTERS, SHORTEST_SECONDS = 3, 10  # What YouTube asks of a list
 logger = logging.getLogger(__name__)
 
 
@@ -78,12 +79,10 @@ def _runs(file: LabelFile) -> list[list[_Chapter]]:
     """The timed lines, in groups that stand directly under one another."""
     runs: list[list[_Chapter]] = []
     for number, found in _timed_lines(file).items():
-        title = " ".join(filter(None, (found.groupdict().get("before"), found["title"]))).strip()
+        title = f"{found.groupdict().get('before', '')} {found['title'] or ''}".strip()
         with values.at(f"line {number}"):
-            start, end = (
-                values.seconds(found["start"]),
-                values.seconds(found["end"]) if found["end"] else None,
-            )
+            start = values.seconds(found["start"])
+            end = values.seconds(found["end"]) if found["end"] else None
             chapter = _Chapter(number, found.re, start, end, values.text(title))
         if runs and start > 0 and runs[-1][-1].line == number - 1:
             runs[-1].append(chapter)
@@ -95,9 +94,8 @@ def _runs(file: LabelFile) -> list[list[_Chapter]]:
 def _chapters(file: LabelFile, duration: float | None) -> list[_Chapter]:
     """The list starts at 0:00, if anything does. A line on its own is prose unless it carries that on."""
     runs, lines = _runs(file), dict(file.lines())
-    first = next((run for run in runs if run[0].start == 0), None) or next(
-        (run for run in runs if len(run) > 1), runs[0]
-    )
+    from_zero = [run for run in runs if run[0].start == 0]
+    first = (from_zero or [run for run in runs if len(run) > 1] or runs)[0]
     chapters: list[_Chapter] = []
     for run in runs:
         chapter = run[0]
@@ -158,10 +156,6 @@ def read(file: LabelFile) -> dict[str, Timeline]:
         for chapter, following in zip(chapters, ends, strict=True)
     )
     return {video: Timeline(tuple(events), duration)}
-
-
-FEWEST_CHAPTERS = 3
-SHORTEST_SECONDS = 10
 
 
 def chapters(captions: Captions) -> str:

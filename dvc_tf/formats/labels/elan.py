@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from dvc_tf.formats import values
 from dvc_tf.formats.delimited import guess_delimiter, split_line
-from dvc_tf.formats.headers import find_header
 from dvc_tf.formats.ids import without_extension
 from dvc_tf.formats.label_file import LabelFile
 from dvc_tf.formats.labels import table
+from dvc_tf.formats.labels.headers import find_header
 from dvc_tf.timeline import Event, Timeline
 
 SUMMARY = "ELAN's tab-delimited export"

@@ -1,8 +1,8 @@
 """The markers of one video, as Premiere Pro exports them. A marker without a description says its name."""
 
-from dvc_tf.formats.headers import has_header
 from dvc_tf.formats.label_file import LabelFile
 from dvc_tf.formats.labels import table
+from dvc_tf.formats.labels.headers import has_header
 from dvc_tf.timeline import Timeline
 
 SUMMARY = "an editor's markers (Marker Name, Description, In, Out), with --fps"

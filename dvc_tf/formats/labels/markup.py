@@ -3,7 +3,7 @@
 import difflib
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 
 JOINER = "\u2060"
 """Invisible. It goes wherever text would be acted on and has no escape."""
@@ -13,6 +13,14 @@ _TAG = re.compile(
 )
 _IN_BOTH_FORMATS = re.compile(r"(</?[biu])[ .>]", re.IGNORECASE)
 _TOKEN = re.compile(r"\w+|\W")
+# Players take these for line breaks, drawings and styles. One of SRT also looks for time lines and tags.
+_COMMANDS = re.compile(r"(?<=\\)(?=[Nnhp])|(?<=\{)(?=\\)")
+_SRT_MARKUP = re.compile(r"(?<=--)(?=>)|(?<=<)(?=[^<>]*>)|(?<=\{)(?=\w:)")
+
+
+def escaped(text: str, format: str) -> str:
+    safe = html.escape(text, quote=False) if format == "vtt" else _SRT_MARKUP.sub(JOINER, text)
+    return _COMMANDS.sub(JOINER, safe)
 
 
 def _unescaped(text: str, format: str) -> str:
@@ -23,10 +31,25 @@ def _unescaped(text: str, format: str) -> str:
 def words(text: str, format: str) -> str:
     """What a viewer reads, line by line."""
     lines = (line.strip() for line in _TAG.sub("", text).split("\n"))
-    return _unescaped("\n".join(filter(None, lines)), format)
+    return _unescaped("\n".join(line for line in lines if line), format)
 
 
-def restyled(sentence: str, escape: Callable[[str], str], target: str, text: str, format: str) -> str:
+def _moved(place: int, closes: bool, blocks: Sequence[tuple[str, int, int, int, int]]) -> int:
+    """Where a tag stands among the new words. Words that were changed or added at a tag go inside it."""
+    places = []
+    for kind, old_start, old_end, start, end in blocks:
+        if not old_start <= place <= old_end:
+            continue
+        if kind == "equal":
+            places.append(start + place - old_start)
+        elif place == old_end and (closes or old_end > old_start):
+            places.append(end)
+        else:
+            places.append(start)
+    return max(places, default=0) if closes else min(places, default=0)
+
+
+def restyled(sentence: str, target: str, text: str, format: str) -> str:
     """`sentence` for the format `target`, with the tags of a cue's `text` at the same words."""
     old: list[str] = []
     tags = []
@@ -41,14 +64,7 @@ def restyled(sentence: str, escape: Callable[[str], str], target: str, text: str
     blocks = difflib.SequenceMatcher(None, old, new).get_opcodes()
     styled, done = "", 0
     for place, tag in tags:
-        # Words that were changed or added at a tag go inside it.
-        closes = tag.startswith("</")
-        places = [
-            j1 + place - i1 if kind == "equal" else j2 if place == i2 > i1 or (closes and place == i2) else j1
-            for kind, i1, i2, j1, j2 in blocks
-            if i1 <= place <= i2
-        ]
-        moved = max(done, (max if closes else min)(places, default=0))
-        styled += escape("".join(new[done:moved])) + tag
+        moved = max(done, _moved(place, tag.startswith("</"), blocks))
+        styled += escaped("".join(new[done:moved]), target) + tag
         done = moved
-    return styled + escape("".join(new[done:]))
+    return styled + escaped("".join(new[done:]), target)

@@ -1,8 +1,8 @@
 """MDVC's and BMT's tables, in which `duration` is the video's. Elsewhere it is more often the event's."""
 
-from dvc_tf.formats.headers import has_header
 from dvc_tf.formats.label_file import LabelFile
 from dvc_tf.formats.labels import table
+from dvc_tf.formats.labels.headers import has_header
 from dvc_tf.timeline import Timeline
 
 SUMMARY = "MDVC's and BMT's tables"

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from dvc_tf.formats.headers import has_header
 from dvc_tf.formats.label_file import LabelFile
 from dvc_tf.formats.labels import table
+from dvc_tf.formats.labels.headers import has_header
 from dvc_tf.timeline import Timeline
 
 SUMMARY = "PySceneDetect's list of scenes"

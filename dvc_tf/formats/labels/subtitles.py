@@ -1,13 +1,11 @@
-"""SubRip and WebVTT files as annotations: a file is a video, and a cue is an event.
+"""SubRip and WebVTT files, read and written: a file is a video, and a cue is an event.
 
 The usual library, pysubs2, would take WebVTT's notes and cue names for text, and join a cue with broken
 times to the one before.
 """
 
-import html
 import logging
 import re
-from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +13,7 @@ from dvc_tf.formats import values
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.cues import cues, one_line, printable
 from dvc_tf.formats.label_file import LabelFile
-from dvc_tf.formats.labels.markup import JOINER, restyled, words
+from dvc_tf.formats.labels.markup import JOINER, escaped, restyled, words
 from dvc_tf.timeline import Cue, Event, Timeline
 
 SUMMARY = "SRT or WebVTT subtitles, YouTube's rolling ones too"
@@ -24,11 +22,12 @@ _TIMING = re.compile(r"(-?\d[\d:.,]*)\s*(?:-{1,2}>|[\u2013\u2014]>)\s*(\S+)(\s.*
 _LIKE_TIMING = re.compile(r"\d+:\d\d[:.,]\d[\d:.,]*[^\w\u2060]+\d+:\d\d[\d:.,]*")
 _ESCAPED = re.compile(r"[<>&{\\]")  # What the writers would not put down as it is
 _COMMENT = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
+_SRT_TIMES = re.compile(r"(\d:\d\d[\d:.,]*\s*[-–—]+)(?=>)")
 _FLASH_SECONDS = 0.05
 logger = logging.getLogger(__name__)
 
 
-class _Cue(NamedTuple):
+class _Block(NamedTuple):
     start: float
     end: float
     lines: list[str]
@@ -45,10 +44,17 @@ def _timing(line: str) -> re.Match[str] | None:
     return found if found and ":" in found[1] else None
 
 
-def _cues(written: list[str], vtt: bool) -> tuple[list[_Cue], list[str]]:
+def _above(notes: str, name: str) -> str:
+    """A blank line parts notes from their cue, whether it has a name or not."""
+    if not notes:
+        return name
+    return f"{notes}\n\n{name}" if name else f"{notes}\n"
+
+
+def _blocks(written: list[str], vtt: bool) -> tuple[list[_Block], list[str]]:
     """The cues, and the lines outside them that belong to none."""
     lines = [line.strip() for line in written]
-    cues: list[_Cue] = []
+    cues: list[_Block] = []
     outside: list[str] = []
     preamble: list[str] = []
     in_comment = vtt  # WebVTT opens with a header block.
@@ -63,10 +69,8 @@ def _cues(written: list[str], vtt: bool) -> tuple[list[_Cue], list[str]]:
             preamble = preamble if cues else outside
             with values.at(f"line {i + 1}"):
                 start, end = values.seconds(timing[1]), values.seconds(timing[2])
-                above = values.text(
-                    f"{notes}\n\n{name}" if notes and name else f"{notes}\n" if notes else name
-                )
-                cues.append(_Cue(start, end, [], values.text(timing[3] or "").strip(), above))
+                above = values.text(_above(notes, name))
+                cues.append(_Block(start, end, [], values.text(timing[3] or "").strip(), above))
             in_comment, outside, name = False, [], ""
         elif not line:
             in_comment = False
@@ -93,30 +97,30 @@ def _words(lines: list[str]) -> str:
     return words("\n".join(lines), "srt")
 
 
-def _carries_over(before: _Cue, cue: _Cue) -> bool:
+def _carries_over(before: _Block, cue: _Block) -> bool:
     """Whether a cue opens with the last line shown: above a new line, or alone for an instant."""
     scrolls = len(cue.lines) > 1 or cue.end - cue.start < _FLASH_SECONDS
     return scrolls and bool(cue.lines) and _words(cue.lines[:1]) == _words(before.lines[-1:])
 
 
-def _unrolled(cues: list[_Cue]) -> list[_Cue] | None:
+def _unrolled(cues: list[_Block]) -> list[_Block] | None:
     """Each line once, if the captions roll."""
     carried = [False, *(_carries_over(*pair) for pair in pairwise(cues))]
-    if not any(carried) or 3 * sum(carried) < len(cues):
+    if not any(carried) or 3 * carried.count(True) < len(cues):
         return None
-    fresh = (cue._replace(lines=cue.lines[old:]) for cue, old in zip(cues, carried, strict=True))
+    fresh = (
+        cue._replace(lines=cue.lines[1:]) if old else cue for cue, old in zip(cues, carried, strict=True)
+    )
     return [cue for cue in fresh if cue.lines]
 
 
-def _as_written(cue: _Cue, format: str, number: int) -> Cue | None:
+def _as_written(cue: _Block, format: str, number: int) -> Cue | None:
     """None if the sentence alone is written the same."""
     text, above = "\n".join(cue.lines), cue.above if format == "vtt" else ""
     plain = text and text == words(text, format) and not _ESCAPED.search(text) and not cue.settings
-    return (
-        None
-        if plain and (format == "srt" or above == str(number))
-        else Cue(format, text, cue.settings, above)
-    )
+    if plain and (format == "srt" or above == str(number)):
+        return None
+    return Cue(format, text, cue.settings, above)
 
 
 def read(file: LabelFile) -> dict[str, Timeline]:
@@ -126,32 +130,18 @@ def read(file: LabelFile) -> dict[str, Timeline]:
     if len(lines) > 2 and not "".join(lines[1::2]).strip():  # CRLF converted twice doubles every line end.
         lines = lines[::2]
     format = "vtt" if lines[0].strip().upper().startswith("WEBVTT") else "srt"
-    cues, others = _cues(lines, format == "vtt")
+    cues, others = _blocks(lines, format == "vtt")
     unrolled = _unrolled(cues)
     events = []
     for number, cue in enumerate(unrolled or cues, 1):
         sentence = words("\n".join(cue.lines), format)
-        if not file.line_breaks:
+        if not file.whole:
             sentence = sentence.replace("\n", " ")
         events.append(
             Event(cue.start, cue.end, sentence, cue=None if unrolled else _as_written(cue, format, number))
         )
     preamble = re.sub(r"\n{3,}", "\n\n", "\n".join(others)).strip()
     return {file.video: Timeline(tuple(events), preamble="" if preamble == "WEBVTT" else preamble)}
-
-
-# Players take these for line breaks, drawings and styles. One of SRT also looks for time lines and tags.
-_COMMANDS = re.compile(r"(?<=\\)(?=[Nnhp])|(?<=\{)(?=\\)")
-_SRT_MARKUP = re.compile(r"(?<=--)(?=>)|(?<=<)(?=[^<>]*>)|(?<=\{)(?=\w:)")
-_SRT_TIMES = re.compile(r"(\d:\d\d[\d:.,]*\s*[-–—]+)(?=>)")
-
-
-def _srt_escape(text: str) -> str:
-    return _COMMANDS.sub(JOINER, _SRT_MARKUP.sub(JOINER, text))
-
-
-def _vtt_escape(text: str) -> str:
-    return _COMMANDS.sub(JOINER, html.escape(text, quote=False))
 
 
 def _without_times(text: str) -> str:
@@ -163,13 +153,13 @@ def _stamp(seconds: float, mark: str) -> str:
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{mark}{thousandths:03}"
 
 
-def _text(event: Event, format: str, escape: Callable[[str], str]) -> str:
+def _text(event: Event, format: str) -> str:
     if event.cue is None:
-        return escape(event.sentence)
+        return escaped(event.sentence, format)
     text = printable(event.cue.text)
     if event.cue.format == format and printable(words(text, format)).strip(" \t") == event.sentence:
         return text
-    return restyled(event.sentence, escape, format, text, event.cue.format)
+    return restyled(event.sentence, format, text, event.cue.format)
 
 
 def _settings(event: Event, format: str) -> str:
@@ -186,23 +176,23 @@ def _shown(captions: Captions) -> list[Event]:
     ]
 
 
-def _block(*lines: str) -> str:
-    return "\n".join(filter(None, lines)) + "\n\n"
+def _paragraph(*lines: str) -> str:
+    return "\n".join(line for line in lines if line) + "\n\n"
 
 
 def srt(captions: Captions) -> str:
     blocks = []
     for number, event in enumerate(_shown(captions), 1):
         times = f"{_stamp(event.start, ',')} --> {_stamp(event.end, ',')}{_settings(event, 'srt')}"
-        text = _SRT_TIMES.sub(rf"\1{JOINER}", _text(event, "srt", _srt_escape))
-        blocks.append(_block(str(number), times, text))
+        text = _SRT_TIMES.sub(rf"\1{JOINER}", _text(event, "srt"))
+        blocks.append(_paragraph(str(number), times, text))
     return "".join(blocks)
 
 
 def vtt(captions: Captions) -> str:
-    blocks = [_block(_without_times(captions.only()[1].preamble or "WEBVTT"))]
+    blocks = [_paragraph(_without_times(captions.only()[1].preamble or "WEBVTT"))]
     for number, event in enumerate(_shown(captions), 1):
         above = event.cue.above if event.cue and event.cue.format == "vtt" else str(number)
         times = f"{_stamp(event.start, '.')} --> {_stamp(event.end, '.')}{_settings(event, 'vtt')}"
-        blocks.append(_block(_without_times(above), times, _without_times(_text(event, "vtt", _vtt_escape))))
+        blocks.append(_paragraph(_without_times(above), times, _without_times(_text(event, "vtt"))))
     return "".join(blocks)

@@ -1,36 +1,38 @@
-"""A header, then a row an event, as spreadsheets save them."""
+"""A header, then a row an event, as spreadsheets save them. We write it under `OUR_HEADER`."""
 
 import csv
 import io
 import logging
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from dvc_tf.formats import values
 from dvc_tf.formats.captions import Captions
-from dvc_tf.formats.clocks import typed_minutes
-from dvc_tf.formats.delimited import split_rows
-from dvc_tf.formats.headers import TIMES, Header, find_header, plain
+from dvc_tf.formats.delimited import Row, split_rows
 from dvc_tf.formats.ids import short_names
 from dvc_tf.formats.label_file import LabelFile
+from dvc_tf.formats.labels.headers import TIMES, Header, find_header, plain
 from dvc_tf.timeline import Event, Timeline
 
 SUMMARY = "a CSV, TSV or .xlsx table with video, start, end and sentence (EPIC-KITCHENS too)"
 OUR_HEADER = ["video", "start", "end", "sentence", "score", "labelled_by", "checked"]
-_GUARDED = re.compile(r"^'(?='*[=+\-@\t\r\n])")  # The apostrophe that keeps a cell from being a formula
+# A spreadsheet would run a cell that starts so. We put an apostrophe before it, and take that off again.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_GUARDED = re.compile(rf"^'(?={_FORMULA.pattern}|'*\n)")  # A carriage return is read as a line feed.
+_CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
 _CHECKED = dict.fromkeys(("true", "yes", "1", "x"), True) | dict.fromkeys(("false", "no", "0", ""), False)
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 logger = logging.getLogger(__name__)
-
-Row = tuple[int, list[str]]
 
 
 def _header(file: LabelFile, names: Mapping[str, str]) -> tuple[Header, list[str]]:
     """The header, and the columns that it lacks. Where columns are named, the file may be of one video."""
     chosen = {**names, **(file.columns or {})}
-    required = ("video",) * (not chosen) + ("start", "end") + ("sentence",) * (not file.proposals)
+    required: tuple[str, ...] = ("start", "end") if chosen else ("video", "start", "end")
+    if not file.proposals:
+        required += ("sentence",)
     header = find_header(file, chosen, required)
     if file.proposals and not chosen and len(header.columns) == len(header.cells):  # Bare spans, of one video
         required = ("start", "end")
@@ -52,19 +54,19 @@ def why_not(file: LabelFile) -> str:
 
 def _body(text: str, header: Header) -> list[Row]:
     """Without comments, and without the header again, as in files that were joined."""
-    text = "\n" * header.line + "".join(text.split("\n", header.line)[header.line :])
     try:
-        rows = list(split_rows(text, header.delimiter))
+        rows = list(split_rows(text, header.delimiter, header.line))
     except ValueError:
         if header.delimiter != "\t":
             raise
-        rows = list(split_rows(text, "\t", quoting=False))  # Many programs never quote in a TSV.
-    return [
-        (line, cells)
-        for line, cells in rows
-        for bare in [[cell.strip().lstrip("\ufeff") for cell in cells]]
-        if bare != header.cells and not (bare[0].startswith("#") and not any(bare[1:]))
-    ]
+        rows = list(split_rows(text, "\t", header.line, quoting=False))  # Many programs never quote a TSV.
+    kept = []
+    for line, cells in rows:
+        bare = [cell.strip().lstrip("\ufeff") for cell in cells]
+        is_comment = bare[0].startswith("#") and not any(bare[1:])
+        if bare != header.cells and not is_comment:
+            kept.append((line, cells))
+    return kept
 
 
 def _named_cells(header: Header, cells: list[str]) -> dict[str, str]:
@@ -86,10 +88,26 @@ def _per_second(file: LabelFile, header: Header, cells: Mapping[str, list[str]])
     if file.fps and whole and not (units["start"] or units["end"] or header.cells == OUR_HEADER):
         logger.warning("%s: its times are whole numbers, so with --fps they are read as frames", file.path)
         units |= {"start": "frames", "end": "frames"}
-    return {
-        column: values.frame_rate(file.fps) if unit == "frames" else 1000 if unit == "ms" else 1
-        for column, unit in units.items()
-    }
+    rates: dict[str, float] = {column: 1000 if unit == "ms" else 1 for column, unit in units.items()}
+    return rates | {column: values.frame_rate(file.fps) for column, unit in units.items() if unit == "frames"}
+
+
+def _typed_minutes(cells: Iterable[str]) -> dict[str, str]:
+    """The cells that a spreadsheet changed, and what was typed.
+
+    It takes 24:30 for hours and minutes, and from 24:00 on it saves them with seconds: 24:30:00.
+    """
+    clocks = [found for cell in cells if (found := _CLOCK.fullmatch(cell))]
+    with_seconds = [found for found in clocks if found[3] and found[3].strip("0.,")]
+    late = [found for found in clocks if found[3] and int(found[1]) >= 24]
+    if not late or any(int(found[1]) >= 10 for found in with_seconds):  # A day of footage
+        return {}
+    if all(found[3] for found in clocks):
+        raise ValueError(
+            f"{late[0][0]} is {late[0][1]} hours, or minutes and seconds that a spreadsheet took for hours; "
+            "write the times in seconds, or type them as 0:MM:SS"
+        )
+    return {found[0]: f"{found[1]}:{found[2]}" for found in late}
 
 
 def _marked(event: Event, row: Mapping[str, str]) -> Event:
@@ -129,7 +147,7 @@ def read(file: LabelFile, **names: str) -> dict[str, Timeline]:
     body = _body(file.text, header)
     cells = {k: [row[i].strip() for _, row in body if i < len(row)] for k, i in header.columns.items()}
     marks = values.decimal_marks(cell for column in (*TIMES, "score") for cell in cells.get(column, ()))
-    typed = typed_minutes(cell for column in TIMES for cell in cells.get(column, ()))
+    typed = _typed_minutes(cell for column in TIMES for cell in cells.get(column, ()))
     rates = _per_second(file, header, cells)
     ids = short_names(_GUARDED.sub("", v) if ours else v for v in cells.get("video", [file.video]))
 
@@ -165,12 +183,7 @@ def read(file: LabelFile, **names: str) -> dict[str, Timeline]:
     return {video: Timeline(tuple(found), durations.get(video)) for video, found in events.items()}
 
 
-COLUMNS = ("video", "start", "end", "sentence", "score", "labelled_by", "checked")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
 def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell. The reader takes one off again."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
@@ -180,10 +193,10 @@ def table(captions: Captions) -> str:
     file.write("\ufeff")  # Without this mark, Excel reads UTF-8 in the local code page.
     # With all text in quotes, a spreadsheet that also splits at semicolons finds no formula after one.
     rows = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    csv.writer(file).writerow(COLUMNS)
+    csv.writer(file).writerow(OUR_HEADER)
     for name, video in captions.videos.items():
         if not video.events:
-            rows.writerow([_as_text(name), *[""] * (len(COLUMNS) - 1)])
+            rows.writerow([_as_text(name), *[""] * (len(OUR_HEADER) - 1)])
         for event in video.events:
             times = float(event.start), float(event.end)
             review = event.labelled_by or "", str(event.checked).lower()

@@ -25,5 +25,5 @@ def read(file: LabelFile) -> dict[str, Timeline]:
             if not isinstance(video, dict) or not (fps := values.number(video.get("fps"))) > 0:
                 raise ValueError('expected an "fps" above 0')
             frames = video | {"duration": video.get("num_frames")}
-            videos[values.text(short, "id")] = activitynet.annotation(frames, None, fps)
+            videos[values.text(short, "id")] = activitynet.timeline(frames, None, fps)
     return videos

@@ -11,12 +11,12 @@ from dvc_tf.formats.cues import clock, cues, one_line
 from dvc_tf.formats.label_file import LabelFile
 from dvc_tf.timeline import Event, Statement, Timeline
 
+SUMMARY = "the text that `caption` prints"
+WIDTH = 100
 HEADING = "Summary:"
 NO_STATEMENTS = "Summary: nothing to tell"
 UNSURE = "  (unsure)"
 OUTDATED = "  (its events were corrected)"
-
-SUMMARY = "the text that `caption` prints"
 _EVENT = re.compile(r"(\d+(?::\d\d)+\.\d)\s[-–—]\s+(\d+(?::\d\d)+\.\d)(?:\s\s(.*))?")
 _SPAN = r"[\d:.]+-[\d:.]+"
 _TIMES_AT_END = re.compile(r"\[\d+:\d\d[\d:.]*-[\d:., -]+(\]|,$)")  # Of a statement that someone set apart
@@ -54,13 +54,13 @@ def read(file: LabelFile) -> dict[str, Timeline]:
     events: dict[str, list[Event]] = {}
     summaries: dict[str, list[Statement]] = {}
     name, in_summary = file.video, False
-    lines = enumerate(map(str.strip, file.text.split("\n")), 1)
-    for number, line in lines:
+    numbered = enumerate(map(str.strip, file.text.split("\n")), 1)
+    for number, line in numbered:
         with values.at(f"line {number}"):
             if not line:
                 in_summary = False
             elif in_summary or (name in summaries and _TIMES_AT_END.search(line)):
-                while line.endswith(",") and (more := next(lines, (0, ""))[1]):  # Its times go on below.
+                while line.endswith(",") and (more := next(numbered, (0, ""))[1]):  # Its times go on below.
                     line += f" {more}"
                 summaries[name].append(_statement(line))
             elif line in (HEADING, NO_STATEMENTS):
@@ -75,9 +75,6 @@ def read(file: LabelFile) -> dict[str, Timeline]:
         name: Timeline(tuple(found), summary=tuple(summaries[name]) if name in summaries else None)
         for name, found in events.items()
     }
-
-
-WIDTH = 100
 
 
 def text(captions: Captions) -> str:
@@ -95,7 +92,9 @@ def _words(event: Event) -> str:
     words = f"  {event.sentence}".replace("\n", " ").rstrip()
     if event.in_doubt:
         return words + UNSURE
-    return words.removesuffix(UNSURE) + UNSURE[1:] if words.endswith(UNSURE) else words
+    if words.endswith(UNSURE):  # A sentence's own words get one space less than the mark.
+        return words.removesuffix(UNSURE) + UNSURE[1:]
+    return words
 
 
 def lines(events: Iterable[Event], duration: float = 0.0) -> str:

@@ -73,10 +73,9 @@ def _export(file: LabelFile) -> Iterator[_Mark]:
     for comment in file.head[:first]:
         if stated := _ATTRIBUTES.search(comment):
             attributes = json.loads(stated[1])
-    body = "\n" * first + "".join(file.text.split("\n", first)[first:])
     rows = [
         (line, dict(zip(names, cells, strict=False)))
-        for line, cells in split_rows(body, delimiter)
+        for line, cells in split_rows(file.text, delimiter, first)
         if not cells[0].lstrip("\ufeff").startswith("#")
     ]
     edges = ("temporal_segment_start", "temporal_segment_end")
@@ -86,8 +85,9 @@ def _export(file: LabelFile) -> Iterator[_Mark]:
             if "temporal_coordinates" in row:
                 times = _json(row, "temporal_coordinates")
             else:
-                start, end = (row.get(edge, "").strip() for edge in edges)
-                times = [start, end] if end else [start] if start else []
+                times = [row.get(edge, "").strip() for edge in edges]
+                while times and not times[-1]:
+                    times.pop()
             chosen = _named(_json(row, "metadata"), attributes)
             seconds = [values.seconds(time, marks) for time in times]
             yield _Mark(f"line {line}", _json(row, "file_list")[0], seconds, chosen)

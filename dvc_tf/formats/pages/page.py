@@ -6,23 +6,27 @@ import hashlib
 import logging
 import math
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
+import pydantic
 
 from dvc_tf import storage
+from dvc_tf.formats import files, values
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.cues import clock, cues, one_line
-from dvc_tf.formats.labels.activitynet import entry, statement_entry
+from dvc_tf.formats.entries import Events, Summary, entry, parse, statement_entry
 from dvc_tf.media.time_stamps import from_zero
-from dvc_tf.timeline import Event
+from dvc_tf.timeline import Event, Timeline
 
 logger = logging.getLogger(__name__)
 
 MAX_EMBEDDED_BYTES = 50_000_000
+_DATA = re.compile(r'<script id="captions" type="application/json">(.*)</script>')
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("dvc_tf", ""), autoescape=True, keep_trailing_newline=True
@@ -31,13 +35,32 @@ _templates.filters["clock"] = clock
 _templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
 
 
+class _View(pydantic.BaseModel, title="the page's data"):
+    name: str
+    duration: float | None
+    found: Events
+    truth: Events
+    speech: Events | None
+    summary: Summary | None = None
+    preamble: str = ""
+
+
+def read_page(path: storage.PathLike) -> Captions:
+    with values.in_file(path):
+        if not (data := _DATA.search(files.read_text(path))):
+            raise ValueError("this page holds no captions as data; convert the JSON of the same video")
+        view = parse(_View, files.parse_json(data[1], path))
+    video = Timeline(view.found, view.duration, None, view.truth, view.speech, view.summary, view.preamble)
+    return Captions({view.name: video})
+
+
 def page(captions: Captions) -> str:
     """The page's HTML. A video of up to MAX_EMBEDDED_BYTES is embedded, and a larger one is linked."""
     name, video = captions.only()
     embedded, source = _video(video.video_path, captions.place)
     view = {
         "name": one_line(name),
-        "duration": video.duration and float(video.duration),
+        "duration": None if video.duration is None else float(video.duration),
         "found": entries(cues(video.events, finish=True)),
         "truth": entries(cues(video.truth)),
         "speech": None if video.speech is None else entries(cues(video.speech)),
@@ -48,19 +71,17 @@ def page(captions: Captions) -> str:
     return fill("formats/pages/page", view, embedded=embedded)
 
 
-def fill(name: str, view: dict[str, Any], **values: Any) -> str:
+def fill(name: str, view: dict[str, Any], **fields: Any) -> str:
     """The template `name`.html, with its script and style after the timeline's. No other script may run."""
 
-    def joined(*files: str) -> str:
-        return "".join(_templates.get_template(file).render() for file in dict.fromkeys(files))
+    def joined(*parts: str) -> str:
+        return "".join(_templates.get_template(part).render() for part in dict.fromkeys(parts))
 
-    script, style = (
-        joined("formats/pages/timeline.js", f"{name}.js"),
-        joined("formats/pages/page.css", f"{name}.css"),
-    )
+    script = joined("formats/pages/timeline.js", f"{name}.js")
+    style = joined("formats/pages/page.css", f"{name}.css")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _templates.get_template(f"{name}.html").render(
-        view=view, script=script, style=style, digest=digest, **values
+        view=view, script=script, style=style, digest=digest, **fields
     )
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dvc_tf.errors import DvcError
 from dvc_tf.formats import files
-from dvc_tf.formats.annotations import read_annotation_file, read_annotations
+from dvc_tf.formats.annotations import open_labels, read_annotations, read_sources
 from dvc_tf.formats.proposals import read_proposals
 from dvc_tf.timeline import Event, Timeline
 
@@ -145,20 +145,21 @@ def test_a_folder_of_subtitles(write, tmp_path):
 
 def test_a_models_submission_keeps_its_durations_and_mark(write):
     extra = {"durations": {"clip": 4000}, "labels": "model-labelled"}
-    found = read_annotation_file(write("a.json", json.dumps({"results": {"clip": ITEMS}, "dvc_tf": extra})))
+    found = read_annotations(write("a.json", json.dumps({"results": {"clip": ITEMS}, "dvc_tf": extra})))
     events = tuple(replace(event, labelled_by="model") for event in EVENTS)
-    assert found.videos == {"clip": Timeline(events, 4000)}
+    assert found == {"clip": Timeline(events, 4000)}
 
 
 def test_subsets(write):
     video = {"duration": 9, "annotations": [{"segment": [1, 2], "id": 0, "sentence": "x"}]}
     database = {"a": {**video, "subset": "training"}, "b": {**video, "subset": "validation"}}
     path = write("a.json", json.dumps({"database": database}))
-    assert read_annotation_file(path, "train").videos == {"a": Timeline((Event(1, 2, "x"),), 9)}
-    assert list(read_annotation_file(f"{path}#validation", "train").videos) == ["b"]
+    [(name, source)] = read_sources(open_labels(path, split="train")).items()
+    assert (name, source.labels) == ("a", Timeline((Event(1, 2, "x"),), 9))
+    assert list(read_sources(open_labels(f"{path}#validation", split="train"))) == ["b"]
     assert list(read_annotations(path)) == ["a", "b"]
     with pytest.raises(DvcError, match="subsets training, validation"):
-        read_annotation_file(path, "dev")
+        read_sources(open_labels(path, split="dev"))
 
 
 def test_youcook2s_two_layouts_agree(real_data):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvc_tf.errors import DvcError
-from dvc_tf.formats.features.kinds import FEATURE_FORMATS
+from dvc_tf.formats.features.layouts import FEATURE_FORMATS
 from dvc_tf.formats.features.source import open_features, read_feature_file
 
 ROWS = np.arange(24, dtype=np.float32).reshape(6, 4) / 4 - 1

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
 from dvc_tf.formats import files, values
-from dvc_tf.formats.annotations import read_annotation_file, read_annotations
+from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.labels import LABEL_FORMATS
 from dvc_tf.formats.labels.table import OUR_HEADER
 from dvc_tf.formats.predictions import read_predictions
@@ -224,7 +224,7 @@ def test_a_workbook(tmp_path, log, monkeypatch):
     sheet["C5"].number_format = "h:mm"  # What typing 1:15 gives
     book.create_sheet("More").append(["x"])
     book.save(path := tmp_path / "a.xlsx")
-    assert read_annotation_file(path).videos == {"7": Timeline(EVENTS)}
+    assert read_annotations(path) == {"7": Timeline(EVENTS)}
     assert "not 'More'" in log.text
     monkeypatch.setattr(files, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(DvcError, match="beyond the limit"):

@@ -11,7 +11,7 @@ from tests.media.films import number_of
 SIZES = {"desktop": (1200, 800), "phone": (390, 760)}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not chromium or not shutil.which("chromedriver"):
@@ -21,7 +21,8 @@ def browser():
     options.binary_location = chromium
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
     flags += " disable-component-update disable-dev-shm-usage window-size=1200,900"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags += " no-sandbox"
     for flag in flags.split():
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:

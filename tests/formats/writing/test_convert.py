@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import dvc_tf
 from dvc_tf.cli.main import main
+from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.outputs import FORMATS, Format, render
@@ -90,6 +91,34 @@ def test_events_read_back_unchanged(events, format):
     assert read_captions(f"any.{format}").videos == videos
 
 
+def test_with_no_out_the_captions_are_printed(capsys):
+    for options, format in (([], "text"), (["--format", "srt"], "srt")):
+        assert main(["convert", "draft.json", *options]) == 0
+        assert capsys.readouterr().out == drafted({"clip": VIDEO}, format)
+    assert dvc_tf.convert("draft.json") == drafted({"clip": VIDEO}, "text")
+    assert list(Path().iterdir()) == [Path("draft.json")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"weight": 1.0', '"weight": NaN', "video clip: evidence.0: nan is not a finite number"),
+        ('"weight"', '"share"', 'video clip: evidence.0: it has no "weight"'),
+        ('"text": "hello"', '"text": 3', "speech.clip.0: .* is 3, not text"),
+    ],
+)
+def test_damage_beside_the_events_is_named(old, new, message):
+    Path("bad.json").write_text(Path("draft.json").read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(dvc_tf.DvcError, match=f"bad.json: {message}"):
+        read_captions("bad.json")
+
+
+def test_another_programs_evidence_does_not_stop_training_or_scoring():
+    event = {"segment": ["0:01", "2,5"], "caption": "x", "score": None, "evidence": "a frame", "cue": 3}
+    Path("other.json").write_text(json.dumps({"clip": [event]}))
+    assert read_annotations("other.json") == {"clip": Timeline((Event(1, 2.5, "x"),))}
+
+
 def test_a_file_in_the_way_is_kept(capsys):
     for version in ("mine", "mine too", None):
         if version:
@@ -111,12 +140,14 @@ def test_a_file_in_the_way_is_kept(capsys):
         ("draft.json --out clip.doc", "give --format"),
         ("drafts --out x.html --videos clip.mp4", "no video's name fits"),
         ("drafts --out out/ --format srt", "cannot be the name of a file"),
+        ("two.json --format srt", "give --out a folder"),
         ("gone.json --out x.srt", "gone.json: cannot read"),
     ],
 )
 def test_refusals_write_nothing(arguments, words, capsys):
     film(Path("clip.mp4"))
     write_draft("drafts/a.json", {"../up": replace(VIDEO, speech=None)})
+    write_draft("two.json", dict.fromkeys("ab", VIDEO))
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     assert main(["convert", *arguments.split()]) == 1 and words in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before

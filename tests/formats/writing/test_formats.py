@@ -16,10 +16,9 @@ from hypothesis import strategies as st
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.captions import Captions
-from dvc_tf.formats.cues import printable
+from dvc_tf.formats.cues import finished, printable
 from dvc_tf.formats.labels.activitynet import submission
 from dvc_tf.formats.outputs import FORMATS, format_of, render
-from dvc_tf.formats.sentences import finished
 from dvc_tf.timeline import Event, Evidence, Timeline
 from tests.formats.writing.drafts import drafted
 

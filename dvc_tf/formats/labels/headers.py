@@ -52,7 +52,8 @@ def _columns(cells: list[str], chosen: Mapping[str, str]) -> dict[str, int]:
     }
     free = [(i, name) for i, name in enumerate(names) if i not in columns.values()][::-1]
     for column, aliases in _ALIASES.items():
-        patterns = (re.compile(alias + _UNIT * (column in TIMES)) for alias in aliases.split())
+        unit = _UNIT if column in TIMES else ""
+        patterns = (re.compile(alias + unit) for alias in aliases.split())
         for place in (i for pattern in patterns for i, name in free if pattern.fullmatch(name)):
             columns.setdefault(column, place)
     return columns
