@@ -1,12 +1,18 @@
-"""A draft with its videos, and `dvc-tf review` as a process of its own."""
+"""A draft with its videos, and `dvc-tf review` as a process or a thread."""
 
 import contextlib
 import os
+import queue
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import uvicorn
 
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.timeline import Event, Timeline
+from dvc_tf.workflows import review
 from tests.formats.writing.drafts import write_draft
 from tests.media.films import film
 
@@ -44,3 +50,27 @@ def reviewing(folder, captions="draft.json", port=0):
             yield server.stdout.readline().strip()
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def serving(folder, captions="draft.json"):
+    """As `reviewing`, for a test that needs no kill: a thread saves starting Python."""
+    addresses, servers = queue.Queue(), queue.Queue()
+
+    class Server(uvicorn.Server):
+        def run(self, sockets):
+            servers.put(self)
+            super().run(sockets)
+
+    with ThreadPoolExecutor(1) as pool:
+        with (
+            mock.patch.object(uvicorn, "Server", Server),
+            mock.patch.object(review, "print", lambda text, flush: addresses.put(text), create=True),
+        ):
+            running = pool.submit(review.review, folder / captions, folder / "videos", port=0)
+            running.add_done_callback(lambda _: servers.put(None))
+            server = servers.get() or running.result()
+        try:
+            yield addresses.get()
+        finally:
+            server.should_exit = True

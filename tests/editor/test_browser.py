@@ -8,7 +8,7 @@ import dvc_tf
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Statement, Timeline
-from tests.editor.running import EVENTS, project, reviewing, saved
+from tests.editor.running import EVENTS, project, reviewing, saved, serving
 from tests.formats.writing.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
 from tests.formats.writing.drafts import write_draft
 from tests.formats.writing.test_as_written import SRT, VTT
@@ -162,7 +162,7 @@ def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, t
         return shown, [statement.outdated for statement in video.summary]
 
     resize(browser, "desktop")
-    with reviewing(tmp_path) as address:
+    with serving(tmp_path) as address:
         browser.get(address)
         press(browser, "c")
         assert marks() == ([False, True, True], [False, False])
@@ -177,7 +177,7 @@ def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, t
 def test_subtitles_come_back_changed_only_where_they_were_edited(browser, tmp_path, format, text):
     project(tmp_path)
     (tmp_path / f"a.{format}").write_text(text, "utf-8")
-    with reviewing(tmp_path, f"a.{format}") as address:
+    with serving(tmp_path, f"a.{format}") as address:
         browser.get(address)
         press(browser, "ENTER", " again", "ENTER")
         settle(browser)

@@ -10,7 +10,7 @@ import urllib3
 import dvc_tf
 from dvc_tf.media.decode import frames_at, probe
 from dvc_tf.media.playable import Playable
-from tests.editor.running import project, reviewing, saved
+from tests.editor.running import project, saved, serving
 from tests.media.films import film, number_of
 
 NEW = [{"timestamp": [1, 2], "sentence": "new", "labelled_by": "person"}]
@@ -39,7 +39,7 @@ def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
     project(tmp_path)
     draft = tmp_path / "draft.json"
     first = draft.read_bytes()
-    with reviewing(tmp_path) as address:
+    with serving(tmp_path) as address:
         assert address.startswith("http://127.0.0.1:")
         assert [put(address, Origin=other) for other in ("http://example.test", "null", "")] == [403] * 3
         assert urllib3.request("GET", address, headers={"Host": "example.test"}).status == 400
@@ -61,20 +61,20 @@ def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
 def test_other_labels_stay_untouched_and_drafts_are_saved_each_in_its_file(tmp_path):
     project(tmp_path)
     [table] = dvc_tf.convert(tmp_path / "draft.json", tmp_path / "labels.csv")
-    with reviewing(tmp_path, "labels.csv") as address:
+    with serving(tmp_path, "labels.csv") as address:
         assert put(address) == 204
     assert saved(table) == saved(tmp_path / "draft.json")
     assert saved(tmp_path / "labels.reviewed.json") == [(1, 2, "new", "person", False)]
 
     a, b = dvc_tf.convert(table, tmp_path / "drafts", format="json")
-    with reviewing(tmp_path, "drafts") as address:
+    with serving(tmp_path, "drafts") as address:
         assert put(address, index=1) == 204
     assert saved(a) == saved(table) and saved(b, "b") == saved(tmp_path / "drafts", "b") != saved(table, "b")
 
 
 def test_nothing_is_read_or_changed_without_the_token(tmp_path):
     project(tmp_path)
-    with reviewing(tmp_path) as address, reviewing(tmp_path) as second:
+    with serving(tmp_path) as address, serving(tmp_path) as second:
         base = origin(address)
         headers = {"Origin": base, "If-Match": revision(address)}
         routes = [
@@ -101,14 +101,14 @@ def test_a_mixed_folder_is_read_with_all_its_corrections_afterwards(tmp_path):
     dvc_tf.convert(b, folder / "b.srt")
     dvc_tf.convert(b, folder / "c.srt")
     os.remove(b)
-    with reviewing(tmp_path, "labels") as address:
+    with serving(tmp_path, "labels") as address:
         assert put(address, [], 0) == put(address, [], 1) == 204
     (folder / "a.txt").write_text("0:01.0 - 0:02.0  an old draft\n")
     assert (
         saved(a) == saved(folder) == saved(folder, "b") == saved(tmp_path / "labels.reviewed.json", "b") == []
     )
     assert len(saved(folder, "c")) == 1
-    with reviewing(tmp_path, "labels") as address:
+    with serving(tmp_path, "labels") as address:
         assert put(address, index=2) == 204
     assert (saved(folder, "b"), saved(folder, "c")) == ([], [(1, 2, "new", "person", False)])
 
