@@ -16,7 +16,7 @@ from dvc_tf.formats.features.source import FeatureReader, FeatureSource, open_fe
 from dvc_tf.formats.ids import match_ids
 from dvc_tf.formats.proposals import read_proposals
 from dvc_tf.formats.splits import AnnotatedSplit, held_out_ids, read_split
-from dvc_tf.records import folder as folders
+from dvc_tf.records.folder import writing
 from dvc_tf.records.manifest import KIND, Manifest
 from dvc_tf.records.tokens import check_rules
 from dvc_tf.records.vocabulary import MARKERS, Vocabulary
@@ -211,7 +211,7 @@ def preprocess(
     if TRAIN in annotated and len(vocabulary) == len(MARKERS):
         raise DvcError("split train has no caption with a word in it; give an unlabelled split another name")
 
-    with folders.writing(out, KIND) as folder:
+    with writing(out, KIND) as folder:
         shards = build_shards(folder, tasks, WriteShard(folder, vocabulary, width, row_rate), options)
         written = {name: _written_split(name, annotated[name], shards[name], skip_bad) for name in annotated}
         return finish(folder, written, vocabulary, width, source.origin)
