@@ -14,7 +14,7 @@ from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.tokens import JOIN_FIXES
 from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_records
-from tests.text.test_text import INTACT
+from tests.records.test_text import INTACT
 
 VOCABULARY = Vocabulary.build(INTACT)
 
