@@ -1,15 +1,13 @@
 """Find a pretrained model by its Hugging Face id or in a folder. Only safetensors weights are read."""
 
-import hashlib
 import logging
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.storage import PathLike
+from dvc_tf.storage import PathLike, digests
 
 logger = logging.getLogger("dvc_tf.hub")
 
@@ -126,9 +124,5 @@ def revision_of(folder: Path) -> str | None:
 
 
 def fingerprint(folder: Path, files: Sequence[str]) -> str:
-    """A SHA-256 over the contents of `files`."""
-    whole = hashlib.sha256()
-    for file in sorted(files):
-        with storage.open_read(folder / file) as stream:
-            whole.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
-    return whole.hexdigest()
+    """Names a model by the content of its `files`, wherever it lies."""
+    return digests.of_files(folder / file for file in sorted(files))

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import io
 import logging
 import os
@@ -21,6 +20,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.hub.download import CONFIG
 from dvc_tf.hub.files import Weights
 from dvc_tf.hub.graph import BYTE, DATA, FLOAT, Graph, Value
+from dvc_tf.storage import digests
 
 logger = logging.getLogger("dvc_tf.hub")
 onnxruntime.disable_telemetry_events()  # For a program that loaded the runtime before it imported dvc_tf.
@@ -79,7 +79,7 @@ def cache_key(version: int, files: Sequence[Path]) -> str:
     """A copy can keep a file's size and modification time, but not the time at which its inode changed."""
     stats = [(file.resolve(), file.stat()) for file in files]
     facts = [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
-    return hashlib.sha256(repr((version, facts)).encode()).hexdigest()[:16]
+    return digests.short(repr((version, facts)).encode())
 
 
 def _cached_session(path: Path) -> Any:

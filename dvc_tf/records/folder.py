@@ -5,7 +5,6 @@ old manifest lists, a retried worker writes the same file again, and replacing t
 """
 
 import contextlib
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -14,18 +13,15 @@ from typing import Any
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.records import framing
+from dvc_tf.storage import digests
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 _OUR_FILE = re.compile(r"[\w.-]+\.dvc-[0-9a-f]{16}\.(tfrecord|json)")
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
 def content_name(stem: str, content: bytes, suffix: str) -> str:
-    return f"{stem}.dvc-{digest(content)}.{suffix}"
+    return f"{stem}.dvc-{digests.short(content)}.{suffix}"
 
 
 def put_json(folder: storage.PathLike, stem: str, value: Any) -> str:

@@ -1,6 +1,5 @@
 """The words that a model knows, and their ids."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from typing import Any
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.records.tokens import check_rules, join_pieces, piece, tokenize
+from dvc_tf.storage import digests
 
 PAD, START, END, UNKNOWN = 0, 1, 2, 3
 MARKERS = ("<pad>", "<start>", "<end>", "<unknown>")
@@ -63,7 +63,7 @@ class Vocabulary:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for vocabularies that give every sentence the same ids."""
-        return hashlib.sha256(json.dumps([self.rules, self.words]).encode()).hexdigest()[:16]
+        return digests.short(json.dumps([self.rules, self.words]).encode())
 
     def cut(self, min_count: int) -> "Vocabulary":
         """Only the words seen at least `min_count` times."""

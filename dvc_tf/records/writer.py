@@ -13,6 +13,7 @@ from dvc_tf.records.manifest import KIND, Manifest, SplitInfo
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.shards import write_shard
 from dvc_tf.records.vocabulary import Vocabulary
+from dvc_tf.storage import digests
 from dvc_tf.timeline import Event
 
 
@@ -81,7 +82,7 @@ def finish(
     for info in infos.values():
         files += [*info.shards, info.index_file, info.references_file]
     manifest = Manifest(
-        fingerprint=folders.digest(json.dumps([sorted(files), feature_origin], sort_keys=True).encode()),
+        fingerprint=digests.short(json.dumps([sorted(files), feature_origin], sort_keys=True).encode()),
         feature_width=feature_width,
         feature_origin=feature_origin,
         text_rules=vocabulary.rules,

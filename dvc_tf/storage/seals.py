@@ -5,18 +5,15 @@ of the folder. A table in the user's home knows a file that was copied alone. A 
 """
 
 import contextlib
-import hashlib
 import os
 import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 import google_crc32c
 import platformdirs
 
 from dvc_tf.errors import DvcError
-from dvc_tf.storage import plain, remote
+from dvc_tf.storage import digests, plain, remote
 from dvc_tf.storage.paths import JOURNALS, SEALS, is_remote, join
 
 _BYTES = 16
@@ -25,20 +22,15 @@ _SLOTS = 2**20
 _SECOND = 10**9
 
 
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(1 << 20), b"")
+def _label(name: str, by_person: bool) -> bytes:
+    return os.fsencode(f"person/{name}" if by_person else name)
 
 
 def of(file: str, path: str, by_person: bool = False) -> str:
-    """The seal of `file`'s content under the name of `path`, but for line endings, which Git changes."""
+    """The seal of `file`'s content under the name of `path`."""
     name = unicodedata.normalize("NFC", os.path.basename(path))  # A Mac's archives respell accents.
-    digest = hashlib.sha256((b"person/" if by_person else b"") + os.fsencode(name) + b"/")
     with remote.open_read(file) if is_remote(file) else open(file, "rb") as stream:
-        is_text = b"\0" not in stream.read(8000)
-        stream.seek(0)
-        for block in _blocks(stream):
-            digest.update(block.replace(b"\r", b"") if is_text else block)
-    return digest.digest()[:_BYTES].hex()
+        return digests.of_content(_label(name, by_person) + b"/", stream)[: 2 * _BYTES]
 
 
 def _note(path: str, seal: str) -> str:
@@ -95,8 +87,8 @@ def is_in_time(path: str, by_person: bool) -> bool:
     """An earlier release kept a checksum in the nanoseconds of a local file's modification time."""
     if is_remote(path):
         return False
-    checksum = google_crc32c.value((b"person/" if by_person else b"") + os.fsencode(os.path.basename(path)))
+    checksum = google_crc32c.value(_label(os.path.basename(path), by_person))
     with open(path, "rb") as stream:
-        for block in _blocks(stream):
+        for block in digests.blocks(stream):
             checksum = google_crc32c.extend(checksum, block)
         return os.fstat(stream.fileno()).st_mtime_ns % _SECOND == 1 + checksum % (_SECOND - 1)

@@ -4,7 +4,6 @@ A video's meta file is written last and marks it as finished. An id may have fol
 holds rows has its copy of origin.json.
 """
 
-import hashlib
 import json
 import posixpath
 import shutil
@@ -19,10 +18,10 @@ from dvc_tf.formats.features.arrays import is_whole_npy
 from dvc_tf.hub import download
 from dvc_tf.media import features
 from dvc_tf.records.origin import ORIGIN, describe, same_features
+from dvc_tf.storage import digests
 
 FORMAT_VERSION = 1
 ROWS, META = ".npy", ".meta.json"
-_SAMPLE_BYTES = 65536
 
 
 def read_origin(folder: str) -> dict[str, Any] | None:
@@ -86,7 +85,7 @@ def is_finished(folder: str, video_id: str, source: str) -> bool:
     path, rows = (storage.join(folder, video_id + suffix) for suffix in (META, ROWS))
     if not ((meta := read_meta(folder, video_id)) and storage.exists(rows)):
         return False
-    if meta["source_digest"] == digest(source):
+    if meta["source_digest"] == digests.at_a_glance(source):
         return is_whole_npy(rows)
     if meta.get("source") != source:  # As for a.mp4 and A.mp4, on a disk that ignores case
         raise DvcError(
@@ -102,7 +101,7 @@ def write_video(folder: str, video_id: str, source: str, extracted: features.Ext
     with storage.open_write(storage.join(folder, video_id + ROWS)) as stream:
         np.save(stream, extracted.features)
     meta = {"format_version": FORMAT_VERSION, "duration": extracted.duration, "shots": extracted.shots}
-    storage.write_json(path, meta | {"source": source, "source_digest": digest(source)})
+    storage.write_json(path, meta | {"source": source, "source_digest": digests.at_a_glance(source)})
 
 
 def move_video(folder: str, old_id: str, new_id: str) -> None:
@@ -114,12 +113,3 @@ def move_video(folder: str, old_id: str, new_id: str) -> None:
             shutil.copyfileobj(source, target)
     for old, _ in moves:
         storage.clear(old)
-
-
-def digest(source: str) -> str:
-    """Tells files apart by their size, start, middle and end, so that a rerun need not read them whole."""
-    size = storage.size(source)
-    hashed = hashlib.sha256(str(size).encode())
-    for offset in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
-        hashed.update(storage.read_range(source, offset, min(_SAMPLE_BYTES, size - offset)))
-    return hashed.hexdigest()

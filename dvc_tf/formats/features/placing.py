@@ -10,6 +10,7 @@ from typing import Any
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.features import folder
 from dvc_tf.media import sources
+from dvc_tf.storage import digests
 
 logger = logging.getLogger("dvc_tf.extract")
 
@@ -52,7 +53,7 @@ def _recognised(paths: list[str], metas: Mapping[str, Mapping[str, Any]]) -> dic
     for path in paths:
         if path not in known and (free := sorted(metas.keys() - known.values())):
             with contextlib.suppress(DvcError):  # A file that cannot be read is named later.
-                digest = folder.digest(path)
+                digest = digests.at_a_glance(path)
                 if same := [name for name in free if metas[name]["source_digest"] == digest]:
                     known[path] = max(same, key=lambda name: _ends_in(path, name))
     return known
