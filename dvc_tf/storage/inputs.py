@@ -73,12 +73,12 @@ def check_targets(files: Sequence[PathLike], inputs: Iterable[PathLike]) -> None
     for path in files:
         if os.path.exists(path) and not os.path.isfile(path):
             raise DvcError(f"{path}: cannot write it: it is not an ordinary file")
-    for path in files[:1]:
-        with temporary(_real(path)) as trial:
+    if files:
+        with temporary(_real(files[0])) as trial:
             try:
                 write_bytes(trial, b"")
             except DvcError as error:
-                raise DvcError(str(error).replace(trial, os.fspath(path))) from error
+                raise DvcError(str(error).replace(trial, os.fspath(files[0]))) from error
     for folder in {os.path.dirname(name) for path in files for name in (os.fspath(path), _real(path))}:
         remove_temporaries(folder)
         remove_temporaries(join(folder, JOURNALS))

@@ -22,7 +22,7 @@ _LOOK_SECONDS = 0.2
 _OUR_KINDS = (".json", ".jsonl", ".yaml", ".html", ".npy", ".npz", ".tfrecord")
 
 
-def lock_file(path: str, timeout: float = -1) -> filelock.BaseFileLock:
+def _lock_file(path: str, timeout: float = -1) -> filelock.BaseFileLock:
     """Taking a lock empties its file, so anything but an empty file of that name is first moved aside."""
     if os.path.lexists(path) and (os.lstat(path).st_size or not os.path.isfile(path)):
         ownership.clear(path)
@@ -49,7 +49,7 @@ def locked(folder: PathLike) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         try:
             os.makedirs(folder, exist_ok=True)
-            stack.enter_context(lock_file(join(folder, LOCK_NAME), timeout=0))
+            stack.enter_context(_lock_file(join(folder, LOCK_NAME), timeout=0))
             for below, _, _ in os.walk(folder):
                 remove_temporaries(below)
             if is_old:
@@ -88,7 +88,7 @@ def taking_turns(path: str) -> Iterator[None]:
     folder, name = os.path.split(path if is_remote(path) else os.path.realpath(path))
     lock = join(folder, f".{name}{LOCK_NAME}")
     try:
-        with _lease(lock) if is_remote(path) else lock_file(lock):
+        with _lease(lock) if is_remote(path) else _lock_file(lock):
             yield
     except OSError as error:
         raise plain.write_error(path, error) from error

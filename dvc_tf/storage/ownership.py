@@ -4,14 +4,13 @@
 """
 
 import contextlib
-import itertools
 import logging
 import os
 import shutil
 from collections.abc import Callable
 
 from dvc_tf.storage import plain, remote, seals
-from dvc_tf.storage.paths import PathLike, in_temporary, is_remote
+from dvc_tf.storage.paths import LOCK_NAME, SEALS, PathLike, in_temporary, is_remote, is_temporary, join
 from dvc_tf.storage.temporaries import temporary
 
 logger = logging.getLogger("dvc_tf.storage")
@@ -19,9 +18,14 @@ logger = logging.getLogger("dvc_tf.storage")
 _UNKNOWN = ""
 
 
+def _is_odd(path: str) -> bool:
+    """Whether a link, a folder or a special file has this name."""
+    return os.path.lexists(path) and (os.path.islink(path) or not os.path.isfile(path))
+
+
 def _seal_at(path: str, by_person: bool = False) -> str | None:
     """None where nothing is, and `_UNKNOWN` for what is no readable, ordinary file."""
-    if os.path.lexists(path) and (os.path.islink(path) or not os.path.isfile(path)):
+    if _is_odd(path):
         return _UNKNOWN
     try:
         return seals.of(path, path, by_person)
@@ -53,11 +57,7 @@ def migrate(path: str) -> None:
 
 
 def _same(first: str, second: str) -> bool:
-    if any(
-        not is_remote(path) and (os.path.islink(path) or not os.path.isfile(path)) for path in (first, second)
-    ):
-        return False
-    if plain.size(first) != plain.size(second):
+    if _is_odd(first) or _is_odd(second) or plain.size(first) != plain.size(second):
         return False
     with plain.trying("read", first):
         return seals.of(first, first) == seals.of(second, first)
@@ -65,10 +65,11 @@ def _same(first: str, second: str) -> bool:
 
 def _backup_name(path: str, suffix: str) -> str:
     """A free name, or that of a backup which holds the same."""
-    names = (f"{path}{suffix}{number if number > 1 else ''}" for number in itertools.count(1))
-    return next(
-        name for name in names if not (os.path.lexists(name) or plain.exists(name)) or _same(path, name)
-    )
+    name, number = path + suffix, 1
+    while (os.path.lexists(name) or plain.exists(name)) and not _same(path, name):
+        number += 1
+        name = f"{path}{suffix}{number}"
+    return name
 
 
 def _copy(source: str, target: str) -> None:
@@ -131,6 +132,26 @@ def discard(path: PathLike, vouch: Callable[[str], bool] | None = None) -> None:
         _delete(path, seal)
     else:
         logger.warning("%s: not needed, but kept, since it may be yours or hold your changes", path)
+
+
+def discard_folder(folder: str, vouch: Callable[[str], bool]) -> None:
+    """`discard` each file, then the folders that this empties. Nothing behind a link is touched."""
+    parents = set()
+    for name in plain.list_files(folder):
+        path, parts = join(folder, name), name.split("/")
+        if any(os.path.islink(join(folder, *parts[:depth])) for depth in range(len(parts))):
+            continue
+        if any(map(is_temporary, parts)) or (parts[-1] == LOCK_NAME and not plain.size(path)):
+            plain.remove(path)
+        else:
+            discard(path, vouch)
+        parents.add(os.path.dirname(path))
+    for parent in sorted(parents, reverse=True):
+        seals.forget_all(parent)
+        if not is_remote(parent):
+            for emptied in (join(parent, SEALS), parent):
+                with contextlib.suppress(OSError):
+                    os.removedirs(emptied)
 
 
 def clear(path: PathLike) -> None:

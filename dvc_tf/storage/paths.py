@@ -15,7 +15,9 @@ _TEMPORARY = re.compile(re.escape(TEMPORARY_PREFIX) + "([0-9a-f]{8})([0-9a-f]{12
 
 def as_paths(paths: Paths | None) -> list[str]:
     """An argument that takes one path, several or none, as a list."""
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
+    if isinstance(paths, str | os.PathLike):
+        return [os.fspath(paths)]
+    return [os.fspath(path) for path in paths or ()]
 
 
 def is_remote(path: PathLike) -> bool:

@@ -43,7 +43,8 @@ def exists(path: PathLike) -> bool:
     if not is_remote(path):
         return os.path.exists(path)
     with trying("reach", path), contextlib.suppress(FileNotFoundError):
-        return remote.size(os.fspath(path)) >= 0
+        remote.size(os.fspath(path))
+        return True
     return False
 
 
@@ -82,8 +83,10 @@ def _walk(root: str) -> Iterator[str]:
         seen.add(real)
         for entry in _entries(folder):
             is_hidden = hidden or entry.name.startswith(".")
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                heapq.heappush(waiting, (is_hidden, links + entry.is_symlink(), f"{prefix}{entry.name}/"))
+            if entry.is_dir(follow_symlinks=False):
+                heapq.heappush(waiting, (is_hidden, links, f"{prefix}{entry.name}/"))
+            elif entry.is_symlink() and os.path.isdir(entry):
+                heapq.heappush(waiting, (is_hidden, links + 1, f"{prefix}{entry.name}/"))
             elif entry.is_file(follow_symlinks=False) or not _is_special(entry):
                 yield prefix + entry.name
             elif not is_hidden:

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import functools
-import io
 import mimetypes
 import os
 from collections.abc import Iterator
@@ -74,38 +73,24 @@ def read_range(url: str, offset: int, length: int) -> bytes:
         return store.cat_file(url, start=offset, end=offset + length) if length else b""
 
 
-class _Reader(io.RawIOBase):
-    def __init__(self, url: str) -> None:
-        self.name, self._size, self._offset = url, size(url), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if (offset := offset + (0, self._offset, self._size)[whence]) < 0:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
-        self._offset = offset
-        return offset
-
-    def _take(self, most: int) -> bytes:
-        data = read_range(self.name, self._offset, max(min(most, self._size - self._offset), 0))
-        self._offset += len(data)
-        return data
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-
 def open_read(url: str) -> IO[bytes]:
-    return io.BufferedReader(_Reader(url), _READ_AHEAD)
+    """fsspec's caching reader. A store's own kind of it would raise its client's errors."""
+    from fsspec.spec import AbstractBufferedFile
+
+    class Reader(AbstractBufferedFile):
+        name = url  # FFmpeg knows some formats only by their extension.
+
+        def _fetch_range(self, start: int, end: int) -> bytes:
+            return read_range(url, start, end - start)
+
+        def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+            try:
+                return super().seek(offset, whence)
+            except ValueError as error:  # zipfile tries places before the start, and expects a disk's error.
+                raise OSError(errno.EINVAL, os.strerror(errno.EINVAL)) from error
+
+    with _store(url) as store:
+        return Reader(store, url, block_size=_READ_AHEAD, size=size(url))
 
 
 def _content_type(url: str) -> str:

@@ -23,9 +23,9 @@ from dvc_tf.storage.paths import (
 @contextlib.contextmanager
 def _holding(path: str, timeout: float) -> Iterator[None]:
     """Takes the lock of `path`, and removes both at the end. An object's lock is on this machine."""
-    file = (
-        os.path.join(tempfile.gettempdir(), os.path.basename(path)) if is_remote(path) else path
-    ) + LOCK_NAME
+    file = path + LOCK_NAME
+    if is_remote(path):
+        file = os.path.join(tempfile.gettempdir(), os.path.basename(file))
     lock = filelock.FileLock(file, timeout=timeout, thread_local=False)
     try:
         lock.acquire()

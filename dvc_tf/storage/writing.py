@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
@@ -53,3 +54,14 @@ def write_bytes(path: PathLike, data: bytes, *, by_person: bool = False) -> None
 
 def write_json(path: PathLike, value: Any) -> None:
     write_bytes(path, (json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False) + "\n").encode())
+
+
+def copy_file(source: PathLike, target: PathLike) -> None:
+    with plain.open_read(source) as old, open_write(target) as new:
+        shutil.copyfileobj(old, new)
+
+
+def copy_folder(source: PathLike, target: PathLike, last: str = "") -> None:
+    """Copy every file. The one named `last`, by which readers know a whole folder, goes last."""
+    for name in sorted(plain.list_files(source), key=lambda name: name == last):
+        copy_file(join(source, name), join(target, name))

@@ -1,5 +1,7 @@
 """The three jobs on S3, as moto's server plays it."""
 
+import zipfile
+
 import h5py
 import numpy as np
 import pytest
@@ -67,6 +69,16 @@ def test_hdf5_and_missing_objects(root):
     np.testing.assert_array_equal(open_features(f"{root}/c3d.hdf5").read("a"), np.eye(2))
     with pytest.raises(DvcError, match=r"absent\.h5: cannot read it"):
         open_features(f"{root}/absent.h5")
+
+
+def test_an_object_is_read_as_a_file_is(root):
+    with storage.open_write(path := f"{root}/empty.zip") as stream:
+        zipfile.ZipFile(stream, "w").close()
+    with storage.open_read(path) as stream:
+        assert stream.name == path and zipfile.ZipFile(stream).namelist() == []
+    with storage.open_read(path) as stream, pytest.raises(OSError, match="no such object"):
+        storage.remove(path)
+        stream.read()
 
 
 def test_a_missing_bucket_and_an_unknown_scheme_are_named(s3, sample):

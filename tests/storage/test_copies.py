@@ -9,6 +9,7 @@ import google_crc32c
 import pytest
 
 from dvc_tf import storage
+from dvc_tf.storage.paths import SEALS
 
 FILES = {"a.srt": b"1\n00:00:01,000 --> 00:00:02,000\nx\n", "é.csv": b"a,b\r\n", "deep/w.npz": b"PK\0\r\n\n"}
 
@@ -74,7 +75,7 @@ def test_seals_do_not_pile_up_and_need_no_home(monkeypatch):
     for number in range(4):
         storage.write_bytes("f/a", b"%d" % number), storage.write_bytes("f/b", b"%d" % number)
     storage.discard("f/b")
-    assert storage.list_files("f") == ["a"] and len(os.listdir(Path("f", storage.SEALS))) == 1
+    assert storage.list_files("f") == ["a"] and len(os.listdir(Path("f", SEALS))) == 1
 
 
 def test_in_a_binary_file_every_byte_counts():

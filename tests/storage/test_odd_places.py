@@ -11,6 +11,7 @@ import pytest
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.storage.paths import temporary_name
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +43,7 @@ def test_only_temporaries_that_nobody_uses_are_cleared_away(place, request):
     folder = request.getfixturevalue("s3") if place == "s3" else "f"
     journals = storage.join(folder, storage.JOURNALS)
     for dead in (storage.join(folder, "a.srt"), storage.join(journals, "results")):
-        storage.write_bytes(storage.join(storage.temporary_name(dead), "0.json"), b"")
+        storage.write_bytes(storage.join(temporary_name(dead), "0.json"), b"")
     with storage.temporary(storage.join(journals, "results")) as live:
         storage.write_bytes(result := storage.join(live, "0.json"), b"")
         storage.check_targets([storage.join(folder, "a.srt")], [])
@@ -52,14 +53,14 @@ def test_only_temporaries_that_nobody_uses_are_cleared_away(place, request):
 
 
 def test_a_locked_folder_is_cleared_to_any_depth():
-    storage.write_bytes(storage.temporary_name("f/logs/stage/epochs.jsonl"), b"")
+    storage.write_bytes(temporary_name("f/logs/stage/epochs.jsonl"), b"")
     with storage.locked("f"):
         assert storage.list_files("f") == [".lock"]
 
 
 def test_a_scratch_folder_is_private_and_clears_away_those_of_the_dead(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    os.mkdir(dead := storage.temporary_name(tmp_path / "dvc-tf"))
+    os.mkdir(dead := temporary_name(tmp_path / "dvc-tf"))
     with storage.temporary_folder() as first, storage.temporary_folder():
         assert stat.S_IMODE(os.stat(first).st_mode) == 0o700 and not os.path.exists(dead)
     assert not os.listdir(tmp_path)
