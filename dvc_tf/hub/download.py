@@ -102,12 +102,8 @@ def _from_hub(name: str, files: Sequence[str], revision: str | None) -> Path:
         fault = error.__cause__ or error  # Its own error blames the connection for a busy hub.
         cause = (str(fault).strip() or type(fault).__name__).splitlines()[0]
         short = Path(name).name
-        needed = [
-            "*.json",
-            WEIGHTS,
-            *(file for file in files if file != WEIGHTS and not file.endswith(".json")),
-        ]
-        flags = " ".join(f'--include "{file}"' for file in needed)
+        others = [file for file in files if file != WEIGHTS and not file.endswith(".json")]
+        flags = " ".join(f'--include "{file}"' for file in ["*.json", WEIGHTS, *others])
         if revision:
             flags += f" --revision {revision}"
         raise DvcError(

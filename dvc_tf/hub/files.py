@@ -50,4 +50,4 @@ def read_tokenizer(folder: Path) -> Any:
         tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
     except Exception as error:  # The library raises the base class.
         raise DvcError(f"{folder / TOKENIZER}: not a tokenizer: {error}") from error
-    return getattr(tokenizer, "compile", lambda: tokenizer)()  # New in tokenizers 1.0.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # New in tokenizers 1.0.

@@ -59,7 +59,8 @@ def load(
                 logger.warning(
                     "%s: cannot write there (%s), so every run converts the model anew. "
                     "Set XDG_CACHE_HOME to a writable folder.",
-                    *(cache_folder(), error.strerror),
+                    cache_folder(),
+                    error.strerror,
                 )
         graph = Graph(weights, bits)
         return _session(graph.finish(build(graph)), gpus())
@@ -91,23 +92,35 @@ def _cached_session(path: Path) -> Any:
         ) from error
 
 
+def convert_once(title: str, last: Path, convert: Callable[[], bytes]) -> None:
+    """Unless the file `last` is there, `convert` writes the others of its folder and returns its content.
+
+    It appears last, so a conversion that was killed starts again. Commands take turns.
+    """
+    if last.exists():
+        return
+    last.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(last.parent / storage.LOCK_NAME):
+        storage.remove_temporaries(last.parent)
+        if not last.exists():
+            logger.info("Converting %s, once, into %s", title, last.parent)
+            storage.write_bytes(last, convert())
+
+
 def _converted(files: Sequence[Path], part: str, weights: Weights, build: Build, bits: int | None) -> Path:
     digest = cache_key(VERSION, [*files, files[0].with_name(CONFIG)])
-    folder = cache_folder() / f"{part.replace(' ', '-')}-{f'int{bits}' if bits else 'float32'}-{digest}"
-    path = folder / "graph.onnx"
-    if path.exists():
-        return path
-    folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / storage.LOCK_NAME):
-        storage.remove_temporaries(folder)
-        if not path.exists():  # The graph appears last, so a conversion that was killed starts again.
-            logger.info("Converting the %s, once, into %s", part, folder)
-            with open(folder / DATA, "wb") as data, progress.bar("Converting", unit=" weights") as bar:
-                graph = Graph(weights, bits, data, bar.update)
-                content = graph.finish(build(graph))
-                data.flush()
-                os.fsync(data.fileno())
-            storage.write_bytes(path, content)
+    precision = f"int{bits}" if bits else "float32"
+    path = cache_folder() / f"{part.replace(' ', '-')}-{precision}-{digest}" / "graph.onnx"
+
+    def convert() -> bytes:
+        with open(path.with_name(DATA), "wb") as data, progress.bar("Converting", unit=" weights") as bar:
+            graph = Graph(weights, bits, data, bar.update)
+            content = graph.finish(build(graph))
+            data.flush()
+            os.fsync(data.fileno())
+        return content
+
+    convert_once(f"the {part}", path, convert)
     return path
 
 
@@ -139,7 +152,8 @@ def gpus() -> tuple[str, ...]:
     if not started and complaints.getvalue():
         logger.warning(
             "ONNX Runtime runs on the CPU, as it cannot load its CUDA libraries (%s); pip install '%s'",
-            *(complaints.getvalue().splitlines()[0], CUDA_12_BUILD),
+            complaints.getvalue().splitlines()[0],
+            CUDA_12_BUILD,
         )
     return started
 

@@ -1,11 +1,9 @@
 """Whisper in CTranslate2. OpenAI's safetensors are converted once, without PyTorch, into the user's cache."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import regex
 from ctranslate2.specs import WhisperSpec
@@ -15,8 +13,6 @@ from dvc_tf import runtime, storage
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download, files, sessions
 from dvc_tf.hub.download import CONFIG, PREPROCESSOR, TOKENIZER, WEIGHTS
-
-logger = logging.getLogger(__name__)
 
 VERSION = 1
 """Raise it with any change to the conversion, so that cached ones are made anew."""
@@ -38,12 +34,9 @@ def load(name: str) -> BatchedInferencePipeline:
     digest = sessions.cache_key(VERSION, [source / file for file in _FILES])
     folder = sessions.cache_folder() / f"whisper-int8-{digest}"
     try:
-        if not (folder / TOKENIZER).exists():
-            _convert(source, folder)
-        threads = runtime.thread_limit()
-        return BatchedInferencePipeline(
-            _Whisper(str(folder), "cpu", compute_type="int8", cpu_threads=threads)
-        )
+        sessions.convert_once("Whisper", folder / TOKENIZER, lambda: _convert(source, folder))
+        model = _Whisper(str(folder), "cpu", compute_type="int8", cpu_threads=runtime.thread_limit())
+        return BatchedInferencePipeline(model)
     except OSError as error:
         cause = storage.write_error(folder, error)
         raise DvcError(f"{cause}; set XDG_CACHE_HOME to a writable folder") from error
@@ -53,22 +46,16 @@ def load(name: str) -> BatchedInferencePipeline:
         raise DvcError(f"{folder}: cannot load it ({error}); delete it, and it is made anew") from error
 
 
-def _convert(source: Path, folder: Path) -> None:
-    """The tokenizer appears last, so a conversion that was killed starts again."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / storage.LOCK_NAME):
-        storage.remove_temporaries(folder)
-        if (folder / TOKENIZER).exists():
-            return
-        logger.info("Converting Whisper, once, into %s", folder)
-        spec = _spec(source)
-        spec.validate()
-        spec.optimize(quantization="int8")
-        spec.save(str(folder))
-        with open(folder / "model.bin", "r+b") as weights:
-            os.fsync(weights.fileno())
-        for file in (PREPROCESSOR, TOKENIZER):
-            storage.write_bytes(folder / file, storage.read_bytes(source / file))
+def _convert(source: Path, folder: Path) -> bytes:
+    """Write all but the tokenizer, and return that."""
+    spec = _spec(source)
+    spec.validate()
+    spec.optimize(quantization="int8")
+    spec.save(str(folder))
+    with open(folder / "model.bin", "r+b") as weights:
+        os.fsync(weights.fileno())
+    storage.copy_file(source / PREPROCESSOR, folder / PREPROCESSOR)
+    return storage.read_bytes(source / TOKENIZER)
 
 
 def _spec(source: Path) -> WhisperSpec:
