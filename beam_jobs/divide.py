@@ -1,7 +1,8 @@
 """The division job: caption every feature row of a split once."""
 
-import os
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
@@ -23,35 +24,30 @@ Loader = Callable[[], RowCaptioner]
 ROWS_PER_CALL = 2048
 
 
+@dataclass(eq=False)
 class CaptionRows(beam.DoFn):
     """Captions a range of a split's videos into one shard."""
 
-    def __init__(
-        self,
-        records: str,
-        fingerprint: str,
-        split: str,
-        out: str,
-        loaders: Sequence[Loader],
-        stride: int,
-    ) -> None:
-        self._stride = stride
-        self._records, self._fingerprint, self._split_name = records, fingerprint, split
-        self._out, self._loaders = out, loaders
+    records: str
+    fingerprint: str
+    split: str
+    out: str
+    loaders: Sequence[Loader]
+    stride: int
 
     def setup(self) -> None:
-        records = Records(self._records)
-        if records.manifest.fingerprint != self._fingerprint:
-            raise DvcError(f"{self._records}: the records were replaced while they were being divided")
-        self._split = records.split(self._split_name)
-        self._captioners = [load() for load in self._loaders]
+        records = Records(self.records)
+        if records.manifest.fingerprint != self.fingerprint:
+            raise DvcError(f"{self.records}: the records were replaced while they were being divided")
+        self._videos = records.split(self.split)
+        self._captioners = [load() for load in self.loaders]
 
     def _batches(self, start: int, stop: int) -> Iterator[tuple[RowCaptioner, list[VideoRecord]]]:
         for fold, caption in enumerate(self._captioners):
             own = [position for position in range(start, stop) if position % len(self._captioners) == fold]
             batch, rows = [], 0
             for position in own:
-                batch.append(self._split[position])
+                batch.append(self._videos[position])
                 rows += len(batch[-1].features)
                 if rows >= ROWS_PER_CALL or position == own[-1]:
                     yield caption, batch
@@ -60,7 +56,7 @@ class CaptionRows(beam.DoFn):
     def _captioned(self, start: int, stop: int) -> Iterator[tuple[str, bytes, bytes]]:
         for caption, batch in self._batches(start, stop):
             for record, tokens in zip(batch, caption([r.features for r in batch]), strict=True):
-                tokens, rows = np.asarray(tokens), -(-len(record.features) // self._stride)
+                tokens, rows = np.asarray(tokens), math.ceil(len(record.features) / self.stride)
                 if tokens.ndim != 2 or len(tokens) != rows:
                     raise ValueError(
                         f"video {record.video_id}: tokens of shape {tokens.shape} for {rows} rows"
@@ -71,7 +67,7 @@ class CaptionRows(beam.DoFn):
 
     def process(self, numbered: tuple[int, tuple[int, int]]) -> Iterator[tuple[int, Any]]:
         number, (start, stop) = numbered
-        yield number, write_shard(self._out, f"tokens-{number:05d}", self._captioned(start, stop))
+        yield number, write_shard(self.out, f"tokens-{number:05d}", self._captioned(start, stop))
 
 
 def divide(
@@ -91,10 +87,9 @@ def divide(
     options = pipeline_options(beam_args)
     records = Records(records_folder)
     count, fingerprint = len(records.split(split)), records.manifest.fingerprint
-    source = records.folder if storage.is_remote(records.folder) else os.path.abspath(records.folder)
     ranges = [(start, min(start + VIDEOS_PER_SHARD, count)) for start in range(0, count, VIDEOS_PER_SHARD)]
     with folders.writing(out_folder, division.KIND) as out:
         loaders = [load_captioner] if callable(load_captioner) else load_captioner
-        worker = CaptionRows(source, fingerprint, split, out, loaders, stride)
+        worker = CaptionRows(storage.absolute(records_folder), fingerprint, split, out, loaders, stride)
         shards = run_tasks("Divide", worker, ranges, [stop - start for start, stop in ranges], out, options)
         division.finish(out, shards, fingerprint, split)

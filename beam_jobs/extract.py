@@ -11,6 +11,7 @@ from beam_jobs.tasks import LOST, run_tasks
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.features import folder
 from dvc_tf.media import features
+from dvc_tf.media.shots import ShotCounter
 
 
 class ExtractVideo(beam.DoFn):
@@ -24,22 +25,21 @@ class ExtractVideo(beam.DoFn):
 
     def process(self, numbered: tuple[int, tuple[str, str]]) -> Iterator[tuple[int, str | None]]:
         number, (video_id, source) = numbered
+        yield number, self._extract(video_id, source)
+
+    def _extract(self, video_id: str, source: str) -> str | None:
+        counter = ShotCounter()
         try:
             if folder.is_finished(self._out, video_id, source):  # A runner may repeat a task.
-                yield number, None
-                return
-            extracted = features.extract_video(source, self._origin)
+                return None
+            rows, duration = features.extract_features(source, self._origin, counter)
         except Exception as error:  # FFmpeg's bindings raise all kinds on odd files.
             Metrics.counter("extract", "failed").inc()
-            yield (
-                number,
-                str(error) if isinstance(error, DvcError) else f"{source}: cannot read it: {error!r}",
-            )
-            return
-        folder.write_video(self._out, video_id, source, extracted)
+            return str(error) if isinstance(error, DvcError) else f"{source}: cannot read it: {error!r}"
+        folder.write_video(self._out, video_id, source, rows, duration, counter.shots)
         Metrics.counter("extract", "videos").inc()
-        Metrics.counter("extract", "rows").inc(len(extracted.features))
-        yield number, None
+        Metrics.counter("extract", "rows").inc(len(rows))
+        return None
 
 
 def extract_videos(

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from apache_beam.options.pipeline_options import (
     DirectOptions,
@@ -19,17 +19,6 @@ from dvc_tf.errors import DvcError
 LOCAL_RUNNER = "FnApiRunner"
 DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _LOCAL_RUNNERS = ("fnapi", "bundlebaseddirect")
-
-
-@contextlib.contextmanager
-def _usage_errors() -> Iterator[None]:
-    """Beam's parser prints pages of usage and exits. Keep its last line."""
-    printed = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(printed):
-            yield
-    except SystemExit as error:
-        raise DvcError(f"Beam's flags: {printed.getvalue().rpartition('error: ')[2].strip()}") from error
 
 
 def _unknown_flags(flags: list[str], *more: type[PipelineOptions]) -> list[str]:
@@ -56,11 +45,14 @@ def _dask_options() -> type[PipelineOptions]:
 def pipeline_options(beam_args: Sequence[str] = ()) -> PipelineOptions:
     """Options for `beam_args`. With no runner named, the job runs in this process, offline."""
     flags = list(beam_args)
-    with _usage_errors():
-        options = PipelineOptions(flags)
-        standard, setup = options.view_as(StandardOptions), options.view_as(SetupOptions)
-        more = [_dask_options()] if _runner(options) == "dask" else []
-        unknown = _unknown_flags(flags, *more)
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as printed:
+            options = PipelineOptions(flags)
+            standard, setup = options.view_as(StandardOptions), options.view_as(SetupOptions)
+            more = [_dask_options()] if _runner(options) == "dask" else []
+            unknown = _unknown_flags(flags, *more)
+    except SystemExit as error:  # Beam's parser prints pages of usage and exits. Keep its last line.
+        raise DvcError(f"Beam's flags: {printed.getvalue().rpartition('error: ')[2].strip()}") from error
     if _runner(options) in ("", "direct", "switchingdirect"):  # These would first try to download Prism.
         standard.runner = LOCAL_RUNNER
     # A cluster's job server knows more flags than Python does. Here, an unknown flag is a slip.

@@ -1,11 +1,9 @@
 """A task's life on a worker: one set-up for the whole job, a saved result, and a guard against crashes."""
 
-import contextlib
 import copy
 import json
 import logging
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -34,22 +32,17 @@ def unload() -> None:
     vars(_loaded).clear()
 
 
-@contextlib.contextmanager
-def _warnings() -> Iterator[list[str]]:
-    """This thread's warnings, which nobody would read in a worker's log."""
-    found: list[str] = []
-    logger, handler, thread = (
-        logging.getLogger("dvc_tf"),
-        logging.Handler(logging.WARNING),
-        threading.get_ident(),
-    )
-    handler.addFilter(lambda record: record.thread == thread)
-    handler.emit = lambda record: found.append(record.getMessage())  # type: ignore[method-assign]
-    logger.addHandler(handler)
-    try:
-        yield found
-    finally:
-        logger.removeHandler(handler)
+class _Warnings(logging.Handler):
+    """Keeps this thread's warnings, which nobody would read in a worker's log."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.found: list[str] = []
+        self._thread = threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.found.append(record.getMessage())
 
 
 class RunAndSave(beam.DoFn):
@@ -75,6 +68,10 @@ class RunAndSave(beam.DoFn):
         report = self._guarded(numbered, stem + TRIES) if self._elsewhere else self._run(numbered)
         storage.write_bytes(stem + RESULT, json.dumps(report).encode())
 
+    def infer_output_type(self, input_type: Any) -> Any:
+        """Nothing reads its output, and Beam's own inference takes a third of a small job's time."""
+        return beam.typehints.Any
+
     def finish_bundle(self) -> None:
         if _loaded.in_bundle:
             _loaded.in_bundle = False
@@ -90,9 +87,12 @@ class RunAndSave(beam.DoFn):
         if tries >= MOST_TRIES:
             return {}
         storage.write_json(counter, tries + 1)
+        logger, warnings = logging.getLogger("dvc_tf"), _Warnings()
+        logger.addHandler(warnings)
         try:
-            with _warnings() as warnings:
-                return {**self._run(numbered), "warnings": warnings}
+            return {**self._run(numbered), "warnings": warnings.found}
         except Exception:
             storage.remove(counter)
             raise
+        finally:
+            logger.removeHandler(warnings)

@@ -136,7 +136,8 @@ class Clock(NamedTuple):
     def stamp(self, shown: float) -> float:
         stamp = shown + self.zero
         for before, after in self.jumps:
-            stamp += (after - before) * (stamp >= before)
+            if stamp >= before:
+                stamp += after - before
         return stamp
 
 
@@ -163,6 +164,17 @@ def frame_seconds(stream: Any) -> float:
     return 1 / float(stream.guessed_rate or stream.average_rate or 25)
 
 
+def _stated_seconds(container: Any, stream: Any) -> float:
+    """The length that the header gives, or 0."""
+    stated = (container.duration or 0) / av.time_base
+    if container.format.name != "avi":
+        return stated
+    if not 0 < stream.frames < _UNFILLED_FRAMES:
+        return 0.0
+    # FFmpeg scales an AVI's duration down to the bytes that are there.
+    return max(stated, float(stream.frames * stream.time_base))
+
+
 def probe(path: PathLike) -> VideoInfo:
     """Measure a video by its packets, since headers may lack the duration. Refuses one with parts missing."""
     with open_video(path) as (container, stream):
@@ -172,16 +184,14 @@ def probe(path: PathLike) -> VideoInfo:
         played = [s.index for s in (stream, *container.streams.audio) if s.index in ends]
         duration = clock.shown(max(ends[index] for index in played))
         kind = container.format.name.split(",")[0]
-        stated = (container.duration or 0) / av.time_base
-        if kind == "avi":  # FFmpeg scales an AVI's duration down to the bytes that are there.
-            stated = max(stated, float(stream.frames * stream.time_base))
-            stated *= 0 < stream.frames < _UNFILLED_FRAMES
+        stated = _stated_seconds(container, stream)
         if kind == "mpegts" and last_byte and _picture_goes_on(path, last_byte):
             raise DvcError(
                 f"{path}: at {clock.shown(ends[stream.index]):.1f} s its picture moves to another programme; "
                 f"split the file at byte {last_byte:,}"
             )
-        for before, after in clock.jumps[:1]:
+        if clock.jumps:
+            before, after = clock.jumps[0]
             logger.warning(
                 "%s: its time stamps jump %.0f s ahead at %.1f s; such gaps are left out, as players do",
                 path,
@@ -191,7 +201,7 @@ def probe(path: PathLike) -> VideoInfo:
         if short_loss is not None:
             logger.warning("%s: skipped under a second of damaged frames at %.1f s", path, short_loss)
         if kind in _STATES_LENGTH and (cut_short or max(duration, *ends.values()) < stated - 1):
-            whole = f" of {stated:.1f} s" * bool(stated)
+            whole = f" of {stated:.1f} s" if stated else ""
             raise DvcError(f"{path}: the file is truncated: it ends at {duration:.1f} s{whole}")
         if stated > 0 and 0 < duration - stated < 0.1:  # The last audio packet is padded.
             duration = stated
@@ -213,7 +223,7 @@ def _first_size(path: PathLike) -> tuple[int, int]:
 def _picture_goes_on(path: PathLike, last_byte: int) -> bool:
     """Whether video follows the last packet that could be read. PyAV cannot read a stream that is new."""
     with contextlib.suppress(DvcError), open_video(path, skip_initial_bytes=str(last_byte)) as (rest, stream):
-        return sum(bool(packet.size) for packet in packets(rest, stream)) * frame_seconds(stream) > 1
+        return sum(1 for packet in packets(rest, stream) if packet.size) * frame_seconds(stream) > 1
     return False
 
 
@@ -240,8 +250,8 @@ def _scan(path: PathLike, container: Any, video: Any) -> _Scan:
         holes.packet(packet, start)
         if index == video.index:
             holes.picture(ends.get(index, zero) - zero, start - zero)
-        if index == video.index and start - ends.get(index, start) > _JUMP_SECONDS:
-            gaps.append((ends[index], start))
+            if start - ends.get(index, start) > _JUMP_SECONDS:
+                gaps.append((ends[index], start))
         ends[index] = max(ends.get(index, start), start + length)
         cut_short = packet.is_corrupt
         if packet.stream.type == "audio":
@@ -255,15 +265,11 @@ def _scan(path: PathLike, container: Any, video: Any) -> _Scan:
             previous = packet.dts
             last_byte = packet.pos or last_byte
         elif index != video.index and packet.stream.type == "video":
-            other_byte = other_byte or packet.pos
+            other_byte = other_byte or packet.pos or 0
     if video.index in ends:  # The picture may be lost to the end, while the sound comes back.
         holes.picture(ends[video.index] - zero, max(ends.values()) - zero)
     # Where the sound goes on, the picture has only paused.
     jumps = [g for g in gaps if container.format.name in BROADCASTS and round(sum(g) / 2) not in heard]
-    return _Scan(
-        ends,
-        cut_short,
-        Clock(zero, tuple(jumps)),
-        0 if 0 < (other_byte or 0) < last_byte else last_byte,
-        holes.first_short_loss,
-    )
+    if 0 < other_byte < last_byte:
+        last_byte = 0
+    return _Scan(ends, cut_short, Clock(zero, tuple(jumps)), last_byte, holes.first_short_loss)

@@ -11,8 +11,6 @@ from av.video.reformatter import VideoReformatter
 from dvc_tf.errors import DvcError
 from dvc_tf.media.container import (
     BROADCASTS,
-    VIDEO_EXTENSIONS,
-    VideoInfo,
     check_size,
     clock_of,
     frame_seconds,
@@ -24,8 +22,6 @@ from dvc_tf.media.container import (
 from dvc_tf.media.hdr import tone_mapped
 from dvc_tf.media.holes import MAX_DAMAGED_SECONDS
 from dvc_tf.storage import PathLike
-
-__all__ = ["VIDEO_EXTENSIONS", "VideoInfo", "frames", "frames_at", "probe", "row_times"]
 
 logger = logging.getLogger(__name__)
 
@@ -135,7 +131,8 @@ def _decode(path: PathLike, seek_to: float | None, watch: Watch | None = None) -
             batch = frames_in(path, packet)
             fruitless += 1
             if batch is None:
-                lost += begins_whole or time is not None
+                if begins_whole or time is not None:
+                    lost += 1
                 if lost * usual > MAX_DAMAGED_SECONDS:
                     raise DvcError(f"{path}: the video is damaged from {time or 0:.1f} s")
             for frame in batch or ():

@@ -79,9 +79,10 @@ def find(name: str, revision: str | None = None) -> Model:
     if kind not in families:
         raise DvcError(f"{name}: a model of kind {kind}; the known kinds are {', '.join(families)}")
     family = families[kind]
-    files = (CONFIG, WEIGHTS, *[PREPROCESSOR] * getattr(family, "HAS_PREPROCESSOR", True))
+    has_preprocessor = getattr(family, "HAS_PREPROCESSOR", True)
+    files = (CONFIG, WEIGHTS, PREPROCESSOR) if has_preprocessor else (CONFIG, WEIGHTS)
     folder = download.find_model(name, files, revision)
-    preprocessor = storage.read_json(folder / PREPROCESSOR) if PREPROCESSOR in files else {}
+    preprocessor = storage.read_json(folder / PREPROCESSOR) if has_preprocessor else {}
     try:
         return Model(name, folder, kind, family, files, *family.describe(config, preprocessor))
     except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,12 @@ from dvc_tf import progress
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.media import decode, encoders
-from dvc_tf.media.shots import ShotCounter
 from dvc_tf.storage import PathLike
 
 FORMAT_VERSION = 1
 DEFAULT_FPS = 1.0
 MAX_FPS = 120
 MAX_FEATURE_BYTES = 2**31
-
-
-@dataclass(frozen=True)
-class Extracted:
-    features: np.ndarray
-    duration: float
-    shots: int
 
 
 def make_origin(encoder: PathLike = "best", fps: float = DEFAULT_FPS) -> dict[str, Any]:
@@ -56,21 +47,13 @@ def make_origin(encoder: PathLike = "best", fps: float = DEFAULT_FPS) -> dict[st
     }
 
 
-def extract_features(path: PathLike, origin: Mapping[str, Any] | None) -> tuple[np.ndarray, float]:
-    """A video's rows, float32 [T, D] and spread evenly over it, and its duration in seconds."""
-    return _rows(path, origin, None)
-
-
-def extract_video(path: PathLike, origin: Mapping[str, Any]) -> Extracted:
-    """The same rows and duration, with the number of shots."""
-    counter = ShotCounter()
-    features, duration = _rows(path, origin, counter)
-    return Extracted(features, duration, counter.shots)
-
-
-def _rows(
-    path: PathLike, origin: Mapping[str, Any] | None, watch: decode.Watch | None
+def extract_features(
+    path: PathLike, origin: Mapping[str, Any] | None, watch: decode.Watch | None = None
 ) -> tuple[np.ndarray, float]:
+    """A video's rows, float32 [T, D] and spread evenly over it, and its duration in seconds.
+
+    `watch` is shown every frame of the video.
+    """
     if origin is None:
         raise DvcError(
             f"{path}: the model's features were not made by `dvc-tf extract`, so it cannot read a video; "

@@ -11,9 +11,10 @@ import av
 import numpy as np
 
 from dvc_tf.errors import DvcError
-from dvc_tf.media.container import clock_of, frame_seconds, open_video, packets, probe, start_time
+from dvc_tf.media.container import frame_seconds, open_video, probe, start_time
 from dvc_tf.media.decode import frames_at
-from dvc_tf.media.time_stamps import NEAR_ZERO_SECONDS
+from dvc_tf.media.sound import resampled
+from dvc_tf.media.time_stamps import NEAR_ZERO_SECONDS, renumbered
 
 LONGEST_SIDE = 960
 MOST_FRAMES_A_SECOND = 30
@@ -71,7 +72,7 @@ class Playable:
             duration = probe(path).duration
             with av.open(spare, "w", "mp4") as target:
                 if usual and codec.name == "h264":
-                    frames = _copied(source, picture, target)
+                    frames = (p for p in renumbered(source, [picture], target) if p.pts is not None)
                 else:
                     frames = _recoded(path, duration, picture, target)
                 # Each adds its stream before its first packet, and `merge` starts both before it yields.
@@ -83,15 +84,6 @@ class Playable:
 
 def _seconds(packet: Any) -> float:
     return float((packet.dts or 0) * packet.time_base)
-
-
-def _copied(source: Any, picture: Any, target: Any) -> Iterator[Any]:
-    stream, zero = target.add_stream_from_template(picture), round(start_time(source) / picture.time_base)
-    for packet in packets(source, picture):
-        if packet.size and packet.pts is not None:
-            packet.stream, packet.pts = stream, packet.pts - zero
-            packet.dts = None if packet.dts is None else packet.dts - zero
-            yield packet
 
 
 def _recoded(path: str, duration: float, picture: Any, target: Any) -> Iterator[Any]:
@@ -116,30 +108,13 @@ def _sound(path: str, duration: float, target: Any) -> Iterator[Any]:
         if track is None:
             return
         stream, written = target.add_stream("aac", SAMPLE_RATE, layout="stereo"), 0
-        for start, samples in _samples(path, source, track):
-            gap = round(start * SAMPLE_RATE) - written if start < duration else 0
-            silence = np.zeros((2, SAMPLE_RATE // 50), np.float32)
-            for part in itertools.chain(itertools.repeat(silence, gap // silence.shape[1]), [samples]):
+        silence = np.zeros((2, SAMPLE_RATE // 50), np.float32)
+        for start, sound in resampled(path, source, track, "fltp", "stereo", SAMPLE_RATE, warn=False):
+            gap = round(start * SAMPLE_RATE) - written if start is not None and start < duration else 0
+            pause = itertools.repeat(silence, gap // silence.shape[1])
+            for part in itertools.chain(pause, [sound.to_ndarray()]):
                 frame = av.AudioFrame.from_ndarray(part, "fltp", "stereo")
                 frame.sample_rate, frame.pts = SAMPLE_RATE, written
                 written += frame.samples
                 yield from stream.encode(frame)
         yield from stream.encode()
-
-
-def _samples(path: str, source: Any, track: Any) -> Iterator[tuple[float, np.ndarray]]:
-    """Seconds and stereo samples. A broadcast may change its channels on the way."""
-    clock = clock_of(path, source)
-    frames = (frame for packet in packets(source, track) for frame in _decoded(packet))
-    for _, alike in itertools.groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
-        resampler = av.AudioResampler("fltp", "stereo", SAMPLE_RATE)
-        for frame in alike:
-            for part in resampler.resample(frame):
-                yield clock.shown(frame.time or 0), part.to_ndarray()
-
-
-def _decoded(packet: Any) -> list[Any]:
-    try:
-        return packet.decode()
-    except av.FFmpegError:
-        return []

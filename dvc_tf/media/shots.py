@@ -26,6 +26,7 @@ class ShotCounter:
         pixels = small.to_ndarray().astype(np.int16)
         if self._previous is not None:
             change = int(np.abs(pixels - self._previous).sum()) / pixels.size
-            self.shots += min(change, abs(change - self._change)) / 100 > CUT
+            if min(change, abs(change - self._change)) / 100 > CUT:
+                self.shots += 1
             self._change = change
         self._previous = pixels

@@ -96,21 +96,29 @@ def _mono(pieces: Iterable[tuple[float | None, np.ndarray]]) -> Iterator[tuple[f
 def _decoded(path: PathLike, track: Track) -> Iterator[tuple[float | None, np.ndarray]]:
     """(time, [samples, channels] at RATE)."""
     with open_video(path) as (container, _):
-        stream = container.streams[track.stream]
-        clock, kind, damaged = clock_of(path, container), None, 0
-        resampler: Any = None
-        for packet in packets(container, stream):
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                damaged += 1
-                continue
-            for frame in frames:
-                if kind != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                    resampler = av.AudioResampler("flt", rate=RATE)  # Broadcasts change these midway.
-                time = None if frame.pts is None else clock.shown(float(frame.pts * stream.time_base))
-                for piece in resampler.resample(frame):
-                    yield time, piece.to_ndarray().reshape(piece.samples, -1)
-                    time = None
-        if damaged:
-            logger.warning("%s: skipped %d damaged packets of its sound", path, damaged)
+        for time, piece in resampled(path, container, container.streams[track.stream], "flt", None, RATE):
+            yield time, piece.to_ndarray().reshape(piece.samples, -1)
+
+
+def resampled(
+    path: PathLike, container: Any, stream: Any, format: str, layout: str | None, rate: int, warn: bool = True
+) -> Iterator[tuple[float | None, Any]]:
+    """A track's frames, each with its time where the file gives one. Damaged packets are left out."""
+    clock, kind, damaged = clock_of(path, container), None, 0
+    resampler: Any = None
+    for packet in packets(container, stream):
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            damaged += 1
+            continue
+        for frame in frames:
+            own_kind = (frame.format.name, frame.layout.name, frame.sample_rate)
+            if own_kind != kind:  # Broadcasts change these midway.
+                kind, resampler = own_kind, av.AudioResampler(format, layout, rate)
+            time = None if frame.pts is None else clock.shown(float(frame.pts * stream.time_base))
+            for piece in resampler.resample(frame):
+                yield time, piece
+                time = None
+    if damaged and warn:
+        logger.warning("%s: skipped %d damaged packets of its sound", path, damaged)

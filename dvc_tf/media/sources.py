@@ -43,7 +43,8 @@ def name_files(paths: Iterable[str]) -> dict[str, str]:
 def path_parts(path: str) -> list[str]:
     """Its folders and its stem, as they may stand in an id: no folder is hidden, or a drive."""
     folders = os.path.dirname(storage.absolute(path)).replace(os.sep, "/").split("/")
-    return [*filter(None, (folder.lstrip(".").rstrip(":") for folder in folders)), stem_of(path)]
+    names = (folder.lstrip(".").rstrip(":") for folder in folders)
+    return [name for name in names if name] + [stem_of(path)]
 
 
 def tell_apart(paths: Sequence[str]) -> dict[str, str]:

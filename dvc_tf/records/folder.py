@@ -40,13 +40,9 @@ def get_json(folder: storage.PathLike, name: str) -> Any:
     return json.loads(data)
 
 
-def _has_manifest(folder: storage.PathLike) -> bool:
-    return storage.exists(storage.join(folder, MANIFEST))
-
-
 def read_manifest(folder: storage.PathLike, kind: str) -> dict[str, Any]:
     path = storage.join(folder, MANIFEST)
-    if not _has_manifest(folder):
+    if not storage.exists(path):
         raise DvcError(f"{folder}: holds no finished {kind} (no {MANIFEST}); run the command that makes them")
     manifest = storage.read_json(path)
     if not isinstance(manifest, dict) or manifest.get("kind") != kind or "files" not in manifest:
@@ -65,7 +61,7 @@ def commit(folder: storage.PathLike, kind: str, files: list[str], fields: dict[s
 
 
 def _listed_files(folder: storage.PathLike, kind: str) -> set[str]:
-    if not _has_manifest(folder):
+    if not storage.exists(storage.join(folder, MANIFEST)):
         return set()
     try:
         return set(read_manifest(folder, kind)["files"])

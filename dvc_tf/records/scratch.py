@@ -4,7 +4,7 @@ import contextlib
 import shutil
 import tempfile
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 
 class Scratch:
@@ -16,15 +16,17 @@ class Scratch:
         self._places: dict[Hashable, tuple[int, int]] = {}
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable) -> bytes | None:
+    def get(self, key: Hashable, fetch: Callable[[], bytes]) -> bytes:
         if key not in self._places:
-            return None
+            data = fetch()
+            self._put(key, data)
+            return data
         offset, length = self._places[key]
         with self._lock:
             self._file.seek(offset)
             return self._file.read(length)
 
-    def put(self, key: Hashable, data: bytes) -> None:
+    def _put(self, key: Hashable, data: bytes) -> None:
         """What does not fit is left out, and will be fetched again."""
         with self._lock, contextlib.suppress(OSError):
             if shutil.disk_usage(tempfile.gettempdir()).free - len(data) >= self._reserve:

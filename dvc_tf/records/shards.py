@@ -46,21 +46,17 @@ class Shards:
     """Checked random access to the records of an index. A file is open only during a read."""
 
     def __init__(self, folder: storage.PathLike, index: Sequence[dict[str, Any]]) -> None:
-        self._places = [
-            (path, Entry(*entry))
-            for shard in index
-            for path in [storage.join(folder, shard["file"])]
-            for entry in shard["entries"]
-        ]
+        self._places: list[tuple[str, Entry]] = []
+        for shard in index:
+            path = storage.join(folder, shard["file"])
+            self._places += [(path, Entry(*entry)) for entry in shard["entries"]]
         self.ids = [entry.video_id for _, entry in self._places]
         self._scratch = Scratch() if storage.is_remote(folder) else None
 
     def read(self, position: int, head_only: bool = False) -> bytes:
         if self._scratch is None:
             return self._fetch(position, head_only)
-        if (data := self._scratch.get((position, head_only))) is None:
-            self._scratch.put((position, head_only), data := self._fetch(position, head_only))
-        return data
+        return self._scratch.get((position, head_only), lambda: self._fetch(position, head_only))
 
     def _fetch(self, position: int, head_only: bool) -> bytes:
         path, entry = self._places[position]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from dvc_tf import storage
@@ -76,9 +77,8 @@ class Vocabulary:
                 f"a vocabulary made with the text rules {self.rules!r} cannot take words made with "
                 f"{other.rules!r}; preprocess again with --text-rules {self.rules}"
             )
-        counts = dict(self._entries())
-        for word, n in other._entries():
-            counts[word] = counts.get(word, 0) + n
+        counts = Counter(dict(self._entries()))
+        counts.update(dict(other._entries()))
         return self._of(list(counts.items()), self.rules)
 
     def encode(self, sentence: str) -> list[int]:
@@ -88,12 +88,7 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text up to the first END. Markers write nothing."""
-        kept = []
-        for i in ids:
-            if i == END:
-                break
-            kept.append(self.pieces[i])
-        return join_pieces(kept)
+        return join_pieces(self.pieces[i] for i in takewhile(lambda i: i != END, ids))
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -67,8 +67,9 @@ def extract(
             for place in {os.path.dirname(storage.join(out, video_id)) for video_id in pending}:
                 storage.remove_temporaries(place)
     if failed:
-        done = len(videos) - len(failed)
-        summary = f"{len(failed)} of {len(videos)} videos failed" + f"; the rest are in {out}" * bool(done)
+        summary = f"{len(failed)} of {len(videos)} videos failed"
+        if len(failed) != len(videos):
+            summary += f"; the rest are in {out}"
         raise DvcError("\n  ".join([summary, *failed.values()]))
     return Extraction(tuple(pending), tuple(skipped), origin)
 

@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.media import features
+from dvc_tf.media.shots import ShotCounter
 from dvc_tf.records.origin import same_features
 from tests.media import reference
 from tests.media.films import film, numbered
@@ -156,9 +157,9 @@ def test_pixel_rows_keep_their_values():
 def test_cuts_count_between_sampled_frames_but_fades_do_not(tmp_path):
     levels = [20] * 4 + [200] * 3 + [90] * 10 + list(range(90, 250, 10)) + [10] * 2
     video = film(tmp_path / "a.mp4", images=[np.full((32, 32, 3), level, np.uint8) for level in levels])
-    extracted = features.extract_video(video, PIXELS)
-    assert extracted.shots == 4
-    assert np.array_equal(extracted.features, features.extract_features(video, PIXELS)[0])
+    rows, _ = features.extract_features(video, PIXELS, counter := ShotCounter())
+    assert counter.shots == 4
+    assert np.array_equal(rows, features.extract_features(video, PIXELS)[0])
 
 
 MEASURE = """

@@ -6,7 +6,6 @@ holds rows has its copy of origin.json.
 
 import json
 import posixpath
-import shutil
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -95,12 +94,14 @@ def is_finished(folder: str, video_id: str, source: str) -> bool:
     return False
 
 
-def write_video(folder: str, video_id: str, source: str, extracted: features.Extracted) -> None:
+def write_video(
+    folder: str, video_id: str, source: str, rows: np.ndarray, duration: float, shots: int
+) -> None:
     path = storage.join(folder, video_id + META)
     storage.clear(path)
     with storage.open_write(storage.join(folder, video_id + ROWS)) as stream:
-        np.save(stream, extracted.features)
-    meta = {"format_version": FORMAT_VERSION, "duration": extracted.duration, "shots": extracted.shots}
+        np.save(stream, rows)
+    meta = {"format_version": FORMAT_VERSION, "duration": duration, "shots": shots}
     storage.write_json(path, meta | {"source": source, "source_digest": digests.at_a_glance(source)})
 
 
@@ -109,7 +110,6 @@ def move_video(folder: str, old_id: str, new_id: str) -> None:
     moves = [[storage.join(folder, name + ending) for name in (old_id, new_id)] for ending in (ROWS, META)]
     moves = [move for move in moves if storage.exists(move[0])]
     for old, new in moves:
-        with storage.open_read(old) as source, storage.open_write(new) as target:
-            shutil.copyfileobj(source, target)
+        storage.copy_file(old, new)
     for old, _ in moves:
         storage.clear(old)
