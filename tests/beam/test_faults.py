@@ -2,9 +2,6 @@ import errno
 import itertools
 import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +9,7 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from tests.beam.jobs import JOBS
 from tests.beam.sample import content, write_sample
+from tests.storage import killed
 
 each_job = pytest.mark.parametrize("name", JOBS)
 
@@ -30,24 +28,32 @@ def out(folder, name, tmp_path):
     return shutil.copytree(folder / f"{name}-old", tmp_path / "out")
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_kill_at_any_step_leaves_the_old_output_or_the_new_and_a_rerun_finishes(folder):
-    subprocess.run(
-        [sys.executable, "-m", "tests.beam.jobs", folder], check=True, cwd=Path(__file__).parents[2]
-    )
-    for name, job in JOBS.items():
-        versions = {version: content(folder / f"{name}-{version}") for version in ("old", "new")}
-        by_manifest = {files["manifest.json"]: version for version, files in versions.items()}
-        seen = set()
-        for out in folder.glob(f"{name}-killed-*"):
-            left = content(out)
-            version = by_manifest[left["manifest.json"]] if "manifest.json" in left else None
-            assert version or int(out.name.rpartition("-")[2]) % 2 == 0
-            assert versions.get(version, {}).items() <= left.items()
-            seen.add(version)
-            job(folder, out, 1)
-            assert content(out) == versions["new"]
-        assert seen == {None, "old", "new"}
+@each_job
+@pytest.mark.parametrize("every", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_kill_at_any_step_leaves_the_old_output_or_the_new_and_a_rerun_finishes(
+    folder, name, every, tmp_path
+):
+    """Every other run starts from the old output."""
+    job, old = JOBS[name], folder / f"{name}-old"
+    job(folder, tmp_path / "new", 1)
+    versions = {"old": content(old), "new": content(tmp_path / "new")}
+    by_manifest = {files["manifest.json"]: version for version, files in versions.items()}
+    seen = set()
+    for step in itertools.count():
+        out = tmp_path / str(step)
+        if step % 2:
+            shutil.copytree(old, out)
+        was_killed = killed.at_step(out, step, job, folder, out, 1, every=every)
+        left = content(out)
+        version = by_manifest[left["manifest.json"]] if "manifest.json" in left else None
+        assert version or step % 2 == 0
+        assert versions.get(version, {}).items() <= left.items()
+        seen.add(version)
+        if not was_killed:
+            break
+        job(folder, out, 1)
+        assert content(out) == versions["new"]
+    assert seen == {None, "old", "new"} and left == versions["new"]
 
 
 @each_job

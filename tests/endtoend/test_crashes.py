@@ -1,12 +1,8 @@
 """Real processes, killed with SIGKILL: single commands, and a worker of a cluster."""
 
 import json
-import os
 import random
 import socket
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pytest
@@ -18,6 +14,8 @@ from dvc_tf.runs.run import Run, RunInfo
 from dvc_tf.runs.weights import load_arrays
 from dvc_tf.serving.local import ExportedModel
 from dvc_tf.timeline import Clip
+from tests.storage import killed
+from tests.storage.killed import finish, start
 from tests.training import tiny
 
 pytestmark = pytest.mark.slow
@@ -33,31 +31,6 @@ stages:
   summarizer: {job: cross_entropy, epochs: 2, batch_size: 16, learning_rate: 0.02,
                weight_averaging: 0.5, clip_norm: 1}
 """
-
-
-def start(*arguments, **environment):
-    command = [sys.executable, "-m", "dvc_tf", *map(str, arguments)]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={**os.environ, **environment})
-
-
-def finish(process):
-    try:
-        _, errors = process.communicate(timeout=900)
-    finally:
-        process.kill()
-    assert process.returncode == 0, errors[-3000:]
-    return errors
-
-
-def kill_when(process, ready, delay):
-    """Kill `delay` seconds after `ready()` first holds. False if the process had ended by then."""
-    while process.poll() is None and not ready():
-        time.sleep(0.002)
-    time.sleep(delay)
-    process.kill()
-    _, errors = process.communicate()
-    assert process.returncode in (0, -9), errors[-3000:]
-    return process.returncode != 0
 
 
 def changed(folder, pattern):
@@ -130,7 +103,7 @@ def test_twenty_kills_lose_nothing(tmp_path):
     for number, (command, triggers) in enumerate(plan):
         for pattern, longest in triggers:
             ready = changed(broken, pattern)
-            kills += kill_when(start(*command), ready, moments.uniform(0, longest))
+            kills += killed.when(start(*command), ready, moments.uniform(0, longest))
             check()
         if number not in (1, 2):
             finish(start(*command))
@@ -181,7 +154,7 @@ def test_two_workers_equal_one_process_and_go_on_after_a_kill(tmp_path):
 
     chief, other = workers(train("two", *same))
     try:
-        assert kill_when(other, (tmp_path / "two" / "checkpoint-summarizer.npz").exists, 0)
+        assert killed.when(other, (tmp_path / "two" / "checkpoint-summarizer.npz").exists)
     finally:
         chief.kill()
         chief.communicate()

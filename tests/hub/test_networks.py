@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+import os
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from dvc_tf.hub.graph import FLOAT, Graph
 from dvc_tf.media import encoders, features
 from tests.media import tiny_xclip
 from tests.media.films import film
+from tests.storage import killed
 
 # transformers on tiny_xclip: eight copies of frame(1), and "a dog runs".
 PICTURE = [-1.38985, 1.27829, -1.33471, -0.11021, -0.44173]
@@ -27,12 +27,16 @@ def model(tmp_path):
     return encoders.find(str(tiny_xclip.write(tmp_path / "xclip")))
 
 
+def use_cache(monkeypatch, folder):
+    monkeypatch.setattr(sessions, "CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(sessions, "cache_folder", lambda: folder)
+    monkeypatch.setattr("dvc_tf.hub.graph._PAGE", 256)
+    return folder
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(sessions, "CACHED_FROM_BYTES", 0)
-    monkeypatch.setattr(sessions, "cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr("dvc_tf.hub.graph._PAGE", 256)
-    return tmp_path / "cache"
+    return use_cache(monkeypatch, tmp_path / "cache")
 
 
 def rows(model, frames=FRAMES):
@@ -93,19 +97,16 @@ def test_a_damaged_conversion_is_named(model, cache):
         rows(model)
 
 
-KILLED = """
-import os, pathlib, sys
-from dvc_tf.hub import graph, sessions
-from dvc_tf.media import encoders
-sessions.CACHED_FROM_BYTES, sessions.cache_folder, graph._PAGE = 0, lambda: pathlib.Path(sys.argv[2]), 256
-graph.Graph.split = lambda *_: os._exit(9)
-encoders.load(encoders.find(sys.argv[1]))
-"""
+def convert(folder, cache):
+    use_cache(pytest.MonkeyPatch(), cache)
+    encoders.load(encoders.find(str(folder)))
 
 
 def test_a_killed_conversion_starts_again(model, cache):
-    assert subprocess.run([sys.executable, "-c", KILLED, model.folder, cache]).returncode == 9
-    assert list(cache.glob("*/weights.bin")) and not list(cache.glob("*/graph.onnx"))
+    assert killed.at_step(cache, 0, convert, model.folder, cache)
+    [weights] = cache.glob("*/weights.bin")
+    assert not list(cache.glob("*/graph.onnx"))
+    os.truncate(weights, weights.stat().st_size // 2)
     np.testing.assert_allclose(rows(model)[1, :5], PICTURE, atol=0.1)
 
 

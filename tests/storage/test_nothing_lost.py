@@ -4,9 +4,6 @@ import json
 import os
 import random
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,7 +14,7 @@ from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.features.source import open_features
 from dvc_tf.records.reader import Records
 from dvc_tf.serving.local import ExportedModel
-from dvc_tf.storage.paths import is_temporary
+from dvc_tf.storage.paths import SEALS, is_temporary
 from dvc_tf.timeline import Clip
 from tests.beam.sample import write_sample
 from tests.captioning.stand_in import rows
@@ -56,7 +53,6 @@ seeds = pytest.mark.parametrize("seed", [0, 1])
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
 
 
 def files():
@@ -65,9 +61,7 @@ def files():
 
 def fill(chance, taken=(), names=LIKE_OURS):
     """Edit some of the files in OUT, take the names `taken`, and add look-alikes. Returns all that."""
-    ours = {
-        name: data for name, data in sorted(files().items()) if name != ".lock" and storage.SEALS not in name
-    }
+    ours = {name: data for name, data in sorted(files().items()) if name != ".lock" and SEALS not in name}
     edited = [name for name in ours if chance.random() < 0.6 and ".tmp-" not in name]
     own = {name: ours[name] + b"\n" * chance.randint(1, 99) for name in edited}
     spare = [name + chance.choice([".bak", ".bak2", ".orig", "~"]) for name in [*ours, *taken]]
@@ -90,9 +84,7 @@ def run(command):
 
 
 def kill(command, step):
-    driver = [sys.executable, "-m", killed.__name__, OUT, str(step), *command.split()]
-    ended = subprocess.run(driver, capture_output=True, text=True)
-    assert ended.returncode == -signal.SIGKILL, ended.stderr
+    assert killed.at_step(OUT, step, killed.run, command.split())
 
 
 def survive(command, own, step):
@@ -177,15 +169,16 @@ def trained(tmp_path_factory):
     return folder
 
 
-def test_a_finished_run_keeps_all_that_is_added_and_is_not_trusted_with_cut_weights(trained, capsys):
-    shutil.copytree(trained / "run", OUT)
+def test_a_finished_run_keeps_all_that_is_added_and_is_not_trusted_with_cut_weights(capsys):
+    shutil.unpack_archive(Path(__file__).parents[1] / "endtoend/released/format-1.zip")
+    storage.copy_folder("small-data", OUT)
     own = fill(random.Random(0), names=LIKE_OURS + LIKE_A_RUNS)
-    run(command := f"train out/recipe.yaml --records {trained}/records --out out")
+    run(command := "train out/recipe.yaml --records records --out out")
     assert_kept(own)
     assert "already trained" in capsys.readouterr().err
-    os.truncate(OUT / "weights-1.npz", 500)
+    os.truncate(OUT / "weights-2.npz", 500)
     assert killed.run(command.split()) == 1
-    assert "weights-1.npz: the file is damaged" in (said := capsys.readouterr().err) and "already" not in said
+    assert "weights-2.npz: the file is damaged" in (said := capsys.readouterr().err) and "already" not in said
 
 
 @pytest.mark.slow
