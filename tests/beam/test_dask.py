@@ -47,8 +47,8 @@ def content(folder):
 
 
 def test_records_go_to_s3(dask, s3, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("beam_jobs.build_records.VIDEOS_PER_SHARD", 5)
-    sample = write_sample(tmp_path, videos=55)
+    monkeypatch.setattr("beam_jobs.build_records.VIDEOS_PER_SHARD", 2)
+    sample = write_sample(tmp_path, videos=22)
     preprocess(*sample, tmp_path / "local", beam_args=LOCAL)
     with cluster.losing_a_worker(dask):
         preprocess(*sample, f"{s3}/records", beam_args=dask.flags)

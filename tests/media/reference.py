@@ -1,7 +1,7 @@
 """The publishers' outputs for test frames. Run it where torch, timm and transformers are installed.
 
-python tests/video/reference.py > tests/video/reference.json    the values that the tests compare with
-python tests/video/reference.py frames.npz > outputs.json       all channels, for one's own RGB frames
+python tests/media/reference.py > tests/media/reference.json    the values that the tests compare with
+python tests/media/reference.py frames.npz > outputs.json       all channels, for one's own RGB frames
 """
 
 import json

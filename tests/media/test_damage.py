@@ -35,14 +35,16 @@ def overwrite(path, first, fill):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("fill", ["zeros", "noise"])
 @pytest.mark.parametrize(("name", "options"), [*KINDS, ("a.mpg", {"codec": "mpeg2video", "rate": 25})])
-def test_seconds_that_a_demuxer_passes_over_are_refused(tmp_path, messages, name, options, fill):
+def test_seconds_that_a_demuxer_passes_over_are_refused(tmp_path, messages, name, options):
     path = noisy(tmp_path / name, **options)
     assert list(decode.frames(path, 1)) and not messages
-    overwrite(path, path.stat().st_size // 3, fill)
-    with pytest.raises(DvcError, match=rf"{name}: .*(damaged|truncated)"):
-        list(decode.frames(path, 1))
+    whole = path.read_bytes()
+    for fill in ("zeros", "noise"):
+        path.write_bytes(whole)
+        overwrite(path, len(whole) // 3, fill)
+        with pytest.raises(DvcError, match=rf"{name}: .*(damaged|truncated)"):
+            list(decode.frames(path, 1))
 
 
 def test_a_lost_beginning_does_not_shift_the_rest(tmp_path):

@@ -15,11 +15,12 @@ from dvc_tf.cli.main import main
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        __name__,
-        "pytest",
-        "tests.beam.jobs",
-        "beam_jobs.extract",
         "apache_beam.runners.portability.fn_api_runner",
+        "beam_jobs.divide",
+        "beam_jobs.extract",
+        "dvc_tf.cli.main",
+        "dvc_tf.workflows.preprocess",
+        "pytest",
     ]
 )
 

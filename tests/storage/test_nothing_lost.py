@@ -173,7 +173,7 @@ def test_a_finished_run_keeps_all_that_is_added_and_is_not_trusted_with_cut_weig
     shutil.unpack_archive(Path(__file__).parents[1] / "endtoend/released/format-1.zip")
     storage.copy_folder("small-data", OUT)
     own = fill(random.Random(0), names=LIKE_OURS + LIKE_A_RUNS)
-    run(command := "train out/recipe.yaml --records records --out out")
+    run(command := "train out/recipe.yaml --records records --out out --max-steps 6")
     assert_kept(own)
     assert "already trained" in capsys.readouterr().err
     os.truncate(OUT / "weights-2.npz", 500)
