@@ -70,6 +70,7 @@ class Playable:
                 self.path = path
                 return
             duration = probe(path).duration
+            frames: Iterator[Any]
             with av.open(spare, "w", "mp4") as target:
                 if usual and codec.name == "h264":
                     frames = (p for p in renumbered(source, [picture], target) if p.pts is not None)
