@@ -9,4 +9,4 @@ stages:
   segment_captioner: {job: segment_captioner, folds: 3, epochs: 15, learning_rate: 5.0e-4, decay: 0.8, decay_every: 3}
   division: {job: division}
   summarizer: {job: cross_entropy, epochs: 15, batch_size: 32, learning_rate: 3.0e-4, decay: 0.8, decay_every: 3}
-  scst: {job: scst, epochs: 5, batch_size: 32, learning_rate: 5.0e-5, reward: {METEOR: 1, CIDEr: 1}}
+  scst: {job: scst, epochs: 5, batch_size: 32, learning_rate: 5.0e-5}

@@ -2,7 +2,7 @@
 # The report trains on one video a step. Batches of 16 take fewer steps, at four times its learning rates.
 text: {min_count: 5, max_words: 30}
 proposer: {name: dbg}
-selector: {name: esgn, start: true, scheduled_sampling: 0.25}
+selector: {name: esgn}
 captioner: {name: tsrm_cmg}
 stages:
   proposer: {job: proposer, epochs: 12, batch_size: 16, learning_rate: 1.0e-3, decay: 0.1, decay_every: 8}
@@ -22,7 +22,6 @@ stages:
     job: scst
     events: candidates
     sequences: 24
-    reward: {METEOR: 1, CIDEr: 1}
     epochs: 40
     batch_size: 1
     learning_rate: 3.0e-5

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from dvc_tf.errors import DvcError
 from dvc_tf.models.options import Count, Positive, Rate, Share, Weight
+from dvc_tf.runs.migrations import FORMAT_VERSION
 
 PARTS = ("proposer", "selector", "segment_captioner", "captioner")
 Metric = Literal["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "CIDEr"]
@@ -115,7 +116,7 @@ class Stage(Settings):
     min_tiou: Share = 0.8
     proposer_weight: Weight = 0.0
 
-    reward: dict[Literal[Metric, "CIDEr_video"], Weight] = Field(default={"METEOR": 1.0}, min_length=1)
+    reward: dict[Literal[Metric, "CIDEr_video"], Weight] = Field(default=MIXES["reward"], min_length=1)
     baseline: Literal["greedy", "leave_one_out"] = "greedy"
     samples: Count = 1
     temperature: Positive = 1.0
@@ -125,14 +126,6 @@ class Stage(Settings):
     keep: Literal["best", "least_loss", "last"] = "best"
     patience: Count | None = None
     monitor: dict[Metric, Weight] = Field(default=MIXES["monitor"], min_length=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _scst_has_a_mixed_reward(cls, given: Any) -> Any:
-        """Other jobs never read `reward`, and keep the value that stored runs spell out for them."""
-        if isinstance(given, dict) and given.get("job") == "scst":
-            return {"reward": MIXES["reward"], **given}
-        return given
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -150,6 +143,8 @@ class Stage(Settings):
 
 
 class Recipe(Settings):
+    format_version: int = Field(default=FORMAT_VERSION, ge=FORMAT_VERSION, le=FORMAT_VERSION)
+    """A run's recipe.yaml says its own, since it may be copied, and is not written again when a run goes on."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     units: Count | None = None
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -186,7 +181,8 @@ class Recipe(Settings):
         for name, stage in self.stages.items():
             if not name.replace("-", "_").isidentifier():
                 raise ValueError(f"the stage name {name!r} must be one word")
-            for part in [stage.part] + ["proposer"] * bool(stage.proposer_weight):
+            needed = [stage.part, "proposer"] if stage.proposer_weight else [stage.part]
+            for part in needed:
                 if getattr(self, part) is None:
                     raise ValueError(f"stage {name} needs a {part}; give one, or set stages.{name}=null")
         return self

@@ -15,6 +15,7 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.runs.config import MIXES, Recipe
 from dvc_tf.runs.limits import check_limits
+from dvc_tf.runs.migrations import migrate
 
 Overrides = Mapping[str, Any] | Iterable[str]
 """Dotted keys to values, or "KEY=VALUE" strings whose values are YAML."""
@@ -85,9 +86,15 @@ def _read(name: str, allow_code: bool, chain: tuple[str, ...] = ()) -> dict[str,
     if not isinstance(settings, dict):
         raise DvcError(f"{path}: a recipe is a mapping of settings")
     base = settings.pop("base", None)
+    of_run = os.path.basename(path) == RECIPE_FILE and storage.exists(
+        path.removesuffix(RECIPE_FILE) + RUN_FILE
+    )
+    if "format_version" in settings or (of_run and base is None):
+        stored = {"format_version": settings.get("format_version", 1), "recipe": settings}
+        settings = migrate(stored, path)["recipe"]
     if base is not None:
         settings = _merge(_read(str(base), allow_code, (*chain, path)), settings)
-    if os.path.basename(path) == RECIPE_FILE and storage.exists(path.removesuffix(RECIPE_FILE) + RUN_FILE):
+    if of_run:
         resolve(settings, (), path).check_code(path, allow_code)
     return settings
 

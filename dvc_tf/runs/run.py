@@ -11,12 +11,12 @@ from dvc_tf.records.origin import describe, same_features
 from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.runs import recipes
 from dvc_tf.runs.config import Recipe, Settings
+from dvc_tf.runs.migrations import FORMAT_VERSION, migrate
 from dvc_tf.runs.recipes import RUN_FILE
 from dvc_tf.runs.system import System
 from dvc_tf.runs.weights import load_arrays, restore
 from dvc_tf.serving import execution
 
-FORMAT_VERSION = 1
 VOCABULARY_FILE = "vocabulary.json"
 _INFERENCE_SETTINGS = ("decoding", "ranking", "selector", "proposer")
 
@@ -50,6 +50,7 @@ class RunInfo(Settings):
     weights_file: str
     finished_stages: dict[str, dict[str, float]]
     """Each finished stage's steps and validation scores."""
+    _as_read: str = ""
 
     @property
     def unfinished_stages(self) -> list[str]:
@@ -57,12 +58,14 @@ class RunInfo(Settings):
 
     def check_features(self, folder: str, width: int, origin: dict[str, Any] | None, source: str) -> None:
         """Refuse the features of `source` if this run, in `folder`, was trained on others."""
-        known = origin is not None and self.feature_origin is not None
-        if width != self.feature_width or (
-            known and not same_features(origin or {}, self.feature_origin or {})
-        ):
+        alike = origin is None or self.feature_origin is None or same_features(origin, self.feature_origin)
+        if width != self.feature_width or not alike:
             theirs, own = _describe(width, origin), _describe(self.feature_width, self.feature_origin)
             raise DvcError(f"{source}: its features differ from those of {folder} ({theirs}, against {own})")
+
+    def model_dump_json(self, **options: Any) -> str:
+        """A loaded run gives what its file holds, unmigrated: a fine-tuned run knows its --init by that."""
+        return self._as_read or super().model_dump_json(**options)
 
     def save(self, folder: storage.PathLike) -> None:
         storage.write_json(storage.join(folder, RUN_FILE), self.model_dump())
@@ -72,13 +75,14 @@ class RunInfo(Settings):
         path = storage.join(folder, RUN_FILE)
         if not storage.exists(path):
             raise DvcError(f"{folder}: not a run, since it has no {RUN_FILE}; `dvc-tf train` makes one")
-        value = storage.read_json(path)
-        if isinstance(value, dict) and value.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise DvcError(f"{path}: run format {value['format_version']} needs a newer dvc-tf")
+        stored = storage.read_json(path)
         try:
-            return cls.model_validate(value)
+            info = cls.model_validate(migrate(stored, path) if isinstance(stored, dict) else stored)
         except pydantic.ValidationError as error:
             raise DvcError(f"{path}: the file is damaged: {recipes.explain(error)}") from error
+        stored["finished_stages"] = info.finished_stages  # With its counts as floats.
+        info._as_read = pydantic.TypeAdapter(dict).dump_json(stored).decode()
+        return info
 
 
 class Run:

@@ -55,7 +55,7 @@ def test_fast_recurrence_equals_the_plain_loop_under_random_dropout(variant):
 
 @pytest.mark.parametrize(("switch", "layer"), [("tsrm", "relation"), ("gate", "gate")])
 def test_an_exact_switch_removes_its_own_layer_alone(switch, layer, monkeypatch):
-    monkeypatch.setitem(toys.VARIANTS, "off", ("tsrm_cmg", {switch: False, "exact_switches": True}))
+    monkeypatch.setitem(toys.VARIANTS, "off", ("tsrm_cmg", {switch: False}))
     whole, off = (named_variables({"m": toys.captioner(name)}).keys() for name in ("tsrm_cmg", "off"))
     assert off == {path for path in whole if not path.startswith(f"m/{layer}/")} != whole
 

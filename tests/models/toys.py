@@ -26,12 +26,12 @@ VARIANTS = {name: (name, {}) for name in catalog.CAPTIONERS} | {
     "das-no-vf-d": ("das", {"attention": "simple", "decoder_visual": False}),
     "das-no-vf-ed": ("das", {"attention": "simple", "encoder_visual": False, "decoder_visual": False}),
     "tsrm-projected": ("tsrm_cmg", {"project_above": 4}),
-    "tsrm-no-gate": ("tsrm_cmg", {"tsrm": False, "gate": False}),
-    "tsrm-gate": ("tsrm_cmg", {"tsrm": False}),
-    "tsrm-exact": ("tsrm_cmg", {"tsrm": False, "gate": False, "exact_switches": True}),
-    "tsrm-exact-nothing": ("tsrm_cmg", {"tsrm": False, "sentence_rnn": False, "exact_switches": True}),
+    "tsrm-no-gate": ("tsrm_cmg", {"tsrm": False, "gate": False, "exact_switches": False}),
+    "tsrm-gate": ("tsrm_cmg", {"tsrm": False, "exact_switches": False}),
+    "tsrm-exact": ("tsrm_cmg", {"tsrm": False, "gate": False}),
+    "tsrm-exact-nothing": ("tsrm_cmg", {"tsrm": False, "sentence_rnn": False}),
     "tsrm-only": ("tsrm_cmg", {"sentence_rnn": False}),
-    "tsrm-nothing": ("tsrm_cmg", {"tsrm": False, "sentence_rnn": False}),
+    "tsrm-nothing": ("tsrm_cmg", {"tsrm": False, "sentence_rnn": False, "exact_switches": False}),
 }
 
 

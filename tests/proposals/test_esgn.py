@@ -73,7 +73,7 @@ def plain_select(model, one):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"rerank": True}, {"start": True, "relative": True, "nms": 0.6}], ids=str
+    "options", [{"start": False}, {"rerank": True}, {"relative": True, "nms": 0.6}], ids=str
 )
 def test_selection_equals_a_loop(options):
     counts = set()
@@ -85,7 +85,7 @@ def test_selection_equals_a_loop(options):
     assert len(counts) > 2
 
 
-@pytest.mark.parametrize("options", [{}, {"start": True, "relative": True}], ids=str)
+@pytest.mark.parametrize("options", [{"start": False}, {"relative": True}], ids=str)
 def test_loss_equals_a_teacher_forced_loop(options):
     model, losses = make(0, **options), []
     for one in SAMPLES:

@@ -2,6 +2,5 @@
 base: captaincook4d/tsrm-cmg
 proposer: null
 selector: {name: top_k}
-captioner: {exact_switches: true}
 decoding: {search: greedy, block_ngrams: 0}
 stages: {proposer: null, selector: null, scst: {events: truth, baseline: leave_one_out, samples: 4}}

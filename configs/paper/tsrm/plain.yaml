@@ -2,5 +2,5 @@
 base: paper/tsrm/cross-entropy
 proposer: null
 selector: {name: top_k}
-captioner: {tsrm: false, gate: false, sentence_rnn: false, exact_switches: true}
+captioner: {tsrm: false, gate: false, sentence_rnn: false}
 stages: {proposer: null, selector: null}

@@ -1,2 +1,2 @@
 base: uca/ablation/tsrm-cmg
-captioner: {tsrm: false, gate: false}
+captioner: {exact_switches: false, tsrm: false, gate: false}

@@ -38,7 +38,7 @@ class TSRMCMG(WordDecoder):
         tsrm: False leaves out the relations between events.
         sentence_rnn: False writes each sentence without regard to the earlier ones.
         gate: False feeds the sentence RNN without the cross-modal gate.
-        exact_switches: `tsrm` and `gate` remove their own layer alone. Otherwise, as in the released system,
+        exact_switches: `tsrm` and `gate` remove their own layer alone. Otherwise, as in the authors' code,
             `tsrm` also removes the event's encoding, and `gate` changes the word LSTM's first state.
         max_rows: The word RNN attends to at most this many rows of an event, evenly spread.
         project_above: Rows wider than this first pass through a ReLU layer of `units`.
@@ -57,7 +57,7 @@ class TSRMCMG(WordDecoder):
         tsrm: bool = True,
         sentence_rnn: bool = True,
         gate: bool = True,
-        exact_switches: bool = False,
+        exact_switches: bool = True,
         max_rows: Count = 256,
         project_above: int = 1024,
         dropout: Rate = 0.5,

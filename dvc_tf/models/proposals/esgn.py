@@ -75,8 +75,8 @@ class ESGN(Selector):
         max_candidates: Count = 100,
         max_events: Count = 30,
         rerank: bool = False,
-        start: bool = False,
-        scheduled_sampling: Rate = 0.0,
+        start: bool = True,
+        scheduled_sampling: Rate = 0.25,
         relative: bool = False,
         nms: Share = 1.0,
     ) -> None:
