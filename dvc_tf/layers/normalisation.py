@@ -93,7 +93,7 @@ class FeatureNormalisation(keras.layers.Layer):
             scale /= np.sqrt(variance.mean() + mean.var()) or 1.0
         elif self.standardise == "channel":
             # The floor keeps a channel that barely moves in training from exploding on new videos.
-            scale /= np.sqrt(np.maximum(variance, 1e-3 * variance.mean() or 1.0))
+            scale /= np.sqrt(np.maximum(variance, (1e-3 * variance.mean()) or 1.0))
         if self.pca:
             covariance = (products / count - np.outer(offset, offset)) * np.outer(scale, scale)
             values, vectors = np.linalg.eigh(covariance)

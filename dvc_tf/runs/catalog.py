@@ -72,9 +72,10 @@ def _options(recipe: Recipe, role: str) -> pydantic.BaseModel:
     part = getattr(recipe, role)
     constructor = inspect.getattr_static(find(role, part.name), "__init__")
     hints = typing.get_type_hints(constructor, include_extras=True)
+    given = 1 if role in _BASES else 3  # self, and a captioner's V and most words.
     fields: dict[str, Any] = {
         x.name: (hints.get(x.name, Any), ... if x.default is x.empty else x.default)
-        for x in list(inspect.signature(constructor).parameters.values())[1 if role in _BASES else 3 :]
+        for x in list(inspect.signature(constructor).parameters.values())[given:]
         if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD) and x.name not in _NOT_OPTIONS
     }
     shared = {"units": recipe.units} if recipe.units and "units" in fields else {}

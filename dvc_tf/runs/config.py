@@ -144,7 +144,7 @@ class Stage(Settings):
 
 class Recipe(Settings):
     format_version: int = Field(default=FORMAT_VERSION, ge=FORMAT_VERSION, le=FORMAT_VERSION)
-    """A run's recipe.yaml says its own, since it may be copied, and is not written again when a run goes on."""
+    """A run's recipe.yaml says its own, since it may be copied, or be older than the run.json beside it."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     units: Count | None = None
     precision: Literal["float32", "bfloat16"] = "float32"

@@ -44,14 +44,17 @@ def _numbers(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     for name, value in settings.items():
         if isinstance(value, dict):
             yield from _numbers(value, f"{prefix}{name}.")
-        elif isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
-            yield f"{prefix}{name}", float(str(value)) if isinstance(value, str) else value
+        elif isinstance(value, int | float):
+            yield f"{prefix}{name}", value
+        elif isinstance(value, str) and value.isdecimal():
+            yield f"{prefix}{name}", float(value)
 
 
 def _excesses(recipe: Recipe) -> Iterator[str]:
     outside = {role for role in PARTS if (part := getattr(recipe, role)) and ":" in part.name}
     for key, value in _numbers(recipe.model_dump(exclude=outside)):
-        if value > (limit := LIMITS.get(key.rpartition(".")[2], value)):
+        limit = LIMITS.get(key.rpartition(".")[2])
+        if limit is not None and value > limit:
             yield f"{key}: {value} is over the limit of {limit:,}"
     if (drafts := recipe.decoding.drafts) > MAX_DRAFTS:
         yield f"decoding: segments times beams or samples is {drafts}, over the limit of {MAX_DRAFTS}"

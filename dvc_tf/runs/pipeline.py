@@ -14,12 +14,13 @@ from dvc_tf.models.decoding.drivers import generate
 from dvc_tf.models.decoding.ensemble import Ensemble
 from dvc_tf.models.decoding.search import Beam, Greedy, Sampling, Search, pick_rows
 from dvc_tf.records.tokens import JOIN_FIXES
-from dvc_tf.runs import checks, ranking
-from dvc_tf.runs.config import Decoding
+from dvc_tf.runs import checks
+from dvc_tf.runs.config import Decoding, Ranking
 from dvc_tf.runs.system import System
 from dvc_tf.serving import protocol
 
 Outputs = dict[str, tf.Tensor]
+TOO_SHORT = -1000.0
 
 
 class Mode(enum.Enum):
@@ -46,8 +47,29 @@ def _inside(events: Events, video: Video) -> Events:
     return events._replace(segments=tf.stack([start, end], 2))
 
 
+def joint_scores(events: Events, captions: Captions, ranking: Ranking) -> tf.Tensor:
+    """[B, E]: Bi-AFCG's joint ranking, the proposal's score plus a weight times the caption's confidence."""
+    confidence = tf.where(captions.lengths > ranking.min_words, captions.confidence, TOO_SHORT)
+    return events.scores + ranking.caption_weight * events.unpack(confidence)
+
+
+def worth_reporting(events: Events, sentences: tf.Tensor, ranking: Ranking) -> tf.Tensor:
+    """[B, E]: the best `keep` events, none repeating a better one's sentence on much the same span."""
+    order = tf.argsort(tf.where(events.mask, -events.scores, float("inf")), stable=True)
+    rank = tf.argsort(order)
+    better = (rank[:, None, :] < rank[:, :, None]) & events.mask[:, None, :]
+    ids = tf.reshape(tf.unique(tf.reshape(sentences, [-1]))[1], tf.shape(sentences))
+    same_span = temporal.tiou(events.segments, events.segments) >= ranking.merge_tiou - 1e-6
+    fresh = events.mask & ~tf.reduce_any(better & same_span & (ids[:, None, :] == ids[:, :, None]), 2)
+    if ranking.keep is None:
+        return fresh
+    return fresh & (tf.reduce_sum(tf.cast(better & fresh[:, None, :], tf.int32), 2) < ranking.keep)
+
+
 def _either(first: bool | tf.Tensor, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-    return (then() if first else otherwise()) if isinstance(first, bool) else tf.cond(first, then, otherwise)
+    if isinstance(first, bool):
+        return then() if first else otherwise()
+    return tf.cond(first, then, otherwise)
 
 
 class Pipeline:
@@ -109,11 +131,10 @@ class Pipeline:
             prepared = self.first.prepare(video)
 
             def find() -> tuple[Events, tf.Tensor]:
-                candidates, new_status = (
-                    checks.check_events(supplied, video, status, None)
-                    if mode is Mode.SELECT
-                    else (self.first.propose(prepared), status)
-                )
+                if mode is Mode.SELECT:
+                    candidates, new_status = checks.check_events(supplied, video, status, None)
+                else:
+                    candidates, new_status = self.first.propose(prepared), status
                 return _inside(self.first.select(prepared, candidates), video), new_status
 
             given = mode is Mode.GIVEN if isinstance(mode, Mode) else mode
@@ -140,7 +161,7 @@ class Pipeline:
             events = events._replace(scores=events.scores * quality)
 
         sentences = self._text(events.unpack(captions.tokens))
-        ranked = events._replace(scores=ranking.joint_scores(events, captions, self.ranking))
+        ranked = events._replace(scores=joint_scores(events, captions, self.ranking))
         outputs = {
             protocol.SEGMENTS: events.segments,
             protocol.SENTENCES: sentences,
@@ -150,7 +171,7 @@ class Pipeline:
             outputs[protocol.EVIDENCE_SENTENCES] = self._text(events.unpack(evidence[0]))
             outputs[protocol.EVIDENCE_WEIGHTS] = events.unpack(evidence[1])
 
-        wanted = events.mask & (given | ranking.wanted(ranked, sentences, self.ranking))
+        wanted = events.mask & (given | worth_reporting(ranked, sentences, self.ranking))
         count = tf.where(status == protocol.GOOD, tf.math.count_nonzero(wanted, 1, dtype=tf.int32), 0)
         places = tf.argsort(tf.where(wanted, order, tf.int32.max), stable=True)
         padded = {name: self._pad(values, places, count) for name, values in outputs.items()}

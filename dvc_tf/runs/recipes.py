@@ -37,9 +37,12 @@ def shipped() -> list[str]:
 
 def _parse(text: str | bytes, source: str) -> Any:
     try:
-        depth, keys = 0, []
+        depth = 0
         for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
                 raise DvcError(f"{source}: a recipe may not use YAML aliases, or nest over {MAX_DEPTH} deep")
         pending = [yaml.compose(text, yaml.SafeLoader)]
@@ -125,13 +128,14 @@ def _override(settings: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     return _merge(settings, value)
 
 
-def explain(error: pydantic.ValidationError, prefix: str = "") -> str:
-    """The faults in some settings, on one line."""
+def explain(error: pydantic.ValidationError, *within: str) -> str:
+    """The faults in some settings, on one line. `within` are the keys that lead to those settings."""
     faults = []
     for fault in error.errors():
-        place = ".".join(filter(None, [prefix, *map(str, fault["loc"])]))
+        place = ".".join(map(str, [*within, *fault["loc"]]))
         cause = "no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-        faults.append(": ".join(filter(None, [place, cause.removeprefix("Value error, ")])))
+        cause = cause.removeprefix("Value error, ")
+        faults.append(f"{place}: {cause}" if place else cause)
     return "; ".join(faults)
 
 
@@ -140,10 +144,7 @@ def _validate(settings: dict[str, Any], overrides: Overrides, source: str) -> Re
         settings = _override(settings, key, value)
     stages = settings.get("stages") or {}
     if isinstance(stages, dict):
-        settings = {
-            **settings,
-            "stages": {name: stage for name, stage in stages.items() if stage is not None},
-        }
+        settings = settings | {"stages": {name: stage for name, stage in stages.items() if stage is not None}}
     try:
         return Recipe.model_validate(settings)
     except pydantic.ValidationError as error:

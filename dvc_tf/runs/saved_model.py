@@ -43,11 +43,8 @@ def _signatures(model: RunModel) -> dict[str, tf.types.experimental.ConcreteFunc
         if binary:
             rows, num_rows, status = _decode(inputs[protocol.FEATURES_BYTES], width, max_rows)
         else:
-            rows, num_rows, status = (
-                inputs[protocol.FEATURES],
-                inputs[protocol.NUM_ROWS],
-                tf.zeros([batch], tf.int32),
-            )
+            rows, num_rows = inputs[protocol.FEATURES], inputs[protocol.NUM_ROWS]
+            status = tf.zeros([batch], tf.int32)
         spans = inputs.get(protocol.SEGMENTS, tf.zeros([batch, 1, 2]))
         count = inputs.get(protocol.NUM_SEGMENTS, tf.ones([batch], tf.int32))
         given = tf.constant(protocol.SEGMENTS in inputs)
@@ -75,19 +72,16 @@ def _signatures(model: RunModel) -> dict[str, tf.types.experimental.ConcreteFunc
 
 def _warmup_requests(model: RunModel) -> list[tuple[str, dict[str, np.ndarray]]]:
     """One request a signature, since a server prepares each at its first call."""
-    features = (
-        np.random.default_rng(0).normal(size=(8, model.description["feature_width"])).astype(np.float32)
-    )
-    duration = 8 * model.description["seconds_per_row"]
+    width, duration = model.description["feature_width"], 8 * model.description["seconds_per_row"]
+    features = np.random.default_rng(0).normal(size=(8, width)).astype(np.float32)
     floats = {protocol.FEATURES: features[None], protocol.NUM_ROWS: np.array([8], np.int32)}
-    requests = [
-        protocol.to_request([Clip(features, duration, spans)]) for spans in (None, np.array([[0, duration]]))
-    ]
-    for name, (_, inputs) in zip(
-        (protocol.SERVING_DEFAULT, protocol.GIVEN_SEGMENTS), list(requests), strict=True
-    ):
-        requests.append((name, {k: v for k, v in inputs.items() if k != protocol.FEATURES_BYTES} | floats))
-    return requests
+    whole = np.array([[0, duration]])
+    binary, plain = [], []
+    for name, spans in ((protocol.SERVING_DEFAULT, None), (protocol.GIVEN_SEGMENTS, whole)):
+        signature, inputs = protocol.to_request([Clip(features, duration, spans)])
+        binary.append((signature, inputs))
+        plain.append((name, {k: v for k, v in inputs.items() if k != protocol.FEATURES_BYTES} | floats))
+    return binary + plain
 
 
 def write_saved_model(model: RunModel, folder: str) -> None:

@@ -74,9 +74,10 @@ class System:
             if self.proposer:
                 self.proposer.loss_terms(self.coarse(video), events, training=False)
             self.selector.loss_terms(self.coarse(video), events, events, training=False)
-            for captioner in filter(None, (self.segment_captioner, self.captioner)):
-                memory, _ = captioner.encode_with_losses(video, events, tokens, training=False)
-                score(captioner, memory, events.count, tokens)
+            for captioner in (self.segment_captioner, self.captioner):
+                if captioner is not None:
+                    memory, _ = captioner.encode_with_losses(video, events, tokens, training=False)
+                    score(captioner, memory, events.count, tokens)
 
     def prepare(self, video: Video) -> Video:
         """Features as the captioners see them."""

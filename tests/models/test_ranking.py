@@ -2,8 +2,8 @@ import numpy as np
 import tensorflow as tf
 
 from dvc_tf.layers.structures import Captions, Events
-from dvc_tf.runs import ranking
 from dvc_tf.runs.config import Ranking
+from dvc_tf.runs.pipeline import joint_scores, worth_reporting
 
 
 def events(segments, scores, count):
@@ -16,9 +16,9 @@ def test_joint_scores_add_the_captions_confidence():
     )
     found = events([[0, 1], [1, 2]], [0.9, 0.5], 2)
     np.testing.assert_allclose(
-        ranking.joint_scores(found, captions, Ranking(caption_weight=5)), [[-0.1, 0]], atol=1e-6
+        joint_scores(found, captions, Ranking(caption_weight=5)), [[-0.1, 0]], atol=1e-6
     )
-    assert ranking.joint_scores(found, captions, Ranking(caption_weight=5, min_words=2))[0, 1] < -1000
+    assert joint_scores(found, captions, Ranking(caption_weight=5, min_words=2))[0, 1] < -1000
 
 
 def test_a_repeat_on_the_same_span_goes_and_the_best_of_the_rest_stay():
@@ -29,4 +29,4 @@ def test_a_repeat_on_the_same_span_goes_and_the_best_of_the_rest_stay():
         ({"keep": 2}, [0, 1, 0, 1, 0]),
         ({"merge_tiou": 1}, [1, 1, 1, 1, 0]),
     ]:
-        np.testing.assert_array_equal(ranking.wanted(found, sentences, Ranking(**settings)), [expected])
+        np.testing.assert_array_equal(worth_reporting(found, sentences, Ranking(**settings)), [expected])

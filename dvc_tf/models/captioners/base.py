@@ -1,7 +1,5 @@
 """What the captioners share: the embedding, the output layer and access to an event's rows."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow as tf
 
@@ -17,10 +15,8 @@ class WordDecoder(Captioner):
 
     row_wise = True
 
-    def __init__(
-        self, vocabulary_size: int, max_words: int, units: int, dropout: float, **kwargs: Any
-    ) -> None:
-        super().__init__(vocabulary_size, max_words, **kwargs)
+    def __init__(self, vocabulary_size: int, max_words: int, units: int, dropout: float) -> None:
+        super().__init__(vocabulary_size, max_words)
         self.units, self.dropout = units, dropout
         self.embedding = WordEmbedding(vocabulary_size, units)
         self.to_words = Linear(vocabulary_size, spread=0.1)

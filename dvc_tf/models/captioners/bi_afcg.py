@@ -1,6 +1,6 @@
 """Bidirectional attentive fusion with context gating (Wang, Jiang, Ma, Liu and Xu, 2018)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -48,9 +48,8 @@ class BiAFCG(WordDecoder):
         max_rows: Count = 110,
         share_context: bool = True,
         dropout: Rate = 0.3,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
+        super().__init__(vocabulary_size, max_words, units, dropout)
         self.max_rows, self.share_context = max_rows, share_context
         self.context = BidirectionalContext(units, dropout)
         self.attention = AdditiveAttention(units)

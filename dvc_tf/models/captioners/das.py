@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import keras
 import numpy as np
@@ -82,9 +82,8 @@ class DaS(WordDecoder):
         decoder_visual: bool = True,
         discriminative_weight: Weight = 0.1,
         dropout: Rate = 0.2,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
+        super().__init__(vocabulary_size, max_words, units, dropout)
         self.segments, self.discriminative_weight = segments, discriminative_weight
         self.encoder = FusionEncoder(units, encoder_visual)
         self.summary = (

@@ -1,7 +1,5 @@
 """The segment captioner of DaS's division module."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow as tf
 
@@ -24,9 +22,9 @@ class ShowAndTell(WordDecoder):
     """
 
     def __init__(
-        self, vocabulary_size: int, max_words: int, *, units: Count = 512, dropout: Rate = 0.5, **kwargs: Any
+        self, vocabulary_size: int, max_words: int, *, units: Count = 512, dropout: Rate = 0.5
     ) -> None:
-        super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
+        super().__init__(vocabulary_size, max_words, units, dropout)
         self.from_row = Linear(units)
         self.input_gates = Linear(4 * units)
         self.lstm = LSTMCell(units)

@@ -1,11 +1,10 @@
 """The temporal-attention baseline of DaS."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from dvc_tf.layers import VTFD, LSTMCell, LSTMState
 from dvc_tf.layers.attention import Attendable
+from dvc_tf.layers.fusion import Visual
 from dvc_tf.layers.structures import Events, Video
 from dvc_tf.models.captioners.base import WordDecoder, sample_features
 from dvc_tf.models.options import Count, Rate
@@ -28,14 +27,13 @@ class TemporalAttention(WordDecoder):
         units: Count = 512,
         segments: Count = 20,
         dropout: Rate = 0.2,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
+        super().__init__(vocabulary_size, max_words, units, dropout)
         self.segments = segments
         self.fusion = VTFD(units, textual=False)
         self.lstm = LSTMCell(units)
 
-    def encode(self, video: Video, events: Events, training: bool = False) -> Any:
+    def encode(self, video: Video, events: Events, training: bool = False) -> Visual:
         return self.fusion.prepare(sample_features(video, events, self.segments))
 
     def begin(self, memory: Attendable, carry: tuple[()], training: bool = False) -> LSTMState:

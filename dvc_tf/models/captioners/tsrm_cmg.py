@@ -62,9 +62,8 @@ class TSRMCMG(WordDecoder):
         project_above: int = 1024,
         dropout: Rate = 0.5,
         swap_context: Rate = 0.0,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(vocabulary_size, max_words, units, dropout, **kwargs)
+        super().__init__(vocabulary_size, max_words, units, dropout)
         self.has_carry, self.sees_all_events = sentence_rnn, sentence_rnn or tsrm
         self.max_rows, self.project_above = max_rows, project_above
         self.encodes_events, self.projects_start = tsrm or exact_switches, gate or exact_switches
@@ -101,11 +100,9 @@ class TSRMCMG(WordDecoder):
         return Memory(self.attention.prepare(gather_rows(rows, events, indices), real, keys), event)
 
     def initial_carry(self, batch: tf.Tensor) -> Carry | tuple[()]:
-        return (
-            Carry(tf.zeros([batch, self.units]), self.sentence_lstm.zero_state(batch))
-            if self.has_carry
-            else ()
-        )
+        if not self.has_carry:
+            return ()
+        return Carry(tf.zeros([batch, self.units]), self.sentence_lstm.zero_state(batch))
 
     def begin(self, memory: Memory, carry: Any, training: bool = False) -> State:
         if not self.has_carry:

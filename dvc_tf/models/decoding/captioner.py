@@ -1,11 +1,13 @@
 """What every captioner offers. A captioner describes one word step; it holds no loop."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from dvc_tf.layers.linear import distinct, take
 from dvc_tf.layers.recurrence import Nest
 from dvc_tf.layers.structures import Events, Losses, Video
 
@@ -84,3 +86,14 @@ class Captioner(keras.layers.Layer):
     def evidence(self, memory: Nest, state: Nest) -> tuple[tf.Tensor, tf.Tensor] | tuple[()]:
         """Sentences [N, M, L] that the caption drew on and their weights [N, M], if there are any."""
         return ()
+
+
+def embedder(
+    captioner: Captioner, tokens: tf.Tensor, training: bool = False
+) -> tuple[Callable[[tf.Tensor], Nest], tf.Tensor]:
+    """`embed`, which takes keys, and the key of each of `tokens`. A word that recurs is embedded once."""
+    if not captioner.row_wise:
+        return lambda keys: captioner.embed(keys, training), tokens
+    words, places = distinct(tokens)
+    embedded = captioner.embed(words, training)
+    return lambda keys: tf.nest.map_structure(lambda x: take(x, keys), embedded), places

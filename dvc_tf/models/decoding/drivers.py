@@ -12,10 +12,8 @@ from dvc_tf.layers import randomness
 from dvc_tf.layers.linear import take
 from dvc_tf.layers.recurrence import Nest, loose_shapes, scan
 from dvc_tf.layers.structures import Captions
-from dvc_tf.models.decoding.captioner import Captioner
-from dvc_tf.models.decoding.rules import token_bias
-from dvc_tf.models.decoding.search import Search
-from dvc_tf.models.decoding.words import embedder
+from dvc_tf.models.decoding.captioner import Captioner, embedder
+from dvc_tf.models.decoding.search import Search, token_bias
 from dvc_tf.records.vocabulary import PAD, START
 
 Sentence = Callable[[Nest, Nest, Nest], tuple[Nest, Nest]]
@@ -131,9 +129,8 @@ def teacher_force(
 
     outputs = _over_events(captioner, memory, (tokens, keys), count, sentence, training)
     places = tf.cast(tf.where(tokens != PAD), tf.int32)
-    return captioner.readout(
-        tf.nest.map_structure(lambda x: tf.gather_nd(x, places), outputs), training
-    ), places
+    outputs = tf.nest.map_structure(lambda x: tf.gather_nd(x, places), outputs)
+    return captioner.readout(outputs, training), places
 
 
 def score(

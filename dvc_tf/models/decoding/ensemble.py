@@ -19,11 +19,9 @@ class Ensemble(Captioner):
         views: For each, what it does to a video first, such as its own feature normalisation.
     """
 
-    def __init__(
-        self, members: Sequence[Captioner], views: Sequence[Callable[[Video], Video]] = (), **kwargs: Any
-    ) -> None:
-        super().__init__(members[0].vocabulary_size, max(member.max_words for member in members), **kwargs)
-        self.members, self.views = list(members), list(views) or [lambda video: video] * len(members)
+    def __init__(self, members: Sequence[Captioner], views: Sequence[Callable[[Video], Video]]) -> None:
+        super().__init__(members[0].vocabulary_size, max(member.max_words for member in members))
+        self.members, self.views = list(members), list(views)
         self.has_carry = any(member.has_carry for member in members)
 
     def _each(self, *nests: Nest) -> Any:

@@ -5,7 +5,6 @@ mean row to those weights gives the CIDEr to expect of any sentence. `training.r
 """
 
 import functools
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -43,10 +42,8 @@ class EventMemory(keras.layers.Layer):
         ngrams: G, the n-grams whose weights it predicts.
     """
 
-    def __init__(
-        self, width: int, max_words: int, events: int, sentences: int, ngrams: int, **kwargs: Any
-    ) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, width: int, max_words: int, events: int, sentences: int, ngrams: int) -> None:
+        super().__init__()
         fitted = functools.partial(self.add_weight, initializer="zeros", trainable=False)
         self.centre = fitted(name="centre", shape=(width,))
         self.events = fitted(name="events", shape=(events, width))

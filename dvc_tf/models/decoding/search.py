@@ -8,19 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf.layers import randomness
 from dvc_tf.layers.recurrence import Nest, choose, loose_shapes
 from dvc_tf.layers.structures import Captions
-from dvc_tf.models.decoding.captioner import Captioner
-from dvc_tf.models.decoding.rules import BANNED, repeat_bias, token_bias
-from dvc_tf.models.decoding.words import embedder
-from dvc_tf.records.vocabulary import END, PAD, START
+from dvc_tf.models.decoding.captioner import Captioner, embedder
+from dvc_tf.records.vocabulary import END, PAD, START, UNKNOWN
 
 Search = Callable[[Captioner, Nest, Nest], tuple[Captions, Nest]]
 Pick = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 """(logits [n, V], the rows [n] that they belong to, position) to tokens [n]."""
+BANNED = -1e9
 
 
 class _Drafts(NamedTuple):
@@ -28,6 +28,33 @@ class _Drafts(NamedTuple):
     done: tf.Tensor
     captions: Captions
     state: Nest
+
+
+def token_bias(captioner: Captioner, position: tf.Tensor) -> tf.Tensor:
+    """[..., V] to add to the log-probabilities at each `position` [...].
+
+    A sentence has no marker and no unknown token, has at least one word, and ends after `max_words`.
+    """
+    ids = np.arange(captioner.vocabulary_size)
+    first_middle_last = np.stack([ids > UNKNOWN, (ids > UNKNOWN) | (ids == END), ids == END])
+    row = tf.cast(position > 0, tf.int32) + tf.cast(position >= captioner.max_words, tf.int32)
+    return tf.gather(np.where(first_middle_last, 0, BANNED).astype(np.float32), row)
+
+
+def repeat_bias(tokens: tf.Tensor, position: tf.Tensor, size: int, vocabulary_size: int) -> tf.Tensor | float:
+    """[N, V] that bans each word that would repeat an n-gram of `size` words in `tokens` [N, L]."""
+    if not size:
+        return 0.0
+    padded = tf.pad(tokens, [[0, 0], [size - 1, 0]], constant_values=-1)
+    length = tokens.shape[1]
+    follows_same = tf.broadcast_to(tf.range(length) < position, tf.shape(tokens)) & (tokens > UNKNOWN)
+    for offset in range(size - 1):
+        follows_same &= padded[:, offset : offset + length] == padded[:, position + offset, None]
+    batch = tf.shape(tokens)[0]
+    slots = tokens + tf.range(batch)[:, None] * vocabulary_size
+    seen = tf.math.unsorted_segment_sum(tf.cast(follows_same, tf.float32), slots, batch * vocabulary_size)
+    # Weaker than the other rules, which must win if nothing else is left.
+    return tf.reshape(tf.minimum(seen, 1.0), [batch, vocabulary_size]) * (BANNED / 1e4)
 
 
 def pick_rows(nest: Nest, rows: tf.Tensor) -> Nest:

@@ -5,8 +5,7 @@ import tensorflow as tf
 from dvc_tf.layers.structures import Events, Video
 from dvc_tf.models import temporal
 from dvc_tf.models.options import Count, Weight
-from dvc_tf.models.proposals.base import Selector
-from dvc_tf.models.proposals.inputs import best_first, real_segments
+from dvc_tf.models.proposals.base import Selector, best_first, real_segments
 
 
 class BestSequence(Selector):
@@ -26,12 +25,8 @@ class BestSequence(Selector):
     def __init__(self, density: Weight = 1.5, max_events: Count = 30, max_candidates: Count = 400) -> None:
         super().__init__()
         self.density = density
-        self.longest = max_events
+        self.max_events = max_events
         self.max_candidates = max_candidates
-
-    @property
-    def max_events(self) -> int:
-        return self.longest
 
     def select(self, video: Video, candidates: Events) -> Events:
         chances = tf.where(candidates.mask, tf.clip_by_value(candidates.scores, 0.0, 1.0), 0.0)
@@ -51,7 +46,7 @@ class BestSequence(Selector):
         gains = tf.where(pool.mask, gains, never)
         may_precede = tf.where(pool.segments[:, None, :, 1] <= pool.segments[:, :, None, 0], 0.0, never)
         own = tf.range(tf.shape(gains)[1])[:, None]
-        places = tf.range(self.longest)
+        places = tf.range(self.max_events)
 
         def extend(
             length: tf.Tensor,
@@ -75,12 +70,13 @@ class BestSequence(Selector):
                 count + tf.cast(better, tf.int32),
             )
 
-        paths = tf.zeros(tf.concat([tf.shape(gains), [self.longest]], 0), tf.int32)
-        start = (tf.constant(0), gains, paths, expected * 0 - 1, paths[:, 0], tf.zeros_like(pool.count))
+        paths = tf.zeros(tf.concat([tf.shape(gains), [self.max_events]], 0), tf.int32)
+        no_ratio = -tf.ones_like(expected)
+        start = (tf.constant(0), gains, paths, no_ratio, paths[:, 0], tf.zeros_like(pool.count))
         shapes: list[list[int | None]]
-        shapes = [[], [None, None], [None, None, self.longest], [None], [None, self.longest], [None]]
+        shapes = [[], [None, None], [None, None, self.max_events], [None], [None, self.max_events], [None]]
         *_, chosen, count = tf.while_loop(
-            lambda length, *rest: (length < self.longest) & tf.reduce_any(rest[-1] == length),
+            lambda length, *rest: (length < self.max_events) & tf.reduce_any(rest[-1] == length),
             extend,
             start,
             tuple(tf.TensorShape(shape) for shape in shapes),

@@ -1,18 +1,68 @@
 """Bi-SST: bidirectional single-stream temporal proposals (Wang et al., CVPR 2018)."""
 
+import functools
 from collections.abc import Sequence
 
+import keras
+import numpy as np
 import tensorflow as tf
 
 from dvc_tf.layers.structures import Events, Losses, Video
 from dvc_tf.models import temporal
 from dvc_tf.models.options import Count, Rate, Share
-from dvc_tf.models.proposals.anchors import Anchors
-from dvc_tf.models.proposals.base import Proposer
+from dvc_tf.models.proposals.base import Proposer, best_first, largest, real_segments
 from dvc_tf.models.proposals.blocks import Affine
 from dvc_tf.models.proposals.context import BidirectionalContext
-from dvc_tf.models.proposals.inputs import best_first, largest, real_segments
 from dvc_tf.timeline import Timing
+
+SHORTEST = 0.01
+"""Seconds. No anchor is shorter, so that every proposal has a length."""
+
+
+def cluster_lengths(lengths: np.ndarray, count: int) -> np.ndarray:
+    """The sorted centres of one-dimensional k-means, started at the quantiles. Centres may repeat."""
+    centres = np.quantile(lengths, (np.arange(count) + 0.5) / count)
+    for _ in range(100):
+        nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, lengths)
+        sizes = np.bincount(nearest, minlength=count)
+        moved = np.where(sizes > 0, np.bincount(nearest, lengths, count) / np.maximum(sizes, 1), centres)
+        if np.array_equal(moved, centres):
+            break
+        centres = np.sort(moved)
+    return centres
+
+
+def _hits(timing: Timing, lengths: np.ndarray, threshold: float) -> np.ndarray:
+    """[K]: at how many of a video's rows each anchor is a forward positive."""
+    ends = (np.arange(1, timing.num_rows + 1) * timing.duration / timing.num_rows)[:, None]
+    hit = np.zeros((timing.num_rows, len(lengths)), bool)
+    for start, end in timing.segments:
+        shared = np.minimum(ends, end) - np.maximum(ends - lengths, start)
+        hit |= shared > threshold * (lengths + end - start - shared)
+    return hit.sum(0)
+
+
+class Anchors(keras.layers.Layer):
+    """Typical event `lengths` [K] in seconds, sorted, and the loss weight of each one's positives."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+        fitted = functools.partial(self.add_weight, shape=(count,), trainable=False)
+        unfitted = np.geomspace(2, 220, count, dtype=np.float32)
+        self.lengths = fitted(name="lengths", initializer=lambda *_, **__: unfitted)
+        self.positive_weights = fitted(name="positive_weights", initializer="ones")
+        self.built = True
+
+    def adapt(self, timings: Sequence[Timing], threshold: float) -> None:
+        observed = np.array([end - start for timing in timings for start, end in timing.segments], float)
+        if not len(observed):
+            return
+        lengths = cluster_lengths(np.maximum(observed, SHORTEST), self.count)
+        hits = np.sum([_hits(timing, lengths, threshold) for timing in timings], 0)
+        rows = sum(timing.num_rows for timing in timings)
+        self.lengths.assign(lengths.astype(np.float32))
+        self.positive_weights.assign(((rows - hits + 1) / (hits + 1)).astype(np.float32))
 
 
 def _row_edges(video: Video) -> tuple[tf.Tensor, tf.Tensor]:

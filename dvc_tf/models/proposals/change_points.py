@@ -7,8 +7,7 @@ from pydantic import Field
 
 from dvc_tf.layers.structures import Events, Video
 from dvc_tf.models.options import Share, Weight
-from dvc_tf.models.proposals.base import Proposer
-from dvc_tf.models.proposals.inputs import best_first
+from dvc_tf.models.proposals.base import Proposer, best_first
 
 MAX_CELLS = 1024
 """More rows than this are averaged into cells first, which bounds time and memory."""

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from dvc_tf.layers import randomness
 from dvc_tf.layers.structures import Video
-from dvc_tf.models.proposals.inputs import real_features
+from dvc_tf.models.proposals.base import real_features
 
 DISTANCES = (1, 2, 3, 4, 6, 8)
 """In rows. Each gives two signals: one looks ahead and one back."""

@@ -5,9 +5,9 @@ import tensorflow as tf
 
 from dvc_tf.layers import randomness
 from dvc_tf.layers.structures import Video
+from dvc_tf.models.proposals.base import real_features
 from dvc_tf.models.proposals.blocks import LSTM
 from dvc_tf.models.proposals.changes import SIGNALS, content_and_changes
-from dvc_tf.models.proposals.inputs import real_features
 
 
 class BidirectionalContext(keras.layers.Layer):
@@ -19,7 +19,7 @@ class BidirectionalContext(keras.layers.Layer):
     read `content_and_changes` in place of the features.
     """
 
-    def __init__(self, units: int = 512, dropout: float = 0.3, changes: bool = False) -> None:
+    def __init__(self, units: int, dropout: float, changes: bool = False) -> None:
         super().__init__()
         self.units = units
         self.dropout, self.changes = dropout, changes
@@ -27,9 +27,11 @@ class BidirectionalContext(keras.layers.Layer):
         self.backward = LSTM(units)
 
     def build(self, video_shape: Video) -> None:
-        shape = None, None, tf.TensorShape(video_shape[0])[-1] + SIGNALS * self.changes
-        self.forward.build(shape)
-        self.backward.build(shape)
+        width = tf.TensorShape(video_shape[0])[-1]
+        if self.changes:
+            width += SIGNALS
+        self.forward.build((None, None, width))
+        self.backward.build((None, None, width))
 
     def call(self, video: Video, training: bool | None = False) -> tuple[tf.Tensor, tf.Tensor]:
         def drop(values: tf.Tensor) -> tf.Tensor:

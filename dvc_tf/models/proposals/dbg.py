@@ -13,10 +13,9 @@ from dvc_tf.layers.structures import Events, Losses, Video
 from dvc_tf.models import temporal
 from dvc_tf.models.options import AtLeastTwo, Count, Rate, Weight
 from dvc_tf.models.proposals import dbg_sampling
-from dvc_tf.models.proposals.base import Proposer
+from dvc_tf.models.proposals.base import Proposer, largest, real_segments
 from dvc_tf.models.proposals.blocks import Affine, TimeConvolution
 from dvc_tf.models.proposals.changes import content_and_changes
-from dvc_tf.models.proposals.inputs import largest, real_segments
 from dvc_tf.timeline import Timing
 
 

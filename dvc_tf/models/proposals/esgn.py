@@ -11,9 +11,8 @@ from dvc_tf.layers import randomness
 from dvc_tf.layers.structures import Events, Losses, Video
 from dvc_tf.models import temporal
 from dvc_tf.models.options import Count, Rate, Share
-from dvc_tf.models.proposals.base import Selector
+from dvc_tf.models.proposals.base import Selector, best_first, real_features, real_segments
 from dvc_tf.models.proposals.blocks import GRU, LSTM, Affine
-from dvc_tf.models.proposals.inputs import best_first, real_features, real_segments
 
 SAMPLING_RISE = 0.05
 """Of the share of scheduled sampling, in each epoch."""
@@ -84,12 +83,10 @@ class ESGN(Selector):
         self.dropout = dropout
         self.stride = stride
         self.max_candidates = max_candidates
-        self.max_steps = max_events
+        self.max_events = max_events
         self.rerank, self.start, self.nms = rerank, start, nms
         self.scheduled_sampling = scheduled_sampling
-        self._sampled_share = tf.Variable(
-            0.0, trainable=False
-        )  # It follows from the epoch, and is not stored.
+        self._sampled_share = tf.Variable(0.0, trainable=False)  # Not stored: it follows from the epoch.
         self.relation = Affine(units, bias=False) if relative else None
         self.row_encoder = [GRU(units), GRU(units)]
         self.candidate_encoder = GRU(units, bias=False)
@@ -97,10 +94,6 @@ class ESGN(Selector):
         self.key = Affine(units)
         self.query = Affine(units, bias=False)
         self.pointer = Affine(1)
-
-    @property
-    def max_events(self) -> int:
-        return self.max_steps
 
     def begin_epoch(self, epoch: int) -> None:
         self._sampled_share.assign(min(SAMPLING_RISE * epoch, self.scheduled_sampling))
@@ -197,7 +190,7 @@ class ESGN(Selector):
                 step + 1,
                 free & apart & going[:, None] & (places != emitted[:, None]),
                 self.decoder.step(tf.gather(choices.vectors, fed, batch_dims=1), state),
-                tf.where(tf.range(self.max_steps) == step, emitted[:, None], chosen),
+                tf.where(tf.range(self.max_events) == step, emitted[:, None], chosen),
                 count + tf.cast(going, tf.int32),
             )
 
@@ -206,13 +199,13 @@ class ESGN(Selector):
             tf.constant(0),
             options.mask & (places > 0),
             self.decoder.step(choices.start[:, 0], state) if self.start else state,
-            tf.zeros([tf.shape(options.count)[0], self.max_steps], tf.int32),
+            tf.zeros([tf.shape(options.count)[0], self.max_events], tf.int32),
             tf.zeros_like(options.count),
         )
         state_shape = tf.TensorShape([None, self.decoder.units])
-        shapes = [tf.TensorShape(shape) for shape in ([], [None, None], [None, self.max_steps], [None])]
+        shapes = [tf.TensorShape(shape) for shape in ([], [None, None], [None, self.max_events], [None])]
         *_, chosen, count = tf.while_loop(
-            lambda step, free, *_: (step < self.max_steps) & tf.reduce_any(free),
+            lambda step, free, *_: (step < self.max_events) & tf.reduce_any(free),
             pick,
             start,
             (*shapes[:2], (state_shape, state_shape), *shapes[2:]),

@@ -26,13 +26,9 @@ class FittedTopK(Selector):
 
     def __init__(self, density: Weight = 1.0, max_events: Count = 30, min_nms: Share = 0.1) -> None:
         super().__init__()
-        self.density, self.most, self.min_nms = density, max_events, min_nms
+        self.density, self.max_events, self.min_nms = density, max_events, min_nms
         self.line = self.add_weight(shape=(2,), initializer="ones", trainable=False, name="line")
         self.threshold = self.add_weight(shape=(), initializer="zeros", trainable=False, name="threshold")
-
-    @property
-    def max_events(self) -> int:
-        return self.most
 
     def adapt(self, timings: Sequence[Timing]) -> None:
         seconds, counts = np.array([(timing.duration, len(timing.segments)) for timing in timings]).T
@@ -44,8 +40,7 @@ class FittedTopK(Selector):
         self.threshold.assign(max(np.quantile(np.concatenate(nearest), 0.9), self.min_nms))
 
     def select(self, video: Video, candidates: Events) -> Events:
-        best = temporal.nms(candidates, tf.convert_to_tensor(self.threshold), self.most)
+        best = temporal.nms(candidates, tf.convert_to_tensor(self.threshold), self.max_events)
         wanted = tf.round(self.density * (self.line[0] + self.line[1] * video.duration))
-        return best._replace(
-            count=tf.minimum(best.count, tf.cast(tf.clip_by_value(wanted, 1, self.most), tf.int32))
-        )
+        wanted = tf.cast(tf.clip_by_value(wanted, 1, self.max_events), tf.int32)
+        return best._replace(count=tf.minimum(best.count, wanted))

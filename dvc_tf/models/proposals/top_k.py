@@ -19,15 +19,11 @@ class TopK(Selector):
 
     def __init__(self, count: Count = 4, nms: Share = 0.5, min_score: float = 0.0) -> None:
         super().__init__()
-        self.count = count
+        self.max_events = count
         self.nms = nms
         self.min_score = min_score
 
-    @property
-    def max_events(self) -> int:
-        return self.count
-
     def select(self, video: Video, candidates: Events) -> Events:
-        best = temporal.nms(candidates, self.nms, self.count)
-        good = best.mask & ((best.scores >= self.min_score) | (tf.range(self.count) == 0))
-        return Events(best.segments, best.scores, tf.reduce_sum(tf.cast(good, tf.int32), 1))
+        best = temporal.nms(candidates, self.nms, self.max_events)
+        good = best.mask & ((best.scores >= self.min_score) | (tf.range(self.max_events) == 0))
+        return best._replace(count=tf.reduce_sum(tf.cast(good, tf.int32), 1))

@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.models.proposals.anchors import cluster_lengths
-from dvc_tf.models.proposals.bi_sst import BiSST
+from dvc_tf.models.proposals.bi_sst import BiSST, cluster_lengths
 from dvc_tf.timeline import Timing
-from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
-from tests.proposals.plain_cells import lstm
+from tests.models.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
+from tests.models.proposals.plain_cells import lstm
 
 
 @pytest.fixture(scope="module")

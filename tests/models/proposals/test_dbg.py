@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from dvc_tf.layers import randomness
 from dvc_tf.models.proposals import dbg_sampling
 from dvc_tf.models.proposals.dbg import DBG, _relu_and_dropout, balanced_loss
-from dvc_tf.models.proposals.tiled_matrix import TiledMatrix
+from dvc_tf.models.proposals.dbg_sampling import TiledMatrix
 from dvc_tf.timeline import Timing
-from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
+from tests.models.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
 
 BINS = 11
 CELLS = list(itertools.combinations_with_replacement(range(BINS), 2))

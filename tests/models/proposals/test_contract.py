@@ -15,7 +15,8 @@ from dvc_tf.models.proposals.base import Proposer, Selector
 from dvc_tf.models.proposals.top_k import TopK
 from dvc_tf.runs import catalog
 from dvc_tf.runs.config import Recipe
-from tests.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, sample
+from tests.models.proposals.batches import SAMPLES, WIDTH, batch, listed, overlap, sample
+from tests.models.sweeps import sweep
 
 ROLES = {name: role for role in ("proposer", "selector") for name in catalog.CATALOG[role]}
 SMALL = {
@@ -177,7 +178,7 @@ def test_training_noise_follows_the_seed(name):
     assert loss(1) == loss(1) != loss(2)
 
 
-@learning_parts
+@pytest.mark.parametrize("name", sweep(filter(learns, ROLES), "span_map"))
 def test_a_tiny_set_can_be_overfitted(name):
     it = subject(name)
     samples = []

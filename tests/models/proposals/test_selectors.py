@@ -11,7 +11,7 @@ from dvc_tf.models.proposals.best_sequence import BestSequence
 from dvc_tf.models.proposals.fitted_top_k import FittedTopK
 from dvc_tf.models.proposals.top_k import TopK
 from dvc_tf.timeline import Timing
-from tests.proposals.batches import SAMPLES, batch, events_of, listed, overlap
+from tests.models.proposals.batches import SAMPLES, batch, events_of, listed, overlap
 
 spans = st.tuples(st.integers(0, 12), st.integers(0, 4)).map(lambda pair: (pair[0], sum(pair)))
 candidates = st.lists(st.tuples(spans, st.integers(0, 10).map(lambda n: n / 10)), min_size=1, max_size=7)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.proposals.batches import affine, sigmoid
+from tests.models.proposals.batches import affine, sigmoid
 
 
 def lstm_step(layer, value, hidden, cell):

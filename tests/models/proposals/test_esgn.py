@@ -3,8 +3,8 @@ import pytest
 
 from dvc_tf.layers import randomness
 from dvc_tf.models.proposals.esgn import ESGN
-from tests.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
-from tests.proposals.plain_cells import gru, lstm_step
+from tests.models.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
+from tests.models.proposals.plain_cells import gru, lstm_step
 
 
 def make(seed, **options):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dvc_tf.layers.structures import Video
 from dvc_tf.models import temporal
-from tests.proposals.batches import events_of, listed, overlap
+from tests.models.proposals.batches import events_of, listed, overlap
 
 times = st.integers(0, 40).map(lambda halves: halves / 2)
 spans = st.tuples(times, times).map(sorted)

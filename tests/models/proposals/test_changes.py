@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dvc_tf.models.proposals.changes import DISTANCES, content_and_changes
-from tests.proposals.batches import SAMPLES, batch, sample
+from tests.models.proposals.batches import SAMPLES, batch, sample
 
 
 def plain_signals(features):

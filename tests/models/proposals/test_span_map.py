@@ -5,16 +5,16 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvc_tf.models.proposals import span_grid
+from dvc_tf.models.proposals import span_map
 from dvc_tf.models.proposals.span_map import SpanMap
-from tests.proposals.batches import SAMPLES, batch, events_of, listed, overlap, sample
+from tests.models.proposals.batches import SAMPLES, batch, events_of, listed, overlap, sample
 
 WHOLE = tf.constant([[0.0, 1.0]])
 
 
 @given(st.integers(2, 200), st.data())
 def test_the_grid_has_a_span_near_every_event(bins, data):
-    grid = span_grid.SpanGrid(bins)
+    grid = span_map.SpanGrid(bins)
     spans = list(zip(grid.starts, grid.ends, strict=True))
     start = data.draw(st.integers(0, bins - 1))
     event = (start, data.draw(st.integers(start + 1, bins)))
@@ -26,7 +26,7 @@ def test_the_grid_has_a_span_near_every_event(bins, data):
     ("window", "mass", "peak"), [([0, 1], 2, (2, 6)), ([0.2, 0.7], 1.5, (0, 4)), ([0.8, 1], 0, None)]
 )
 def test_each_event_spreads_the_share_of_it_that_is_in_the_window(window, mass, peak):
-    grid = span_grid.SpanGrid(20)
+    grid = span_map.SpanGrid(20)
     truth = events_of([[[1, 3], [4, 6.6]]], fill=9.0, extra=1)
     targets = grid.targets(truth, tf.constant([10.0]), tf.constant([window], tf.float32))[0].numpy()
     assert targets.sum() == pytest.approx(mass, abs=1e-5)
@@ -38,22 +38,22 @@ def test_each_event_spreads_the_share_of_it_that_is_in_the_window(window, mass, 
 def test_resampling_keeps_time_in_place(rows, window):
     clock = np.repeat((np.arange(rows)[:, None] + 0.5) / rows, 5, 1)
     video = batch([sample(0, rows, 0, 1)._replace(features=clock)], fill=9.0, extra=2)[0]
-    found = span_grid.resample(video, tf.constant([window], tf.float32), 8)[0, :, 0]
+    found = span_map.resample(video, tf.constant([window], tf.float32), 8)[0, :, 0]
     np.testing.assert_allclose(found[1:-1], np.linspace(*window, 17)[3:-2:2], atol=1e-6)
 
 
 def test_resampling_skips_no_row():
     video = batch([sample(0, 50, 0, 1)._replace(features=np.eye(50))])[0]
-    assert (span_grid.resample(video, WHOLE, 4).numpy().max(1) > 0).all()
+    assert (span_map.resample(video, WHOLE, 4).numpy().max(1) > 0).all()
 
 
 def test_change_signals_mark_a_cut_whatever_the_scenes_show():
     rng = np.random.default_rng(0)
     rows = np.repeat(rng.normal(size=(2, 6)), 5, 0)
     turned = rows @ np.linalg.qr(rng.normal(size=(6, 6)))[0] + 3
-    first, second = span_grid.change_signals(tf.constant([rows, turned], tf.float32)).numpy()
+    first, second = span_map.change_signals(tf.constant([rows, turned], tf.float32)).numpy()
     np.testing.assert_allclose(first, second, atol=1e-4)
-    assert np.flatnonzero(first[:, span_grid.NEIGHBOURS.index(1)] < 0).tolist() == [4]
+    assert np.flatnonzero(first[:, span_map.NEIGHBOURS.index(1)] < 0).tolist() == [4]
     assert (first[:, -1].argmax(), first[:, -2].argmax()) == (4, 5)
 
 
