@@ -12,6 +12,7 @@ import tensorflow as tf
 import dvc_tf
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.records.reader import Records
+from dvc_tf.runs import saved_model
 from dvc_tf.runs.backend import RunModel
 from dvc_tf.serving.local import ExportedModel
 from dvc_tf.timeline import Clip
@@ -40,24 +41,53 @@ def first(tmp_path):
     return unpack("first-release-outputs", tmp_path / "first")
 
 
+@pytest.fixture
+def systems(tmp_path):
+    """The second release's runs of the papers' systems, and a fine-tuning that it left after one epoch."""
+    return unpack("second-release-runs", tmp_path / "systems")
+
+
+@pytest.fixture
+def untraced():
+    """For a few tiny videos, tracing a run's graph takes far longer than running its ops one by one."""
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)
+
+
 def triples(events):
     return [[event.start, event.end, event.sentence] for event in events]
 
 
-@pytest.mark.parametrize("name", ["das", "tsrm-cmg", "bi-afcg", "small-data", "bi-afcg-model"])
-def test_runs_and_exports_give_the_captions_that_they_gave(release, name):
-    model = ExportedModel(release / name) if name.endswith("-model") else RunModel([release / name])
-    clips = [Clip(record.features, record.duration) for record in Records(release / "records").split("val")]
-    actual = [[event.start, event.end, event.sentence] for events in model.caption(clips) for event in events]
-    expected = json.loads((release / "captions.json").read_text())[name.removesuffix("-model")]
+def assert_gives_its_captions(folder, name, split="val"):
+    model = ExportedModel(folder / name) if name.endswith("-model") else RunModel([folder / name])
+    clips = [Clip(record.features, record.duration) for record in Records(folder / "records").split(split)]
+    actual = triples(event for events in model.caption(clips) for event in events)
+    expected = json.loads((folder / "captions.json").read_text())[name.removesuffix("-model")]
     assert actual == [pytest.approx(event, abs=1e-3) for event in expected]
 
 
-def test_a_memory_is_exported_only_where_it_is_used(second, tmp_path):
-    def holds_sentences(version):
-        kinds = tf.train.load_checkpoint(f"{version}/variables/variables").get_variable_to_dtype_map()
-        return tf.int64 in kinds.values()
+@pytest.mark.usefixtures("untraced")
+@pytest.mark.parametrize("name", ["das", "tsrm-cmg", "bi-afcg", "small-data"])
+def test_the_first_releases_runs_give_the_captions_that_they_gave(release, name):
+    assert_gives_its_captions(release, name)
 
+
+def holds_sentences(version):
+    kinds = tf.train.load_checkpoint(f"{version}/variables/variables").get_variable_to_dtype_map()
+    return tf.int64 in kinds.values()
+
+
+@pytest.mark.parametrize("recall", [False, True])
+def test_a_memory_is_saved_only_where_it_is_used(second, tmp_path, monkeypatch, recall):
+    monkeypatch.setattr(saved_model, "_signatures", lambda model: {})
+    model = RunModel([second / "small-data"], {"decoding.recall": recall})
+    saved_model.write_saved_model(model, str(tmp_path / "1"))
+    assert holds_sentences(tmp_path / "1") == recall
+
+
+@pytest.mark.slow
+def test_a_memory_is_exported_only_where_it_is_used(second, tmp_path):
     run = second / "small-data"
     assert not holds_sentences(dvc_tf.export(run, tmp_path / "plain", overrides={"decoding.recall": False}))
     assert holds_sentences(dvc_tf.export(run, tmp_path / "small-data-model"))
@@ -70,7 +100,7 @@ def test_a_memory_is_exported_only_where_it_is_used(second, tmp_path):
 
 def test_the_way_that_large_models_run_gives_them_too(release, monkeypatch):
     monkeypatch.setattr("dvc_tf.serving.execution.SMALL_MODEL", 0)
-    test_runs_and_exports_give_the_captions_that_they_gave(release, "bi-afcg-model")
+    assert_gives_its_captions(release, "bi-afcg-model")
     results = dvc_tf.predict(release / "bi-afcg", release / "records", "val")["results"]
     assert list(results) == Records(release / "records").split("val").ids
     actual = [[*event["timestamp"], event["sentence"]] for events in results.values() for event in events]
@@ -78,8 +108,25 @@ def test_the_way_that_large_models_run_gives_them_too(release, monkeypatch):
     assert actual == [pytest.approx(event, abs=1e-3) for event in expected]
 
 
+@pytest.mark.usefixtures("untraced")
 def test_the_second_releases_run_and_records(second):
-    test_runs_and_exports_give_the_captions_that_they_gave(second, "small-data")
+    assert_gives_its_captions(second, "small-data")
+
+
+@pytest.mark.usefixtures("untraced")
+@pytest.mark.parametrize("name", ["das", "tsrm-cmg", "bi-afcg", "switches"])
+def test_its_runs_of_the_papers_systems(systems, name):
+    assert_gives_its_captions(systems, name, "train")
+
+
+def test_its_unfinished_fine_tuning_goes_on_by_either_recipe(systems, caplog):
+    changes = ["units=8", "text.min_count=1", "text.max_words=6", "features.pca=null"]
+    changes += ["stages.*.batch_size=4", "stages.*.learning_rate=0.03", "stages.*.epochs=2"]
+    records, run, init = systems / "records", systems / "stopped", systems / "switches"
+    with caplog.at_level("INFO", "dvc_tf"):
+        stages = dvc_tf.train("uca/ablation/sentence-rnn", records, run, init=init, overrides=changes)
+    assert "captioner: going on from step 2 of 4" in caplog.text
+    assert dvc_tf.train(run / "recipe.yaml", records, run, init=init) == stages
 
 
 def test_its_export_gives_them_from_videos_and_from_either_releases_features(second, first, monkeypatch):
