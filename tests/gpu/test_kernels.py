@@ -20,13 +20,13 @@ from dvc_tf.training.batch import batch_signature
 from dvc_tf.training.optimizer import create_optimizer
 from dvc_tf.training.stage_objectives import StageObjective
 from dvc_tf.training.trainer import Trainer
+from tests.models.sweeps import sweep
 
 pytestmark = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow has no GPU kernels")
 
 WIDTH = 256
 OUTSIDE_THE_GRAPH = {"epochs", "min_steps", "batch_size", "bucket", "enlarged", "folds", "reward"}
 OUTSIDE_THE_GRAPH |= {"validate_every", "keep", "patience", "monitor"}
-QUICK = ("das", "tsrm-cmg")
 ON_THE_CPU = {
     ("Pad", "int32", "int64"): "word ids, where finished sentences are compared",
     ("ReduceJoin",): "joins the finished words into sentences",
@@ -117,9 +117,7 @@ def test_the_walk_finds_an_op_inside_a_loop_and_heeds_types():
     assert without_kernel(looped, tf.TensorSpec([2, 2], tf.int64)) == {("MatMul", "int64")}
 
 
-@pytest.mark.parametrize(
-    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in shipped()]
-)
+@pytest.mark.parametrize("name", sweep(shipped(), "small-data"))
 def test_every_op_has_a_gpu_kernel(name, walked):
     found = set()
     for key, walk in graphs(name):

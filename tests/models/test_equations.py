@@ -9,6 +9,7 @@ from dvc_tf.runs import catalog
 from dvc_tf.runs.weights import named_variables
 from dvc_tf.training.objectives import CrossEntropy
 from tests.models import toys
+from tests.models.sweeps import sweep
 
 
 def loss_and_gradients(model, batch):
@@ -23,9 +24,10 @@ def assert_same(model, actual, expected, tolerance=1e-5):
         np.testing.assert_allclose(own, other, atol=tolerance, err_msg=weight.path)
 
 
-@pytest.mark.parametrize(
-    "variant", [v for v, (name, _) in toys.VARIANTS.items() if name in toys.WITH_EQUATIONS]
-)
+KNOWN = [variant for variant, (name, _) in toys.VARIANTS.items() if name in toys.WITH_EQUATIONS]
+
+
+@pytest.mark.parametrize("variant", sweep(KNOWN, *toys.WITH_EQUATIONS, "das-sa", "tsrm-no-gate", "tsrm-only"))
 def test_log_probabilities_equal_numpy(variant):
     model, videos = toys.captioner(variant), toys.examples()
     batch = toys.batch_of(videos, padding=7.0)
@@ -33,7 +35,7 @@ def test_log_probabilities_equal_numpy(variant):
     np.testing.assert_allclose(actual, toys.by_equations(model, videos)[0], atol=1e-5)
 
 
-@pytest.mark.parametrize("variant", [*toys.WITH_EQUATIONS, "das-sa", "tsrm-only"])
+@pytest.mark.parametrize("variant", sweep([*toys.WITH_EQUATIONS, "das-sa", "tsrm-only"], "das", "tsrm_cmg"))
 def test_gradients_with_dropout_and_padding_equal_the_plain_equations(variant, monkeypatch):
     monkeypatch.setattr(randomness, "dropout", toys.channel_dropout)
     monkeypatch.setattr(randomness, "uniform", lambda shape: tf.fill(shape, 0.5))
@@ -42,7 +44,7 @@ def test_gradients_with_dropout_and_padding_equal_the_plain_equations(variant, m
     assert_same(model, actual, toys.gradients_by_equations(model, videos))
 
 
-@pytest.mark.parametrize("variant", catalog.CAPTIONERS)
+@pytest.mark.parametrize("variant", sweep(catalog.CAPTIONERS, "bi_afcg"))
 def test_fast_recurrence_equals_the_plain_loop_under_random_dropout(variant):
     model, batch = toys.captioner(variant, dropout=0.4), toys.batch_of(toys.examples())
     with randomness.seeded((1, 2)):

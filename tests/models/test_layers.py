@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import itertools
 
 import keras
 import numpy as np
@@ -16,6 +17,7 @@ from dvc_tf.layers.normalisation import pool_rows
 from dvc_tf.layers.structures import Video
 from dvc_tf.runs.weights import named_variables
 from tests.models.equations import Equations
+from tests.models.sweeps import sweep
 
 RANDOM = np.random.default_rng(0)
 X, WORD, H, C = (RANDOM.normal(size=(2, *shape)).astype(np.float32) for shape in [(5, 6), (3,), (8,), (8,)])
@@ -79,7 +81,10 @@ CASES = {
 }
 
 
-every_layer = pytest.mark.parametrize("name", sorted(set(layers.__all__) - {"LSTMState"}))
+NAMES = sorted(set(layers.__all__) - {"LSTMState"})
+TOLERANCES = {"float32": 1e-5, "mixed_float16": 0.01, "mixed_bfloat16": 0.05}
+INSIDE_OTHERS = ("Linear", "AdditiveAttention", "LSTMCell", "AttentionLSTMCell", "VTFE")
+every_layer = pytest.mark.parametrize("name", NAMES)
 
 
 @pytest.fixture
@@ -100,13 +105,17 @@ def first_output(layer, inputs):
     return keras.tree.flatten(layer(*inputs))[0]
 
 
-@every_layer
 @pytest.mark.parametrize(
-    ("policy", "tolerance"),
-    [("float32", 1e-5), ("mixed_float16", 0.01), ("mixed_bfloat16", 0.05)],
+    ("name", "policy"),
+    sweep(
+        itertools.product(NAMES, TOLERANCES),
+        *((name, "float32") for name in NAMES if name not in INSIDE_OTHERS),
+        ("VTFD", "mixed_float16"),
+        ("TSRM", "mixed_bfloat16"),
+    ),
     indirect=["policy"],
 )
-def test_layer_equals_its_equation_fits_and_survives_saving(name, policy, tolerance, tmp_path):
+def test_layer_equals_its_equation_fits_and_survives_saving(name, policy, tmp_path):
     create, arrays, equation = CASES[name]
     layer, flat = create(), keras.tree.flatten(arrays)
     inputs = keras.tree.map_structure(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), arrays)
@@ -117,7 +126,7 @@ def test_layer_equals_its_equation_fits_and_survives_saving(name, policy, tolera
     for candidate in (model, keras.saving.load_model(tmp_path / "model.keras")):
         actual = candidate(flat)
         assert actual.dtype == ("float32" if name == "DiscriminativeLoss" else policy.compute_dtype)
-        np.testing.assert_allclose(np.float32(actual), expected, atol=tolerance)
+        np.testing.assert_allclose(np.float32(actual), expected, atol=TOLERANCES[policy.name])
     if layer.trainable_weights:
         model.compile(
             keras.optimizers.SGD(0.02),
@@ -146,7 +155,7 @@ def test_a_layers_own_policy_reaches_its_parts(name):
     assert first_output(layer, arrays).dtype == ("float32" if name == "DiscriminativeLoss" else "bfloat16")
 
 
-@every_layer
+@pytest.mark.parametrize("name", sweep(NAMES, "HierarchicalAttention", "TSRM"))
 def test_a_layer_can_be_called_inside_a_step(name):
     create, arrays, _ = CASES[name]
     layer = create()

@@ -12,6 +12,7 @@ from dvc_tf.runs import catalog
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
+from tests.models.sweeps import sweep
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -34,10 +35,14 @@ def self_critical(model):
     return SelfCritical(model, Vocabulary.build(["a b c d e"]), reward, samples=2)
 
 
-CASES = [*((name, CrossEntropy) for name in catalog.CAPTIONERS), ("tsrm_cmg", self_critical)]
+CASES = [
+    *((name, CrossEntropy) for name in catalog.CAPTIONERS),
+    ("ta", self_critical),
+    ("tsrm_cmg", self_critical),
+]
 
 
-@pytest.mark.parametrize(("name", "objective"), CASES)
+@pytest.mark.parametrize(("name", "objective"), sweep(CASES, ("ta", self_critical)))
 def test_a_traced_step_gives_the_same_with_panels(name, objective, monkeypatch):
     model, batch = toys.captioner(name, dropout=0.3), toys.batch_of(toys.examples())
 

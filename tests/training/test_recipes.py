@@ -9,6 +9,7 @@ from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.runs import catalog, config
 from dvc_tf.runs.recipes import load_recipe, shipped
 from dvc_tf.runs.system import System
+from tests.models.sweeps import sweep
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -19,6 +20,11 @@ def build(settings):
 
 
 @pytest.mark.parametrize("name", shipped())
+def test_every_recipes_options_are_its_parts_own(name):
+    assert catalog.with_defaults(load_recipe(name)).stages
+
+
+@pytest.mark.parametrize("name", sweep(shipped(), "das", "tsrm-cmg", "bi-afcg", "closed-set"))
 def test_every_recipe_builds_and_trains_every_part(name):
     recipe = load_recipe(name, {"units": 16})
     system = build(recipe.model_dump_json(include={"units", "features", *config.PARTS}))
@@ -127,4 +133,5 @@ def test_the_docs_name_every_setting_and_paper_recipe():
     names = {name for kind in classes for name in kind.model_fields} | {
         n for part in catalog.CATALOG.values() for n in part
     }
+    names.remove("format_version")  # Only a run writes it.
     assert (names | {name for name in shipped() if name.startswith("paper/")}) - words == set()
