@@ -6,6 +6,7 @@ example:
 
 import argparse
 
+from dvc_tf.cli.call import call
 from dvc_tf.cli.train import add_allow_code, add_overrides
 
 
@@ -21,4 +22,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.export import export
 
-    print(export(args.runs, args.out, overrides=args.set, allow_code=args.allow_code))
+    print(call(export, args))

@@ -6,6 +6,7 @@ example:
 
 import argparse
 
+from dvc_tf.cli.call import call
 from dvc_tf.cli.train import add_allow_code, add_overrides
 
 
@@ -33,14 +34,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.predict import predict
 
-    predict(
-        args.runs,
-        args.records,
-        args.split,
-        args.out,
-        events=args.events,
-        overrides=args.set,
-        shuffle_features=args.shuffle_features,
-        allow_code=args.allow_code,
-    )
+    call(predict, args)
     print(args.out)

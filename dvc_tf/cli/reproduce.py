@@ -8,9 +8,9 @@ example:
 
 import argparse
 
+from dvc_tf.cli.call import call
 from dvc_tf.cli.train import add_allow_code, add_overrides
-
-COLUMNS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "METEOR", "CIDEr", "SODA_c", "F1")
+from dvc_tf.metrics.printout import markdown_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +32,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.reproduce import reproduce
 
-    options = {
-        name: getattr(args, name) for name in ("split", "seeds", "protocol", "max_steps", "allow_code")
-    }
-    rows = reproduce(args.recipes, args.records, args.out, overrides=args.set, **options)
-    columns = [name for name in COLUMNS if name in rows[0]["scores"]]
-    print(f"| Recipe ({rows[0]['protocol']} protocol) | Events | {' | '.join(columns)} |")
-    print("|---" * (len(columns) + 2) + "|")
-    for row in rows:
-        scores = " | ".join(f"{100 * row['scores'][name]:.2f}" for name in columns)
-        print(f"| {row['recipe']} | {row['events']} | {scores} |")
+    print(*markdown_lines(call(reproduce, args)), sep="\n")

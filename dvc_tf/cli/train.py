@@ -6,6 +6,7 @@ example:
 
 import argparse
 
+from dvc_tf.cli.call import call
 from dvc_tf.runs.catalog import CATALOG
 
 PASSES_FLAGS = True
@@ -13,7 +14,12 @@ PASSES_FLAGS = True
 
 def add_overrides(parser: argparse.ArgumentParser, example: str) -> None:
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help=f"change a setting, such as {example}"
+        "--set",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help=f"change a setting, such as {example}",
     )
 
 
@@ -45,14 +51,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.workflows.train import train
 
-    train(
-        args.recipe,
-        args.records,
-        args.out,
-        overrides=args.set,
-        max_steps=args.max_steps,
-        init=args.init,
-        beam_args=args.beam_args,
-        allow_code=args.allow_code,
-    )
+    call(train, args)
     print(args.out)

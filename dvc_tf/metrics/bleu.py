@@ -21,7 +21,8 @@ def bleu_counts(ngrams: Ngrams, pairs: np.ndarray, item_offsets: np.ndarray) -> 
         for pair in range(first, last):
             ref_start, ref_end = offsets[pairs[pair, 1]], offsets[pairs[pair, 1] + 1]
             length = ref_end - ref_start
-            if 2 * abs(length - end + start) + (length > nearest) <= 2 * abs(nearest - end + start):
+            gap, least_gap = abs(length - (end - start)), abs(nearest - (end - start))
+            if gap < least_gap or (gap == least_gap and length < nearest):
                 nearest = length
             for order in range(4):
                 for i in range(ref_start, ref_end - order):

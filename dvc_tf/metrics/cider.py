@@ -8,9 +8,16 @@ from dvc_tf.metrics.cache import compiled
 from dvc_tf.metrics.ngrams import Ngrams
 
 
+def rarities(ngrams: Ngrams, documents: np.ndarray) -> np.ndarray:
+    """Each n-gram's log inverse document frequency, given each sentence's document: 0, 1 and so on."""
+    size = documents.max() + 1
+    uses = np.unique(ngrams.numbers * size + np.repeat(documents, np.diff(ngrams.offsets)))
+    return np.log(size / np.bincount(uses // size, minlength=len(ngrams.keys)).clip(1))
+
+
 @compiled
 def cider_of_pairs(ngrams: Ngrams, pairs: np.ndarray, rarity: np.ndarray, tally: np.ndarray) -> np.ndarray:
-    """The score of each pair. `rarity` is each n-gram's log inverse document frequency.
+    """The score of each pair. `rarity` is as `rarities` gives it.
 
     `tally` is working space: int64 zeros [n-grams, 2], which are zeros again afterwards.
     """
@@ -59,7 +66,7 @@ def cider_of_items(
                     for i in range(offsets[pairs[pair, 1]], offsets[pairs[pair, 1] + 1] - order):
                         gram = numbers[order, i]
                         if last_item[gram] <= item:
-                            documents[gram] = documents[gram] * (last_item[gram] > first) + 1
+                            documents[gram] = documents[gram] + 1 if last_item[gram] > first else 1
                             last_item[gram] = item + 1
         own = pairs[item_offsets[first] : item_offsets[end]]
         for pair in range(len(own)):
@@ -67,7 +74,8 @@ def cider_of_items(
                 for order in range(4):
                     for i in range(offsets[own[pair, side]], offsets[own[pair, side] + 1] - order):
                         gram = numbers[order, i]
-                        rarity[gram] = logs[end - first] - logs[documents[gram] * (last_item[gram] > first)]
+                        holders = documents[gram] if last_item[gram] > first else 0
+                        rarity[gram] = logs[end - first] - logs[holders]
         pair_scores = cider_of_pairs(ngrams, own, rarity, tally)
         for item in range(first, end):
             share = 1 / (item_offsets[item + 1] - item_offsets[item])

@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.batch import Batch, number_texts, offsets_of
 from dvc_tf.metrics.bleu import bleu_counts, bleu_scores
 from dvc_tf.metrics.cider import cider_of_items
+from dvc_tf.metrics.corpora import Corpora, number_texts, offsets_of
 from dvc_tf.metrics.dense import TEXT_METRICS
 from dvc_tf.metrics.detection import Videos, scored_videos
 from dvc_tf.metrics.meteor.formula import meteor_score
@@ -24,18 +24,18 @@ MAX_START_GAP = 0.5  # Seconds between a true event's start and its caption's.
 Item = Sequence[str]  # A caption, then its references.
 
 
-def _corpus(items: Sequence[Item]) -> Batch:
+def _corpus(items: Sequence[Item]) -> Corpora:
     texts, pairs = number_texts(text for own, *true in items for other in true for text in (own, other))
-    return Batch(
+    return Corpora(
         texts, pairs.reshape(-1, 2), offsets_of(len(item) - 1 for item in items), offsets_of([len(items)])
     )
 
 
-def _best_meteor_counts(batch: Batch, scorers: Scorers) -> np.ndarray:
+def _best_meteor_counts(corpora: Corpora, scorers: Scorers) -> np.ndarray:
     """Each item's counts against the reference that gives it the highest METEOR."""
-    counts = scorers.poolable_counts(batch.texts, batch.pairs)
-    by_item = np.split(meteor_score(counts), batch.item_offsets[1:-1])
-    return counts[batch.item_offsets[:-1] + [values.argmax() for values in by_item]]
+    counts = scorers.poolable_counts(corpora.texts, corpora.pairs)
+    by_item = np.split(meteor_score(counts), corpora.item_offsets[1:-1])
+    return counts[corpora.item_offsets[:-1] + [values.argmax() for values in by_item]]
 
 
 def _tokenized(items: Sequence[Item], scorers: Scorers) -> list[Item]:
@@ -46,10 +46,10 @@ def _tokenized(items: Sequence[Item], scorers: Scorers) -> list[Item]:
 
 def corpus_scores(items: Sequence[Item], scorers: Scorers, meteor: bool = True) -> dict[str, float]:
     """Each text metric, run once over items that are already tokenized."""
-    batch = _corpus(items)
-    scores = scorers.overlap_scores(batch)
+    corpora = _corpus(items)
+    scores = scorers.overlap_scores(corpora)
     if meteor:
-        scores["METEOR"] = meteor_score(batch.sum_by_corpus(_best_meteor_counts(batch, scorers)))
+        scores["METEOR"] = meteor_score(corpora.sum_by_corpus(_best_meteor_counts(corpora, scorers)))
     return {name: float(scores[name][0]) for name in TEXT_METRICS if name in scores}
 
 
@@ -114,13 +114,13 @@ class CocoTable:
     def _by_video(self, predictions: Videos, references: Sequence[Videos]) -> list[np.ndarray]:
         groups = [_video_items(video, predictions[video], references) for video in self.videos]
         scorers = Scorers(unicode=True)
-        batch = _corpus(_tokenized([*chain(*groups)], scorers))
-        ngrams = number_ngrams(map(str.split, batch.texts))
-        cider = cider_of_items(ngrams, batch.pairs, batch.item_offsets, batch.corpus_offsets)
+        corpora = _corpus(_tokenized([*chain(*groups)], scorers))
+        ngrams = number_ngrams(map(str.split, corpora.texts))
+        cider = cider_of_items(ngrams, corpora.pairs, corpora.item_offsets, corpora.corpus_offsets)
         by_item = (
-            bleu_counts(ngrams, batch.pairs, batch.item_offsets),
-            _best_meteor_counts(batch, scorers),
-            np.stack([rouge_scores(batch), cider, np.ones_like(cider)], 1),
+            bleu_counts(ngrams, corpora.pairs, corpora.item_offsets),
+            _best_meteor_counts(corpora, scorers),
+            np.stack([rouge_scores(corpora), cider, np.ones_like(cider)], 1),
         )
         return [np.add.reduceat(values, offsets_of(map(len, groups))[:-1]) for values in by_item]
 

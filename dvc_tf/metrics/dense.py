@@ -7,8 +7,8 @@ import numpy as np
 from tqdm import tqdm
 
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.batch import Batch, number_texts, offsets_of
 from dvc_tf.metrics.bleu import BLEU_NAMES
+from dvc_tf.metrics.corpora import Corpora, number_texts, offsets_of
 from dvc_tf.metrics.detection import MAX_PREDICTIONS, Overlaps, Videos, best_of, detection_table, overlaps
 from dvc_tf.metrics.meteor.formula import meteor_score
 from dvc_tf.metrics.scorers import Scorers
@@ -21,7 +21,9 @@ TEXT_METRICS = (*BLEU_NAMES, "METEOR", "ROUGE_L", "CIDEr")
 _PAIRS_AT_ONCE = 30_000
 
 
-class _Video(NamedTuple):
+class _Row(NamedTuple):
+    """A row of the score table that has predictions."""
+
     row: int
     name: str
     predicted: Sequence[Event]
@@ -40,7 +42,7 @@ class _Pairs(NamedTuple):
     true: np.ndarray
 
 
-def _chunks(videos: Sequence[_Video]) -> Iterator[Sequence[_Video]]:
+def _chunks(videos: Sequence[_Row]) -> Iterator[Sequence[_Row]]:
     start = size = 0
     for end, video in enumerate(videos, 1):
         size += len(video.predicted) * sum(map(len, video.files))
@@ -59,7 +61,7 @@ def _garbage(protocol: str, texts: Sequence[str]) -> str:
     return word
 
 
-def _pairs(videos: Sequence[_Video], protocol: str, scorers: Scorers) -> tuple[list[str], list[_Pairs]]:
+def _pairs(videos: Sequence[_Row], protocol: str, scorers: Scorers) -> tuple[list[str], list[_Pairs]]:
     """The distinct tokenized sentences, with the garbage reference last, and how each video uses them."""
     sides = [side for video in videos for side in (video.predicted, video.true)]
     sentences, raw_numbers = number_texts(event.sentence for side in sides for event in side)
@@ -74,22 +76,22 @@ def _pairs(videos: Sequence[_Video], protocol: str, scorers: Scorers) -> tuple[l
 
 def _text_scores(texts: list[str], videos: Sequence[_Pairs], scorers: Scorers) -> dict[str, np.ndarray]:
     """Each metric [videos, thresholds]. Every video and threshold is a corpus of its own."""
-    corpora = []
+    groups = []
     for found, predicted, true in videos:
-        tiou = found.tiou() * (found.predicted < MAX_PREDICTIONS)
+        tiou = np.where(found.predicted < MAX_PREDICTIONS, found.tiou(), 0.0)
         best = best_of(found.predicted, tiou, len(predicted))[:MAX_PREDICTIONS]
         met = np.stack([predicted[found.predicted], true[found.true]], 1)
         garbage = np.stack([predicted[:MAX_PREDICTIONS], np.full(len(best), len(texts) - 1)], 1)
-        corpora += [np.concatenate([met[tiou >= least], garbage[best < least]]) for least in THRESHOLDS]
-    offsets = offsets_of(map(len, corpora))
-    batch = Batch(texts, np.concatenate(corpora), np.arange(offsets[-1] + 1), offsets)
-    scores = scorers.overlap_scores(batch)
-    scores["METEOR"] = meteor_score(batch.sum_by_corpus(scorers.poolable_counts(texts, batch.pairs)))
+        groups += [np.concatenate([met[tiou >= least], garbage[best < least]]) for least in THRESHOLDS]
+    offsets = offsets_of(map(len, groups))
+    corpora = Corpora(texts, np.concatenate(groups), np.arange(offsets[-1] + 1), offsets)
+    scores = scorers.overlap_scores(corpora)
+    scores["METEOR"] = meteor_score(corpora.sum_by_corpus(scorers.poolable_counts(texts, corpora.pairs)))
     return {name: values.reshape(len(videos), -1) for name, values in scores.items()}
 
 
 def _soda_scores(
-    texts: list[str], videos: Sequence[_Video], paired: Sequence[_Pairs], scorers: Scorers
+    texts: list[str], videos: Sequence[_Row], paired: Sequence[_Pairs], scorers: Scorers
 ) -> np.ndarray:
     # The published scores give METEOR the true sentence as its hypothesis.
     pairs = [np.stack([true[found.true], predicted[found.predicted]], 1) for found, predicted, true in paired]
@@ -118,7 +120,7 @@ def dense_table(
     columns = {name: np.zeros((len(detection.videos), len(THRESHOLDS))) for name in TEXT_METRICS}
     sodas = np.full((len(detection.videos), len(references), 3), np.nan)
     videos = [
-        _Video(row, video, predictions[video], [reference.get(video, ()) for reference in references])
+        _Row(row, video, predictions[video], [reference.get(video, ()) for reference in references])
         for row, video in enumerate(detection.videos)
         if predictions.get(video)
     ]

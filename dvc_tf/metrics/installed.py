@@ -13,7 +13,8 @@ REINSTALL = "run: pip install --force-reinstall pycocoevalcap==1.2"
 
 def installed_file(name: str) -> Path:
     spec = importlib.util.find_spec("pycocoevalcap")
-    for folder in (spec and spec.submodule_search_locations) or ():
-        if (path := Path(folder, name)).is_file():
-            return path
+    if spec and spec.submodule_search_locations:
+        for folder in spec.submodule_search_locations:
+            if (path := Path(folder, name)).is_file():
+                return path
     raise DvcError(f"pycocoevalcap/{name} is not installed; {REINSTALL}")

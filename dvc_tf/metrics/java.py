@@ -13,8 +13,8 @@ from typing import IO
 import numpy as np
 
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.batch import Batch
 from dvc_tf.metrics.bleu import BLEU_NAMES
+from dvc_tf.metrics.corpora import Corpora
 from dvc_tf.metrics.installed import METEOR_JAR, TOKENIZER_JAR, installed_file
 from dvc_tf.metrics.meteor.formula import NUM_COUNTS
 from dvc_tf.metrics.scorers import Scorers
@@ -142,23 +142,19 @@ class JavaScorers(Scorers):
                 raise self.meteor.fault(f"answered {answer[:80]!r} in place of its counts") from None
         return counts
 
-    def overlap_scores(self, batch: Batch) -> dict[str, np.ndarray]:
+    def overlap_scores(self, corpora: Corpora) -> dict[str, np.ndarray]:
         from pycocoevalcap.bleu.bleu import Bleu
         from pycocoevalcap.cider.cider import Cider
         from pycocoevalcap.rouge.rouge import Rouge
 
-        items, rows = np.split(batch.pairs, batch.item_offsets[1:-1]), []
-        for start, end in itertools.pairwise(batch.corpus_offsets):
-            hypotheses = {i: [batch.texts[items[i][0, 0]]] for i in range(start, end)}
-            references = {i: [batch.texts[ref] for ref in items[i][:, 1]] for i in range(start, end)}
-            has_words = any(
-                text.split() for texts in references.values() for text in texts
-            )  # Or CIDEr fails.
-            rows.append(
-                [
-                    *Bleu(4).compute_score(references, hypotheses, verbose=0)[0],
-                    Rouge().compute_score(references, hypotheses)[0],
-                    Cider().compute_score(references, hypotheses)[0] if has_words else 0.0,
-                ]
-            )
+        items, rows = np.split(corpora.pairs, corpora.item_offsets[1:-1]), []
+        for start, end in itertools.pairwise(corpora.corpus_offsets):
+            hypotheses = {i: [corpora.texts[items[i][0, 0]]] for i in range(start, end)}
+            references = {i: [corpora.texts[ref] for ref in items[i][:, 1]] for i in range(start, end)}
+            bleu = Bleu(4).compute_score(references, hypotheses, verbose=0)[0]
+            has_words = any(text.split() for texts in references.values() for text in texts)
+            cider = (
+                Cider().compute_score(references, hypotheses)[0] if has_words else 0.0
+            )  # It fails on none.
+            rows.append([*bleu, Rouge().compute_score(references, hypotheses)[0], cider])
         return dict(zip((*BLEU_NAMES, "ROUGE_L", "CIDEr"), np.array(rows).T, strict=True))

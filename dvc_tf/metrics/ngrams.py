@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvc_tf.metrics.batch import offsets_of
+from dvc_tf.metrics.corpora import offsets_of
 from dvc_tf.metrics.memo import Memo
 
 ORDERS = 4

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.batch import number_texts
 from dvc_tf.metrics.bleu import BLEU_NAMES, bleu_counts, bleu_scores
-from dvc_tf.metrics.cider import cider_of_pairs
+from dvc_tf.metrics.cider import cider_of_pairs, rarities
+from dvc_tf.metrics.corpora import number_texts
 from dvc_tf.metrics.meteor.counts import meteor_counts
 from dvc_tf.metrics.meteor.formula import meteor_score, poolable
 from dvc_tf.metrics.ngrams import Ngrams, number_ngrams
@@ -45,19 +45,18 @@ class Reward:
     """
 
     def __init__(self, weights: Mapping[str, float], corpus: Iterable[str] = ()) -> None:
-        for name in weights.keys() - set(REWARD_METRICS):
-            raise DvcError(f"unknown reward {name!r}; choose among {', '.join(REWARD_METRICS)}")
+        if unknown := weights.keys() - set(REWARD_METRICS):
+            raise DvcError(f"unknown reward {min(unknown)!r}; choose among {', '.join(REWARD_METRICS)}")
         self._weights = {name: weight for name, weight in weights.items() if weight}
         if not self._weights or not np.isfinite(list(self._weights.values())).all():
             raise DvcError(f"the reward needs finite weights that are not all 0, but has {dict(weights)}")
         if "CIDEr" in self._weights:
-            numbers, offsets, self._keys = number_ngrams(tokenize(s, unicode=True).split() for s in corpus)
-            size = len(offsets) - 1
+            ngrams = number_ngrams(tokenize(s, unicode=True).split() for s in corpus)
+            size = len(ngrams.offsets) - 1
             if size < 2:
                 raise DvcError(f"a CIDEr reward needs at least 2 training sentences, but has {size}")
-            uses = np.unique(numbers * size + np.repeat(np.arange(size), np.diff(offsets)))
+            self._keys, self._rarity = ngrams.keys, rarities(ngrams, np.arange(size))
             self._unseen_rarity = np.log(size)
-            self._rarity = np.log(size / np.bincount(uses // size, minlength=len(self._keys)).clip(1))
 
     def __call__(
         self, hypotheses: Sequence[str], references: Sequence[str], videos: np.ndarray | None = None
@@ -78,9 +77,8 @@ class Reward:
             if "CIDEr" in self._weights:
                 scores["CIDEr"] = self._cider(ngrams, pairs)
             if "CIDEr_video" in self._weights:
-                scores["CIDEr_video"] = _cider_by_video(
-                    ngrams, pairs, np.zeros(len(pairs)) if videos is None else videos
-                )
+                videos = np.zeros(len(pairs)) if videos is None else videos
+                scores["CIDEr_video"] = _cider_by_video(ngrams, pairs, videos)
             if self._weights.keys() - scores.keys():
                 scores |= bleu_scores(bleu_counts(ngrams, pairs, np.arange(len(pairs) + 1)))
         return np.asarray(sum(weight * scores[name] for name, weight in self._weights.items()), np.float32)

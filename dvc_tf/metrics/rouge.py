@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dvc_tf.metrics.batch import Batch
 from dvc_tf.metrics.cache import compiled
+from dvc_tf.metrics.corpora import Corpora
 from dvc_tf.metrics.ngrams import ngram_keys
 
 
@@ -25,9 +25,9 @@ def _common_lengths(words: np.ndarray, offsets: np.ndarray, pairs: np.ndarray) -
     return lengths
 
 
-def rouge_scores(batch: Batch) -> np.ndarray:
+def rouge_scores(corpora: Corpora) -> np.ndarray:
     """The score of each item. Only U+0020 parts words here, so an empty sentence has one empty word."""
-    words, offsets = ngram_keys((text.split(" ") for text in batch.texts), orders=1)
-    shares = _common_lengths(words[0], offsets, batch.pairs)[:, None] / np.diff(offsets)[batch.pairs]
-    precision, recall = np.maximum.reduceat(shares, batch.item_offsets[:-1]).T
+    words, offsets = ngram_keys((text.split(" ") for text in corpora.texts), orders=1)
+    shares = _common_lengths(words[0], offsets, corpora.pairs)[:, None] / np.diff(offsets)[corpora.pairs]
+    precision, recall = np.maximum.reduceat(shares, corpora.item_offsets[:-1]).T
     return 2.44 * precision * recall / np.where(recall > 0, recall + 1.44 * precision, 1)

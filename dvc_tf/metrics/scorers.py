@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dvc_tf.metrics.batch import Batch
 from dvc_tf.metrics.bleu import bleu_counts, bleu_scores
 from dvc_tf.metrics.cider import cider_of_items
+from dvc_tf.metrics.corpora import Corpora
 from dvc_tf.metrics.meteor.counts import meteor_counts
 from dvc_tf.metrics.meteor.formula import poolable
 from dvc_tf.metrics.ngrams import number_ngrams
@@ -29,14 +29,14 @@ class Scorers:
     def meteor_counts(self, texts: Sequence[str], pairs: np.ndarray) -> np.ndarray:
         return meteor_counts(texts, pairs)
 
-    def overlap_scores(self, batch: Batch) -> dict[str, np.ndarray]:
+    def overlap_scores(self, corpora: Corpora) -> dict[str, np.ndarray]:
         """BLEU 1 to 4, ROUGE-L and CIDEr of each corpus."""
-        ngrams = number_ngrams(map(str.split, batch.texts))
-        cider = cider_of_items(ngrams, batch.pairs, batch.item_offsets, batch.corpus_offsets)
+        ngrams = number_ngrams(map(str.split, corpora.texts))
+        cider = cider_of_items(ngrams, corpora.pairs, corpora.item_offsets, corpora.corpus_offsets)
         return {
-            **bleu_scores(batch.sum_by_corpus(bleu_counts(ngrams, batch.pairs, batch.item_offsets))),
-            "ROUGE_L": batch.mean_by_corpus(rouge_scores(batch)),
-            "CIDEr": batch.mean_by_corpus(cider),
+            **bleu_scores(corpora.sum_by_corpus(bleu_counts(ngrams, corpora.pairs, corpora.item_offsets))),
+            "ROUGE_L": corpora.mean_by_corpus(rouge_scores(corpora)),
+            "CIDEr": corpora.mean_by_corpus(cider),
         }
 
     def poolable_counts(self, texts: Sequence[str], pairs: np.ndarray) -> np.ndarray:

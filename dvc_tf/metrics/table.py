@@ -8,8 +8,8 @@ import numpy as np
 THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
 
 
-def harmonic_mean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return 2 * a * b / np.where(a + b > 0, a + b, 1)
+def mean_scores(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class ScoreTable:
         """Each metric [N], for N ways [N, videos] of counting each video some number of times."""
         totals = weights.sum(axis=1)
         scores = {name: (weights * c.mean(axis=1)).sum(axis=1) / totals for name, c in self.columns.items()}
-        scores["F1"] = harmonic_mean(scores["Precision"], scores["Recall"])
+        precision, recall = scores["Precision"], scores["Recall"]
+        scores["F1"] = 2 * precision * recall / np.where(precision + recall > 0, precision + recall, 1)
         if self.soda is not None:
             scores["SODA_c"] = _mean_over_files(self.soda[:, :, 2], weights)
         return scores

@@ -78,4 +78,4 @@ def tokenize(sentence: str, unicode: bool = False) -> str:
         sentence = _BLANKS.sub(" ", separate_scripts(sentence)) if unicode else erase_non_ascii(sentence)
     if _CROSSES_SPACES.search(sentence):
         return _tokens(sentence)
-    return " ".join(filter(None, map(_TOKENS.__getitem__, sentence.split(" "))))
+    return " ".join([tokens for word in sentence.split(" ") if (tokens := _TOKENS[word])])

@@ -27,7 +27,7 @@ def batch_signature(width: int, divided: bool) -> dict[str, tf.TensorSpec]:
     return {**specs, "row_tokens": tf.TensorSpec([None, None, None], tf.int32)} if divided else specs
 
 
-class Batch(NamedTuple):
+class TrainingBatch(NamedTuple):
     video: Video
     truth: Events
     """In time order."""
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     """The proposals that the records hold."""
 
     @classmethod
-    def from_tensors(cls, data: Mapping[str, tf.Tensor]) -> "Batch":
+    def from_tensors(cls, data: Mapping[str, tf.Tensor]) -> "TrainingBatch":
         """From an element of `Batches.dataset`."""
         return cls(
             Video(data["features"], data["num_rows"], data["duration"], data.get("row_tokens")),
@@ -48,3 +48,6 @@ class Batch(NamedTuple):
             data["sentences"],
             Events(data["proposals"], data["proposal_scores"], data["num_proposals"]),
         )
+
+
+Batch = TrainingBatch  # As tests/models/toys.py imports it.

@@ -1,6 +1,7 @@
 """Shuffled training batches, each a function of the seed and the step alone."""
 
 import itertools
+import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -100,7 +101,7 @@ class Batches:
 
     def __len__(self) -> int:
         """The number of batches in one pass."""
-        return -(-len(self._examples) // self.batch_size)
+        return math.ceil(len(self._examples) / self.batch_size)
 
     def _plan(self, epoch: int) -> list[np.ndarray]:
         if not self.shuffle:
@@ -152,12 +153,7 @@ class Batches:
         try:
             for epoch, plan in itertools.islice(plans, skip, None):
                 examples = [self._example(number, at, event, epoch) for number, at, event, _ in plan.tolist()]
-                yield {
-                    name: pad_stack(
-                        [example[name] for example in examples], b"" if name == "sentences" else 0
-                    )
-                    for name in examples[0]
-                }
+                yield {name: _stack([example[name] for example in examples]) for name in examples[0]}
         except DvcError as error:
             self.failure = error
             raise
@@ -165,11 +161,12 @@ class Batches:
     def dataset(self, start: int = 0) -> tf.data.Dataset:
         """`arrays` as a dataset that reads ahead. Give `fit` a `steps_per_epoch` of `len(self)`."""
         signature = batch_signature(self.width, self.sources[0].division is not None)
-        return (
-            tf.data.Dataset.from_generator(lambda: self.arrays(start), output_signature=signature)
-            .repeat()
-            .prefetch(2)
-        )
+        batches = tf.data.Dataset.from_generator(lambda: self.arrays(start), output_signature=signature)
+        return batches.repeat().prefetch(2)
+
+
+def _stack(arrays: list[np.ndarray]) -> np.ndarray:
+    return pad_stack(arrays, b"" if arrays[0].dtype == object else 0)
 
 
 def _division_words(labels: VideoLabels, division: Division | None) -> list[int]:

@@ -29,9 +29,9 @@ class Cluster:
         logger.info(
             "training on %s%s: %d replica%s",
             ", ".join(f"{x.device_type}:{x.device_index}" for x in devices),
-            f" of this worker, one of {self.workers}" * (self.workers > 1),
+            f" of this worker, one of {self.workers}" if self.workers > 1 else "",
             replicas,
-            "s" * (replicas > 1),
+            "s" if replicas > 1 else "",
         )
         if not on_gpu and shutil.which("nvidia-smi") and os.getenv("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
             logger.warning(
@@ -39,12 +39,8 @@ class Cluster:
                 "for its CUDA libraries, pip install '.[cuda]'"
             )
         trains_it = any(stage.job == "cross_entropy" for stage in recipe.stages.values())
-        if (
-            on_gpu
-            and recipe.deterministic
-            and trains_it
-            and recipe.captioner.options.get("discriminative_weight")
-        ):
+        discriminates = recipe.captioner.options.get("discriminative_weight")
+        if on_gpu and recipe.deterministic and trains_it and discriminates:
             raise DvcError(
                 "deterministic: DaS's discriminative loss has no deterministic GPU kernels; set "
                 "deterministic=false or captioner.discriminative_weight=0, or hide the GPUs with "
@@ -53,9 +49,8 @@ class Cluster:
 
     def wait_for_all(self) -> None:
         if self.workers > 1:
-            self.strategy.reduce(
-                "SUM", self.strategy.run(tf.function(lambda: tf.constant(1.0))), None
-            ).numpy()
+            ones = self.strategy.run(tf.function(lambda: tf.constant(1.0)))
+            self.strategy.reduce("SUM", ones, None).numpy()
 
 
 @functools.cache
@@ -66,18 +61,17 @@ def _workers(config: str) -> Cluster | None:
         jobs, task = settings["cluster"], settings["task"]
         workers = len(jobs.get("chief", ())) + len(jobs.get("worker", ()))
         is_chief = (task["type"], int(task["index"])) == ("chief" if "chief" in jobs else "worker", 0)
-        return (
-            Cluster(tf.distribute.MultiWorkerMirroredStrategy(), is_chief, workers) if workers > 1 else None
-        )
+        if workers <= 1:
+            return None
+        return Cluster(tf.distribute.MultiWorkerMirroredStrategy(), is_chief, workers)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DvcError(f"TF_CONFIG: expected JSON with `cluster` and `task`: {error!r}") from error
 
 
 def find_cluster() -> Cluster:
     """The workers that TF_CONFIG names; without it, this machine's GPUs, or else its logical CPUs."""
-    if os.environ.get("TF_CONFIG", "{}").strip() not in ("", "{}") and (
-        cluster := _workers(os.environ["TF_CONFIG"])
-    ):
+    config = os.environ.get("TF_CONFIG", "")
+    if config.strip() not in ("", "{}") and (cluster := _workers(config)):
         return cluster
     if tf.config.list_logical_devices("GPU"):
         return Cluster(tf.distribute.MirroredStrategy())

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dvc_tf.metrics.cider import cider_of_pairs
+from dvc_tf.metrics.cider import cider_of_pairs, rarities
 from dvc_tf.metrics.ngrams import number_ngrams
 from dvc_tf.metrics.tokenizer import tokenize
 from dvc_tf.records.schema import VideoRecord
@@ -27,17 +27,15 @@ class Floors:
         self.sentences = [sentence for event in events for sentence in event.sentences]
         sizes = [len(event.sentences) for event in events]
         self.own = np.split(np.arange(len(self.sentences)), np.cumsum(sizes)[:-1])
-        self.ngrams = numbers, offsets, keys = number_ngrams(
-            tokenize(sentence, unicode=True).split() for sentence in self.sentences
-        )
-        owner = np.repeat(np.repeat(np.arange(len(events)), sizes), np.diff(offsets))
-        holders = np.bincount(np.unique(numbers * len(events) + owner) // len(events), minlength=len(keys))
-        self.rarity, self.tally = np.log(len(events) / holders.clip(1)), np.zeros((len(keys), 2), np.int64)
+        self.ngrams = number_ngrams(tokenize(sentence, unicode=True).split() for sentence in self.sentences)
+        self.rarity = rarities(self.ngrams, np.repeat(np.arange(len(events)), sizes))
+        self.tally = np.zeros((len(self.rarity), 2), np.int64)
 
     def _most_typical(self, among: np.ndarray) -> str:
         """The sentence with the best CIDEr against the others; of equals, the first."""
         pairs = np.stack([np.repeat(among, len(among)), np.tile(among, len(among))], 1)
-        scores = cider_of_pairs(self.ngrams, pairs, self.rarity, self.tally) * (pairs[:, 0] != pairs[:, 1])
+        scores = cider_of_pairs(self.ngrams, pairs, self.rarity, self.tally)
+        scores[pairs[:, 0] == pairs[:, 1]] = 0
         return self.sentences[among[scores.reshape(len(among), -1).sum(1).argmax()]]
 
     def fixed_sentence(self) -> str:
@@ -47,9 +45,8 @@ class Floors:
         """For each span, the most typical sentence of the events nearest by the cosine of centred means."""
         found = []
         for span in spans:
-            cosines = self.keys @ (
-                mean_row(record.features, record.duration, span.start, span.end) - self.centre
-            )
+            mean = mean_row(record.features, record.duration, span.start, span.end)
+            cosines = self.keys @ (mean - self.centre)
             among = np.concatenate([self.own[i] for i in np.argsort(-cosines, kind="stable")[:count]])
             found.append(Event(span.start, span.end, self._most_typical(among)))
         return found

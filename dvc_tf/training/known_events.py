@@ -1,12 +1,11 @@
 """Labelled events as mean rows with their sentences, for the memory and the floors."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dvc_tf.progress import bar
-from dvc_tf.records.schema import VideoRecord
 from dvc_tf.training.batches import Source
 
 MAX_EVENTS, MAX_SENTENCES, MAX_REFERENCES = 20_000, 100_000, 20
@@ -26,13 +25,6 @@ def mean_row(rows: np.ndarray, duration: float, start: float, end: float) -> np.
     return rows[first : last + 1].mean(0)
 
 
-def _shuffled(sources: Sequence[Source]) -> Iterator[VideoRecord]:
-    videos = [(source.split, position) for source in sources for position in source.positions]
-    for number in bar("reading the events", iterable=np.random.default_rng(0).permutation(len(videos))):
-        split, position = videos[number]
-        yield split[position]
-
-
 def known_events(
     sources: Sequence[Source],
     prepare: Callable[[np.ndarray], np.ndarray] = np.asarray,
@@ -49,7 +41,10 @@ def known_events(
     """
     events: list[KnownEvent] = []
     sentences = 0
-    for record in _shuffled(sources):
+    videos = [(source.split, position) for source in sources for position in source.positions]
+    for number in bar("reading the events", iterable=np.random.default_rng(0).permutation(len(videos))):
+        split, position = videos[number]
+        record = split[position]
         rows = prepare(record.features)
         for event, (start, end) in enumerate(record.segments.tolist()):
             texts = record.references(event)[:MAX_REFERENCES]

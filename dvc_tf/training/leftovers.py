@@ -6,13 +6,9 @@ from fnmatch import fnmatch
 from dvc_tf import storage
 from dvc_tf.records import framing
 from dvc_tf.runs.run import RunInfo
-from dvc_tf.training.progress import CHECKPOINT_PREFIX
+from dvc_tf.training.progress import checkpoint_name
 
 WEIGHTS_PREFIX, DIVISION_FOLDER = "weights-", "division"
-
-
-def _checkpoint(stage: str) -> str:
-    return f"{CHECKPOINT_PREFIX}{stage}.npz"
 
 
 def _is_log(path: str) -> bool:
@@ -25,7 +21,7 @@ def _is_log(path: str) -> bool:
 
 def tidy(folder: str, info: RunInfo) -> None:
     """Earlier weights, finished stages' checkpoints and, once all is trained, the divisions."""
-    done = {_checkpoint(stage) for stage in info.finished_stages}
+    done = {checkpoint_name(stage) for stage in info.finished_stages}
     done |= {f"{WEIGHTS_PREFIX}{number}.npz" for number in range(len(info.finished_stages))}
     for name in storage.list_files(folder):
         if name in done and name != info.weights_file:
@@ -37,7 +33,7 @@ def tidy(folder: str, info: RunInfo) -> None:
 
 def forget(folder: str, stage: str) -> None:
     """Put out of the way all that `stage` and its folds would go on from."""
-    storage.clear(storage.join(folder, _checkpoint(stage)))
+    storage.clear(storage.join(folder, checkpoint_name(stage)))
     folds = storage.join(folder, DIVISION_FOLDER, stage)
     for name in storage.list_files(folds):
         if name.endswith(".npz"):

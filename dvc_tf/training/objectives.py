@@ -9,7 +9,7 @@ import tensorflow as tf
 from dvc_tf.layers.structures import Losses
 from dvc_tf.models.decoding.captioner import Captioner
 from dvc_tf.models.decoding.drivers import teacher_force
-from dvc_tf.training.batch import Batch
+from dvc_tf.training.batch import TrainingBatch
 
 
 class Objective(keras.layers.Layer):
@@ -18,7 +18,7 @@ class Objective(keras.layers.Layer):
     statistics: tuple[str, ...] = ()
     """Terms that are reported, but are no part of the loss."""
 
-    def terms(self, batch: Batch, training: bool) -> Losses:
+    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
         raise NotImplementedError
 
     def penalty(self) -> tf.Tensor | float:
@@ -29,7 +29,7 @@ class Objective(keras.layers.Layer):
         return self.trainable_weights
 
 
-def unchanged(batch: Batch) -> Batch:
+def unchanged(batch: TrainingBatch) -> TrainingBatch:
     return batch
 
 
@@ -47,7 +47,7 @@ class CrossEntropy(Objective):
         self,
         captioner: Captioner,
         label_smoothing: float = 0.0,
-        prepare: Callable[[Batch], Batch] = unchanged,
+        prepare: Callable[[TrainingBatch], TrainingBatch] = unchanged,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -61,7 +61,7 @@ class CrossEntropy(Objective):
     def from_config(cls, config: dict[str, Any]) -> "CrossEntropy":
         return cls(**keras.saving.deserialize_keras_object(config))
 
-    def terms(self, batch: Batch, training: bool) -> Losses:
+    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
         batch = self.prepare(batch)
         targets = batch.truth.pack(batch.tokens)
         memory, own = self.captioner.encode_with_losses(batch.video, batch.truth, targets, training)

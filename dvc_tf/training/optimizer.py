@@ -21,9 +21,8 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
         else:
             epochs = tf.maximum(step // self.steps_per_epoch - stage.decay_after, 0.0)
             factor = stage.decay ** (epochs // stage.decay_every)
-        return (
-            stage.learning_rate * factor * tf.minimum((step + 1) / max(stage.warmup * self.steps, 1.0), 1.0)
-        )
+        warmed_up = tf.minimum((step + 1) / max(stage.warmup * self.steps, 1.0), 1.0)
+        return stage.learning_rate * factor * warmed_up
 
 
 class FusedAdam(keras.optimizers.Adam):

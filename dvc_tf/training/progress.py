@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -18,8 +19,11 @@ from dvc_tf.training.history import Figures, describe, history_path, read_histor
 from dvc_tf.training.validation import Scores, Validation, spread
 
 logger = logging.getLogger(__name__)
-CHECKPOINT_PREFIX = "checkpoint-"
 SAMPLES = 2
+
+
+def checkpoint_name(stage: str) -> str:
+    return f"checkpoint-{stage}.npz"
 
 
 class Progress(keras.callbacks.Callback):
@@ -54,7 +58,7 @@ class Progress(keras.callbacks.Callback):
         self.validation, self.loss = validation, loss
         self.slots = {str(i): variable for i, variable in enumerate(optimizer.variables)}
         self.steps_per_epoch, self.steps = steps
-        self.path = storage.join(folder, f"{CHECKPOINT_PREFIX}{name}.npz")
+        self.path = storage.join(folder, checkpoint_name(name))
         self.history_path = history_path(folder, name)
         self.seconds, self.saved_at = seconds, time.monotonic()
         self.step = 0
@@ -72,9 +76,7 @@ class Progress(keras.callbacks.Callback):
     def resume(self) -> None:
         if not storage.exists(self.path):
             return
-        groups: dict[str, Arrays] = {
-            group: {} for group in ("weights", "optimizer", "average", "best", "state")
-        }
+        groups: dict[str, Arrays] = defaultdict(dict)
         for key, array in load_arrays(self.path).items():
             group, _, name = key.partition("/")
             groups[group][name] = array
@@ -131,6 +133,11 @@ class Progress(keras.callbacks.Callback):
             return -scores.get("loss", math.inf)
         return scores["F1"] if "F1" in scores else sum(scores[k] * x for k, x in self.stage.monitor.items())
 
+    def _is_best(self, scores: Scores) -> bool:
+        if not self.best or self.stage.keep == "last":
+            return True
+        return self._merit(scores) >= self._merit(self.best_scores)
+
     def _judge(self, epoch: int, candidate: Arrays, current: Arrays, logs: dict[str, float]) -> None:
         """Validate the epoch's weights, keep them if they are the best, and tell the user and the log."""
         scores: Scores = {}
@@ -139,16 +146,15 @@ class Progress(keras.callbacks.Callback):
             self.best = candidate
         else:
             restore(self.variables, candidate, self.path)
-            scores = {"loss": loss} if math.isfinite(loss := self.loss()) else {}
-            scores |= self.validation(self.stage.part) if due else {}
+            if math.isfinite(loss := self.loss()):
+                scores["loss"] = loss
+            if due:
+                scores |= self.validation(self.stage.part)
             restore(self.variables, current, self.path)
-            if (due or self.stage.keep == "least_loss") and (
-                not self.best
-                or self.stage.keep == "last"
-                or self._merit(scores) >= self._merit(self.best_scores)
-            ):
+            competes = due or self.stage.keep == "least_loss"
+            if competes and self._is_best(scores):
                 self.best, self.best_scores = candidate, {"epoch": epoch, **scores}
-        line = f"{self.name}, epoch {epoch} of {-(-self.steps // self.steps_per_epoch)}: "
+        line = f"{self.name}, epoch {epoch} of {math.ceil(self.steps / self.steps_per_epoch)}: "
         line += f"reward {logs['reward']:.3f}" if "reward" in logs else f"loss {logs['loss']:.3f}"
         logger.info("%s", f"{line}; validation: {describe(scores)}" if scores else line)
         if due and self.validation:
@@ -165,7 +171,7 @@ class Progress(keras.callbacks.Callback):
         if self.validation and not self.best_scores.keys() - {"epoch", "loss"}:
             self.best_scores |= self.validation(self.stage.part)
         if "epoch" in self.best_scores:
-            early = f", as the next {self.stage.patience} were no better" * (self.step < self.steps)
+            early = f", as the next {self.stage.patience} were no better" if self.step < self.steps else ""
             epoch, scores = self.best_scores["epoch"], describe(self.best_scores)
             logger.info("%s: kept epoch %d%s; validation: %s", self.name, epoch, early, scores)
         return self.best_scores

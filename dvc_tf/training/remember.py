@@ -127,11 +127,8 @@ def remember(memory: EventMemory, events: Sequence[KnownEvent]) -> None:
 
     wanted = np.isin(pairs % len(keys), common)
     event, gram = np.divmod(pairs[wanted], len(keys))
-    columns, values, ends = (
-        common.searchsorted(gram),
-        discounted[wanted],
-        event.searchsorted(range(len(events) + 1)),
-    )
+    columns, values = common.searchsorted(gram), discounted[wanted]
+    ends = event.searchsorted(range(len(events) + 1))
 
     def targets(rows: np.ndarray) -> np.ndarray:
         """Each event's n-gram weights, then its penalty for each length."""

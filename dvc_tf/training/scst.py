@@ -15,7 +15,7 @@ from dvc_tf.models.decoding.captioner import Captioner
 from dvc_tf.models.decoding.drivers import generate, score
 from dvc_tf.models.decoding.search import Greedy, Sampling, Search
 from dvc_tf.records.vocabulary import Vocabulary
-from dvc_tf.training.batch import SEPARATOR, Batch
+from dvc_tf.training.batch import SEPARATOR, TrainingBatch
 from dvc_tf.training.objectives import Objective, unchanged
 
 _REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threads.
@@ -47,7 +47,7 @@ class SelfCritical(Objective):
         baseline: Literal["greedy", "leave_one_out"] = "greedy",
         samples: int = 1,
         temperature: float = 1.0,
-        prepare: Callable[[Batch], Batch] = unchanged,
+        prepare: Callable[[TrainingBatch], TrainingBatch] = unchanged,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -77,21 +77,18 @@ class SelfCritical(Objective):
         with recurrence.sampling():
             return generate(self.captioner, tf.nest.map_structure(tf.stop_gradient, memory), count, search)[0]
 
-    def terms(self, batch: Batch, training: bool) -> Losses:
+    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
         batch, captioner = self.prepare(batch), self.captioner
         memory, count = captioner.encode(batch.video, batch.truth), batch.truth.count
         references = batch.truth.pack(batch.sentences)
         size = tf.size(references)
 
         event = tf.tile(tf.range(size), [self.samples])
-        copies, counts = (
-            tf.nest.map_structure(lambda x: take(x, event), memory),
-            tf.tile(count, [self.samples]),
-        )
+        copies = tf.nest.map_structure(lambda x: take(x, event), memory)
+        counts = tf.tile(count, [self.samples])
         drawn = self._write(copies, counts, Sampling(self.temperature))
-        rewards = tf.reshape(
-            self._rewards(drawn.tokens, tf.gather(references, event), counts), [self.samples, size]
-        )
+        rewards = self._rewards(drawn.tokens, tf.gather(references, event), counts)
+        rewards = tf.reshape(rewards, [self.samples, size])
         if self.baseline == "greedy":
             baseline = self._rewards(self._write(memory, count, Greedy()).tokens, references, count)
         else:

@@ -47,7 +47,7 @@ def _first_difference(old: Any, new: Any, key: str) -> str:
         for name in [*old, *new]:
             if old.get(name) != new.get(name):
                 return _first_difference(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
-    return f"{key} was {old}, and is now {new}" if not isinstance(old or new, dict) else f"{key} differs"
+    return f"{key} differs" if isinstance(old or new, dict) else f"{key} was {old}, and is now {new}"
 
 
 class Session:
@@ -77,16 +77,15 @@ class Session:
         return storage.join(self.folder, *names)
 
     def _check_stored_proposals(self) -> None:
-        stages = self.recipe.stages.values()
-        if self.recipe.proposer is None and any(
-            s.job == "selector" or s.events == "candidates" for s in stages
-        ):
-            for labels in all_labels([*self.sources, *filter(None, [self.held_out])]):
-                if labels.tokens and not len(labels.proposals):
-                    raise DvcError(
-                        f"{self.records.folder}: video {labels.video_id} has no stored proposals, and "
-                        "the recipe has no proposer; preprocess with --proposals"
-                    )
+        chooses = any(s.job == "selector" or s.events == "candidates" for s in self.recipe.stages.values())
+        if self.recipe.proposer or not chooses:
+            return
+        for labels in all_labels([*self.sources, self.held_out] if self.held_out else self.sources):
+            if labels.tokens and not len(labels.proposals):
+                raise DvcError(
+                    f"{self.records.folder}: video {labels.video_id} has no stored proposals, and "
+                    "the recipe has no proposer; preprocess with --proposals"
+                )
 
     def _request(self) -> dict[str, Any]:
         """What must be the same for a command to go on with a folder."""
@@ -116,21 +115,17 @@ class Session:
         if names:
             raise DvcError(f"{self.folder}: it is not a run, and holds other files, such as {min(names)}")
         system = self._create_system(start.first_vocabulary(self.recipe, self.records, self.init))
-        start.adapt(
-            system,
-            self.sources[0],
-            start.copy_weights(system, self.records, self.init) if self.init else set(),
-        )
+        taken = start.copy_weights(system, self.records, self.init) if self.init else set()
+        start.adapt(system, self.sources[0], taken)
         start.fill_memory(system, self.records, self.sources)
         seen = start.seen_in_other_splits(self.records, self.sources)
-        extent = start.measure(self.sources)
         if self.init:
             seen.update(RunInfo.load(self.init).enlarged_with)
         info = RunInfo(
             **request,
             feature_width=system.feature_width,
             feature_origin=self.records.manifest.feature_origin,
-            extent=extent,
+            extent=start.measure(self.sources),
             enlarged_with=sorted(seen),
             weights_file=FIRST_WEIGHTS,
             finished_stages={},

@@ -1,6 +1,7 @@
 """Trains one stage of a recipe with Keras's `fit`."""
 
 import logging
+import math
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -36,8 +37,8 @@ def all_labels(sources: Sequence[Source]) -> Iterator[VideoLabels]:
 
 def timing(system: System, labels: VideoLabels) -> Timing:
     features = system.recipe.features
-    rows = -(-labels.num_rows // features.stride)
-    return Timing(labels.duration, -(-rows // features.proposer_stride), labels.segments)
+    rows = math.ceil(labels.num_rows / features.stride)
+    return Timing(labels.duration, math.ceil(rows / features.proposer_stride), labels.segments)
 
 
 def stage_batches(
@@ -142,7 +143,7 @@ def train_stage(
         logger.info(
             "%s: %d captions are cut to text.max_words, %d", name, batches.cut_captions, recipe.text.max_words
         )
-    per_epoch = len(batches) * max(-(-stage.min_steps // (stage.epochs * len(batches))), 1)
+    per_epoch = len(batches) * max(math.ceil(stage.min_steps / (stage.epochs * len(batches))), 1)
     steps = min(stage.epochs * per_epoch, max_steps or stage.epochs * per_epoch)
 
     with cluster.strategy.scope():
@@ -163,17 +164,10 @@ def train_stage(
     cluster.wait_for_all()
 
     try:
-        writer = (
-            _summary_writer(storage.join(folder, "logs", name))
-            if cluster.is_chief
-            else tf.summary.create_noop_writer()
-        )
-        shown = bar(
-            f"{name} (stage {[*recipe.stages].index(name) + 1} of {len(recipe.stages)})",
-            steps,
-            initial=progress.step,
-            unit="step",
-        )
+        logs = storage.join(folder, "logs", name)
+        writer = _summary_writer(logs) if cluster.is_chief else tf.summary.create_noop_writer()
+        title = f"{name} (stage {[*recipe.stages].index(name) + 1} of {len(recipe.stages)})"
+        shown = bar(title, steps, initial=progress.step, unit="step")
         on_terminal = sys.stderr is not None and sys.stderr.isatty()
         with shown, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if on_terminal else []):
             callbacks = [progress, _Monitor(shown, writer)]

@@ -12,20 +12,16 @@ from dvc_tf.metrics.reward import Reward
 from dvc_tf.runs.config import Stage
 from dvc_tf.runs.system import System
 from dvc_tf.training import events
-from dvc_tf.training.batch import Batch
+from dvc_tf.training.batch import TrainingBatch
 from dvc_tf.training.objectives import CrossEntropy, Objective
 from dvc_tf.training.scst import SelfCritical
 
 
-def _repeat(batch: Batch, times: int) -> Batch:
-    return tf.nest.map_structure(lambda x: x if x is None else tf.repeat(x, times, 0), batch)
-
-
-def _sampled_sequences(batch: Batch, sequences: int) -> Batch:
+def _sampled_sequences(batch: TrainingBatch, sequences: int) -> TrainingBatch:
     """Each video `sequences` times, with events drawn from its candidates; fewer if it has many events."""
     allowed = tf.maximum(events.MAX_SAMPLED_EVENTS // tf.maximum(batch.truth.count, 1), 1)
     wanted = tf.reshape(tf.range(sequences) < allowed[:, None], [-1])
-    batch = _repeat(batch, sequences)
+    batch = tf.nest.map_structure(lambda x: x if x is None else tf.repeat(x, sequences, 0), batch)
     drawn, reference = events.sampled_sequence(batch.truth, batch.stored)
     return batch._replace(
         truth=drawn._replace(count=tf.where(wanted, drawn.count, 0)),
@@ -34,7 +30,7 @@ def _sampled_sequences(batch: Batch, sequences: int) -> Batch:
     )
 
 
-def _caption_targets(stage: Stage, batch: Batch) -> Batch:
+def _caption_targets(stage: Stage, batch: TrainingBatch) -> TrainingBatch:
     """The batch with the events to caption in place of the true ones."""
     if stage.events == "candidates" and stage.job == "scst":
         return _sampled_sequences(batch, stage.sequences)
@@ -89,7 +85,7 @@ class StageObjective(Objective):
         own = self.part.penalty() if self.stage.job == "selector" else 0.0
         return own + (self.proposer_weight * self.proposer.penalty() if self.proposer else 0.0)
 
-    def terms(self, batch: Batch, training: bool) -> Losses:
+    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
         system, stage = self.system, self.stage
         video = batch.video if self.prepared else system.prepare(batch.video)
         if stage.job == "selector" or stage.events == "candidates":
@@ -98,10 +94,8 @@ class StageObjective(Objective):
 
         terms: Losses = {}
         if self.proposer:
-            for name, (total, count) in self.proposer.loss_terms(
-                system.coarse(video), batch.truth, training
-            ).items():
-                terms[name] = self.proposer_weight * total, count
+            own = self.proposer.loss_terms(system.coarse(video), batch.truth, training)
+            terms = {name: (self.proposer_weight * total, count) for name, (total, count) in own.items()}
         if stage.job == "selector":
             terms |= self.part.loss_terms(system.coarse(video), batch.stored, batch.truth, training)
         if self.captioning:

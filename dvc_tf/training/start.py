@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -100,11 +101,9 @@ def first_vocabulary(recipe: Recipe, records: Records, init: str | None) -> Voca
             "no word occurs text.min_count (%d) times, so all words are kept", recipe.text.min_count
         )
         return records.vocabulary
-    counts = records.vocabulary.counts
-    words = set(vocabulary.words)
-    lost = sum(
-        n for word, n in zip(records.vocabulary.words, counts, strict=True) if word not in words
-    ) / sum(counts)
+    counts, kept = records.vocabulary.counts, set(vocabulary.words)
+    rare = [n for word, n in zip(records.vocabulary.words, counts, strict=True) if word not in kept]
+    lost = sum(rare) / sum(counts)
     if lost > 0.1:
         logger.warning(
             "%.0f%% of the captions' words are too rare to learn; try --set text.min_count=1", 100 * lost
@@ -116,13 +115,9 @@ def copy_weights(system: System, records: Records, init: str) -> set[str]:
     """Take over each part that the run `init` has under the same name, and return their roles."""
     info, recipe = RunInfo.load(init), system.recipe
     info.check_features(init, system.feature_width, records.manifest.feature_origin, records.folder)
-    if (info.recipe.features.standardise, info.recipe.features.pca) != (
-        recipe.features.standardise,
-        recipe.features.pca,
-    ):
-        raise DvcError(
-            f"{init}: set features.standardise and features.pca as it has them: {info.recipe.features}"
-        )
+    theirs = info.recipe.features
+    if (theirs.standardise, theirs.pca) != (recipe.features.standardise, recipe.features.pca):
+        raise DvcError(f"{init}: set features.standardise and features.pca as it has them: {theirs}")
     parts = {role: (getattr(info.recipe, role), getattr(recipe, role)) for role in PARTS}
     roles = {"features"} | {
         role for role, (old, new) in parts.items() if old and new and old.name == new.name
@@ -175,7 +170,8 @@ def check_stages(system: System, taken: set[str]) -> None:
                 "New stages follow the base's; to move one of those, set it to null and add it renamed"
             )
         waiting -= {stage.part, "proposer"} if stage.proposer_weight else {stage.part}
-    for role in sorted(waiting):
+    if waiting:
+        role = min(waiting)
         without = {"selector": " set selector.name=top_k,", "captioner": ""}.get(role, f" set {role}=null,")
         raise DvcError(f"no stage trains the {role}; add one,{without} or take it from a run with --init")
 
@@ -186,7 +182,7 @@ def adapt(system: System, source: Source, taken: set[str]) -> None:
     if empty := sum(not labels.tokens for labels in all_labels([source])):
         logger.warning("%d training videos have no events, and are not trained on", empty)
     if "features" not in taken:
-        every = -(-source.split.info.rows // MAX_FITTED_ROWS)
+        every = math.ceil(source.split.info.rows / MAX_FITTED_ROWS)
         positions = bar("feature statistics", iterable=source.positions, unit="video")
         videos = (source.split[position].features for position in positions)
         system.features.adapt(rows[i % min(every, len(rows)) :: every] for i, rows in enumerate(videos))

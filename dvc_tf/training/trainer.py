@@ -12,7 +12,7 @@ from dvc_tf.layers import randomness, recurrence
 from dvc_tf.layers.structures import Losses
 from dvc_tf.models.decoding.drivers import generate
 from dvc_tf.models.decoding.search import Greedy
-from dvc_tf.training.batch import Batch, batch_signature
+from dvc_tf.training.batch import TrainingBatch, batch_signature
 from dvc_tf.training.objectives import Objective
 
 Tensors = Mapping[str, tf.Tensor]
@@ -27,6 +27,11 @@ def _share(batch: Tensors, replica: tf.Tensor, replicas: int) -> Tensors:
         **{name: tf.gather(x, rows) for name, x in batch.items()},
         _WEIGHT: tf.cast(replica < size, tf.float32),
     }
+
+
+def _example_of(spec: tf.TensorSpec) -> tf.Tensor:
+    value = "" if spec.dtype == tf.string else tf.ones([], spec.dtype)
+    return tf.fill([size or 1 for size in spec.shape], value)
 
 
 def _sum_over_replicas(values: Any) -> Any:
@@ -64,19 +69,12 @@ class Trainer(keras.Model):
 
     def _create_weights(self, data: Tensors) -> None:
         with self.distribute_strategy.scope(), recurrence.plain():
-            self.objective.terms(Batch.from_tensors(data), training=False)
+            self.objective.terms(TrainingBatch.from_tensors(data), training=False)
         self.build((None, None, data["features"].shape[-1]))
 
     def build_from_config(self, config: dict[str, Any]) -> None:
-        self._create_weights(
-            {
-                name: tf.fill(
-                    [size or 1 for size in spec.shape],
-                    "" if spec.dtype == tf.string else tf.ones([], spec.dtype),
-                )
-                for name, spec in batch_signature(config["input_shape"][-1], divided=True).items()
-            }
-        )
+        specs = batch_signature(config["input_shape"][-1], divided=True)
+        self._create_weights({name: _example_of(spec) for name, spec in specs.items()})
 
     def get_config(self) -> dict[str, Any]:
         return {"objective": self.objective, "seed": self.seed, "precision": self.precision}
@@ -96,7 +94,7 @@ class Trainer(keras.Model):
     def _terms(self, data: Tensors, training: bool) -> tuple[tf.Tensor, Losses]:
         """This replica's part of the loss, and every term's sum and count over all replicas."""
         with recurrence.precision(self.precision), recurrence.shared_panels():
-            terms = self.objective.terms(Batch.from_tensors(data), training)
+            terms = self.objective.terms(TrainingBatch.from_tensors(data), training)
         weight = data.get(_WEIGHT, 1.0)
         own = weight * tf.convert_to_tensor(list(terms.values()))
         overall = _sum_over_replicas(tf.stop_gradient(own))
@@ -109,11 +107,8 @@ class Trainer(keras.Model):
 
     def _clipped(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
         """The optimizer clips each replica's part. A share of the clipped sum passes that unchanged."""
-        value, norm, global_norm = (
-            self.optimizer.clipvalue,
-            self.optimizer.clipnorm,
-            self.optimizer.global_clipnorm,
-        )
+        optimizer = self.optimizer
+        value, norm, global_norm = optimizer.clipvalue, optimizer.clipnorm, optimizer.global_clipnorm
         if self.distribute_strategy.num_replicas_in_sync == 1 or not (value or norm or global_norm):
             return gradients
         gradients = _sum_over_replicas(gradients)
@@ -145,7 +140,7 @@ class Trainer(keras.Model):
             return self._terms(data, training=False)[1]
 
     def predict_step(self, data: Tensors) -> tf.Tensor:
-        batch, captioner = self.objective.prepare(Batch.from_tensors(data)), self.objective.captioner
+        batch, captioner = self.objective.prepare(TrainingBatch.from_tensors(data)), self.objective.captioner
         with recurrence.plain():
             memory = captioner.encode(batch.video, batch.truth)
             return generate(captioner, memory, batch.truth.count, Greedy())[0].tokens

@@ -12,7 +12,7 @@ from dvc_tf.training.batches import Source
 from dvc_tf.training.floors import Floors, true_spans
 from dvc_tf.training.history import HEADLINES, Figures, describe, history_path, read_history
 from dvc_tf.training.known_events import known_events
-from dvc_tf.training.validation import Validation, spread
+from dvc_tf.training.validation import Validation, distinct, spread
 
 MAX_VIDEOS, MAX_KNOWN_EVENTS = 200, 5000
 SAMPLES, SHOWN_REFERENCES = 12, 4
@@ -81,7 +81,7 @@ def _add_floors(report: Report, validation: Validation, floors: Floors) -> None:
     for name, own in rows.items():
         scores = coco_scores(own, meteor=False)
         table[name] = {metric: scores[metric] for metric in ("CIDEr", "Bleu_4", "ROUGE_L")}
-        table[name]["Distinct"] = len({item[0] for item in own}) / len(own)
+        table[name]["Distinct"] = distinct(own)
     add_scores(report, f"Sentences for {len(items):,} true validation events", "CIDEr", table)
 
     if system.proposer:

@@ -1,5 +1,6 @@
 """`dvc-tf demo`."""
 
+import functools
 import logging
 import os
 import shlex
@@ -43,24 +44,12 @@ def demo(out: storage.PathLike = "demo") -> Demo:
 
     if storage.is_remote(out) or os.path.isfile(out):
         raise DvcError(f"{out}: the demo needs a local folder")
-    if any(not name.startswith(".") for name in storage.list_files(out)) and not storage.exists(
-        storage.join(out, MARKER)
-    ):
+    path = functools.partial(storage.join, out)
+    if any(not name.startswith(".") for name in storage.list_files(out)) and not storage.exists(path(MARKER)):
         raise DvcError(f"{out}: it holds other files; give --out a new folder")
-    names = (
-        "videos",
-        "features",
-        "train.csv",
-        "val.csv",
-        "records",
-        "run",
-        "predictions.json",
-        "model",
-        "page.html",
-    )
-    videos, features, train_csv, val_csv, records, run, predictions, model, page = (
-        storage.join(out, n) for n in names
-    )
+    videos, features, records, run, model = map(path, ("videos", "features", "records", "run", "model"))
+    train_csv, val_csv = path("train.csv"), path("val.csv")
+    predictions, page = path("predictions.json"), path("page.html")
     commands: list[str] = []
 
     def show(*words: str) -> None:
@@ -69,7 +58,7 @@ def demo(out: storage.PathLike = "demo") -> Demo:
 
     with storage.locked(out):
         logger.info(NOTICE)
-        storage.write_bytes(storage.join(out, MARKER), f"{NOTICE}\n".encode())
+        storage.write_bytes(path(MARKER), f"{NOTICE}\n".encode())
         if not storage.exists(val_csv):
             demo_data.render(out)
         show("extract", videos, "--out", features, "--encoder", "pixels")
@@ -93,11 +82,5 @@ def demo(out: storage.PathLike = "demo") -> Demo:
             show("serve", model, "--embedded", "--port", url.rsplit(":", 1)[1])
             show("caption", video, "--server", url, "--truth", val_csv, "--out", page)
             result = caption(video, server=url, truth=val_csv, out=page)
-    return Demo(
-        commands,
-        scores,
-        video,
-        list(result.videos[SHOWN].events),
-        list(read_annotations(val_csv)[SHOWN].events),
-        page,
-    )
+    truth = read_annotations(val_csv)[SHOWN].events
+    return Demo(commands, scores, video, list(result.videos[SHOWN].events), list(truth), page)

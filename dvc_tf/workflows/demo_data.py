@@ -43,7 +43,7 @@ class _Scene(NamedTuple):
     action: str
 
 
-def render(folder: PathLike, train: int = 100, val: int = 12, seed: int = 0) -> None:
+def render(folder: PathLike, train: int = 100, val: int = 12) -> None:
     """Write `folder`/videos/{train,val}_NNN.mp4, with their events in train.csv and val.csv."""
     for split, count in {"train": train, "val": val}.items():
         table = io.StringIO()
@@ -51,7 +51,7 @@ def render(folder: PathLike, train: int = 100, val: int = 12, seed: int = 0) -> 
         writer.writerow(["video", "start", "end", "sentence"])
         for number in range(count):
             name = f"{split}_{number:03}"
-            scenes, duration = _script(random.Random(f"{seed} {name}"))
+            scenes, duration = _script(random.Random(f"0 {name}"))
             storage.write_bytes(
                 storage.join(folder, "videos", f"{name}.mp4"), _film(scenes, duration, *FORMATS[split])
             )

@@ -22,7 +22,7 @@ from dvc_tf.metrics.diversity import diversity
 from dvc_tf.metrics.java import JavaScorers
 from dvc_tf.metrics.paragraph import paragraph_scores
 from dvc_tf.metrics.scorers import Scorers
-from dvc_tf.metrics.table import ScoreTable, mean_table
+from dvc_tf.metrics.table import ScoreTable, mean_scores, mean_table
 from dvc_tf.storage import PathLike, Paths, as_paths
 
 FORMAT_VERSION = 1
@@ -62,10 +62,6 @@ def _about(path: str) -> Iterator[None]:
         raise DvcError(f"{path}: {error}") from error
 
 
-def _mean(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
-
-
 def _table(system: Predictions, references: Sequence[Videos], protocol: str, scorers: Scorers) -> ScoreTable:
     if not system.has_sentences:
         return detection_table(system.sets[0], references)
@@ -90,11 +86,6 @@ def _timed_scores(
     return report
 
 
-def _check(wrong: bool, message: str) -> None:
-    if wrong:
-        raise DvcError(message)
-
-
 def _luck(
     tables: Sequence[Table], paths: Sequence[str], covered: Sequence[dict], bootstrap: int, seed: int
 ) -> dict[str, Any]:
@@ -104,8 +95,8 @@ def _luck(
         bounds = intervals(tables[0], bootstrap, seed)
         report["bootstrap"] = {"resamples": bootstrap, "seed": seed, "intervals": bounds}
     if len(tables) > 1:
-        for video in sorted(set(tables[0].videos) ^ set(tables[1].videos)):
-            raise DvcError(f"only one of {' and '.join(paths)} has captions for video {video}")
+        if unshared := set(tables[0].videos) ^ set(tables[1].videos):
+            raise DvcError(f"only one of {' and '.join(paths)} has captions for video {min(unshared)}")
         draws = bootstrap or 1000
         report["comparison"] = {
             "file": paths[1],
@@ -139,7 +130,7 @@ def evaluate(
 
     Args:
         predictions: A submission, or a file of proposals.
-        references: Timeline files, or "RECORDS#SPLIT". The protocol pools their events.
+        references: Annotation files, or "RECORDS#SPLIT". The protocol pools their events.
         protocol: "2018" or "2021"; or "coco" for captions of true events, each against all the
             sentences of its span, as one corpus.
         paragraphs: References for paragraph scores: one text a video, or annotation files.
@@ -157,43 +148,43 @@ def evaluate(
     """
     protocol, reference_names, paragraph_names = str(protocol), as_paths(references), as_paths(paragraphs)
     coco = protocol == "coco"
-    _check(
-        not coco and protocol not in PROTOCOLS,
-        f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}, or coco",
-    )
-    _check(
-        coco and (not reference_names or bool(paragraph_names or groups or proposals)),
-        "--protocol coco scores --references as one corpus, with no --paragraphs, --proposals or --groups",
-    )
-    _check(
-        coco and scorers != "builtin" and bool(bootstrap or compare),
-        "with --protocol coco, --bootstrap and --compare work only with the built-in scorers",
-    )
-    _check(
-        scorers not in ("builtin", "pycocoevalcap"),
-        f"no scorers {scorers!r}; choose builtin or pycocoevalcap",
-    )
-    _check(unicode and scorers != "builtin", "--unicode works only with the built-in scorers")
-    _check(not reference_names and not paragraph_names, "give --references, --paragraphs or both")
-    _check(
-        not reference_names and bool(groups or bootstrap or compare),
-        "--groups, --bootstrap and --compare need --references",
-    )
-    _check(bool(split_at) and not groups, "--split-at needs --groups")
-    _check(bootstrap != 0 and bootstrap < 100, "--bootstrap needs at least 100 resamples")
-    _check(bootstrap > MAX_RESAMPLES, f"--bootstrap is beyond the limit of {MAX_RESAMPLES:,} resamples")
-    _check(seed < 0, "--seed cannot be negative")
+    if not coco and protocol not in PROTOCOLS:
+        raise DvcError(f"unknown protocol {protocol!r}; choose {' or '.join(PROTOCOLS)}, or coco")
+    if coco and (not reference_names or paragraph_names or groups or proposals):
+        raise DvcError(
+            "--protocol coco scores --references as one corpus, with no --paragraphs, --proposals or --groups"
+        )
+    if coco and scorers != "builtin" and (bootstrap or compare):
+        raise DvcError("with --protocol coco, --bootstrap and --compare work only with the built-in scorers")
+    if scorers not in ("builtin", "pycocoevalcap"):
+        raise DvcError(f"no scorers {scorers!r}; choose builtin or pycocoevalcap")
+    if unicode and scorers != "builtin":
+        raise DvcError("--unicode works only with the built-in scorers")
+    if not reference_names and not paragraph_names:
+        raise DvcError("give --references, --paragraphs or both")
+    if not reference_names and (groups or bootstrap or compare):
+        raise DvcError("--groups, --bootstrap and --compare need --references")
+    if split_at and not groups:
+        raise DvcError("--split-at needs --groups")
+    if bootstrap != 0 and bootstrap < 100:
+        raise DvcError("--bootstrap needs at least 100 resamples")
+    if bootstrap > MAX_RESAMPLES:
+        raise DvcError(f"--bootstrap is beyond the limit of {MAX_RESAMPLES:,} resamples")
+    if seed < 0:
+        raise DvcError("--seed cannot be negative")
 
     paths = as_paths([predictions, compare] if compare else predictions)
     systems = [read_predictions(path, proposals, columns=columns, fps=fps) for path in paths]
     hints = {"columns": columns, "fps": fps, "durations": systems[0].durations}
     has_sentences = systems[0].has_sentences
-    _check(
-        systems[-1].has_sentences != has_sentences,
-        f"only one of {' and '.join(paths)} has sentences; pass --proposals to compare their segments",
-    )
-    _check(bool(paragraph_names) and not has_sentences, f"{paths[0]}: paragraph scores need sentences")
-    _check(coco and not has_sentences, f"{paths[0]}: the coco protocol needs sentences")
+    if systems[-1].has_sentences != has_sentences:
+        raise DvcError(
+            f"only one of {' and '.join(paths)} has sentences; pass --proposals to compare their segments"
+        )
+    if paragraph_names and not has_sentences:
+        raise DvcError(f"{paths[0]}: paragraph scores need sentences")
+    if coco and not has_sentences:
+        raise DvcError(f"{paths[0]}: the coco protocol needs sentences")
     keeps_scripts = unicode or (coco and scorers == "builtin")
     read = [(name, videos) for name in reference_names for videos in read_reference_sets(name, **hints)]
     reference_names = [name for name, _ in read]
@@ -215,17 +206,21 @@ def evaluate(
     members = read_groups(groups, videos, split_at) if groups else {}
 
     unicode = unicode and has_sentences and not coco
-    kind = "proposals" if not has_sentences else protocol if timed else "paragraph"
+    kind = protocol if timed else "paragraph"
+    if not has_sentences:
+        kind = "proposals"
     report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "protocol": kind + "+unicode" * unicode,
+        "protocol": f"{kind}+unicode" if unicode else kind,
         "official": not unicode,
         "scorers": scorers,
         "average_over": len(system.sets) if has_sentences else 1,
         "coverage": covered[0],
     }
     if has_sentences:
-        report["diversity"] = _mean([diversity({v: each.get(v, ()) for v in videos}) for each in system.sets])
+        report["diversity"] = mean_scores(
+            [diversity({v: each.get(v, ()) for v in videos}) for each in system.sets]
+        )
     with contextlib.closing(Scorers(keeps_scripts) if scorers == "builtin" else JavaScorers()) as engine:
         if coco:
             corpora = []
@@ -233,13 +228,13 @@ def evaluate(
                 with _about(path):
                     corpora.append([coco_items(own, timed) for own in each.sets])
                 counts["events"] = len(corpora[-1][0])
-            report["scores"] = _mean([coco_scores(items, engine) for items in corpora[0]])
+            report["scores"] = mean_scores([coco_scores(items, engine) for items in corpora[0]])
             sums = [CocoTable(each.sets, timed) for each in systems if bootstrap or compare]
             return report | _luck(sums, paths, covered, bootstrap, seed)
         if untimed:
             with _about(f"{paths[0]} against {', '.join(paragraph_names)}"):
                 report["paragraph"] = {
-                    "scores": _mean([paragraph_scores(each, untimed, engine) for each in system.sets]),
+                    "scores": mean_scores([paragraph_scores(each, untimed, engine) for each in system.sets]),
                     "coverage": coverage(system.sets[0], untimed, warn_of=None, capped=False),
                 }
         if not timed:
@@ -249,8 +244,8 @@ def evaluate(
             with _about(path):
                 tables.append(_table(each, timed, protocol, engine))
             warn_if_apart(tables[-1], each.sets[0], timed, path)
-        table = tables[0]
 
+    table = tables[0]
     with _about(paths[0]):
         report |= _timed_scores(table, system.sets[0], timed, reference_names)
     if members:

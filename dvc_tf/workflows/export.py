@@ -12,11 +12,10 @@ GRAPH_FILE = "saved_model.pb"
 
 
 def _next_version(base: storage.PathLike) -> int:
-    names = (
-        {name.split("/")[0] for name in storage.list_files(base)}
-        if storage.is_remote(base)
-        else os.listdir(base)
-    )
+    if storage.is_remote(base):
+        names = [name.split("/")[0] for name in storage.list_files(base)]
+    else:
+        names = os.listdir(base)
     return max((int(name) for name in names if name.isascii() and name.isdigit()), default=0) + 1
 
 

@@ -10,11 +10,11 @@ import pydantic
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.coco import coco_items, coco_scores
-from dvc_tf.metrics.dense import dense_scores, needs_unicode
+from dvc_tf.metrics.dense import needs_unicode
+from dvc_tf.metrics.table import mean_scores
 from dvc_tf.records.reader import Records
 from dvc_tf.runs.recipes import Overrides, load_recipe, pairs, shipped
-from dvc_tf.timeline import Event
+from dvc_tf.workflows.evaluate import evaluate
 from dvc_tf.workflows.predict import predict
 from dvc_tf.workflows.train import train
 
@@ -49,36 +49,13 @@ def _rows(recipes: Sequence[storage.PathLike]) -> list[list[str]]:
     rows = []
     for name in (os.fspath(recipe) for recipe in recipes):
         inside = [[known] for known in shipped() if known.startswith(name.rstrip("/") + "/")]
-        rows += inside or [[name] if os.path.isfile(name) else name.split("+")]
+        members = [name] if os.path.isfile(name) else name.split("+")
+        rows += inside or [members]
     return rows
 
 
 def _file_name(recipe: str, seed: int) -> str:
     return re.sub(r"[^\w.+-]+", "_", recipe.removesuffix(".yaml")).strip("._") + f"-seed{seed}"
-
-
-def _mean(scores: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {name: sum(own[name] for own in scores) / len(scores) for name in scores[0]}
-
-
-def _score(
-    document: dict[str, Any], references: list[dict[str, list[Event]]], protocol: str
-) -> dict[str, float]:
-    """As `evaluate --exclude-trained` scores the file."""
-    trained_on, sets = (
-        set(document["dvc_tf"].get("trained_on", ())),
-        document["dvc_tf"].get("average_over", 1),
-    )
-    references = [{k: v for k, v in file.items() if k not in trained_on} for file in references]
-    unicode = needs_unicode(references)
-    results = {
-        k: [Event(e["timestamp"][0], e["timestamp"][1], e["sentence"]) for e in v]
-        for k, v in document["results"].items()
-    }
-    parts = [{k: v[i::sets] for k, v in results.items()} for i in range(sets)]
-    if protocol == "coco":
-        return _mean([coco_scores(coco_items(part, references)) for part in parts])
-    return _mean([dense_scores(part, references, protocol, unicode=unicode) for part in parts])
 
 
 def reproduce(
@@ -122,7 +99,9 @@ def reproduce(
     table_file = storage.join(out, "table.json")
     storage.check_outputs([out, table_file], [records, *settings])
     timed, table = protocol != "coco", []
-    scoring = {"protocol": protocol + "+unicode" * (timed and needs_unicode(references)), "split": split}
+    unicode = timed and needs_unicode(references)
+    scoring = {"protocol": f"{protocol}+unicode" if unicode else protocol, "split": split}
+    truth = f"{os.fspath(records)}#{split}"
     for members in rows:
         label = "+".join(members)
         scores: dict[str, list[dict[str, float]]] = {"truth": []}
@@ -138,9 +117,10 @@ def reproduce(
                 name = _file_name(label, settings[members[0]].seed + repeat * len(members))
                 path = storage.join(out, f"{name}-{events}.json")
                 # `train` has just found that these runs hold the user's own recipes.
-                document = predict(runs, records, split, path, events=events, allow_code=True)
-                scores.setdefault(events, []).append(_score(document, references, protocol))
+                predict(runs, records, split, path, events=events, allow_code=True)
+                report = evaluate(path, truth, protocol=protocol, unicode=unicode, exclude_trained=True)
+                scores.setdefault(events, []).append(report["scores"])
         for events, own in scores.items():
-            table.append({"recipe": label, "events": events, **scoring, "scores": _mean(own)})
+            table.append({"recipe": label, "events": events, **scoring, "scores": mean_scores(own)})
         storage.write_json(table_file, _merged(table_file, table))
     return table

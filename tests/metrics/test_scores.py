@@ -8,8 +8,8 @@ from pycocoevalcap.cider.cider import Cider
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics import dense, ngrams, tokenizer
 from dvc_tf.metrics.average_recall import average_recall
-from dvc_tf.metrics.batch import Batch, offsets_of
 from dvc_tf.metrics.bootstrap import intervals, paired_comparison
+from dvc_tf.metrics.corpora import Corpora, offsets_of
 from dvc_tf.metrics.dense import dense_scores
 from dvc_tf.metrics.detection import detection_scores, overlaps
 from dvc_tf.metrics.diversity import diversity
@@ -39,9 +39,9 @@ def test_bleu_rouge_and_cider_equal_pycocoevalcap(corpora):
         [(starts[i], starts[i] + k) for i, item in enumerate(items) for k in range(1, len(item))]
     )
     flat = [text for item in items for text in item]
-    batch = Batch(flat, pairs, offsets_of(len(item) - 1 for item in items), offsets_of(map(len, corpora)))
-    ours = Scorers().overlap_scores(batch)
-    for name, expected in JavaScorers().overlap_scores(batch).items():
+    joined = Corpora(flat, pairs, offsets_of(len(item) - 1 for item in items), offsets_of(map(len, corpora)))
+    ours = Scorers().overlap_scores(joined)
+    for name, expected in JavaScorers().overlap_scores(joined).items():
         np.testing.assert_allclose(ours[name], expected, atol=1e-12, err_msg=name)
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import dvc_tf
+from dvc_tf import storage
 from dvc_tf.cli.main import main
 from dvc_tf.workflows import reproduce
 
@@ -19,7 +20,7 @@ def without_training(monkeypatch):
             video: [{"timestamp": [event.start, event.end], "sentence": event.sentence} for event in events]
             for video, events in truth.items()
         }
-        return {"results": results, "dvc_tf": {}}
+        storage.write_json(path, {"results": results})
 
     monkeypatch.setattr(reproduce, "train", lambda *_, **__: None)
     monkeypatch.setattr(reproduce, "predict", predict)

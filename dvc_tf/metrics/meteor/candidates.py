@@ -48,7 +48,7 @@ def find_phrases(
                 low, size = np.int64(child_offsets[node]), child_offsets[node + 1] - child_offsets[node]
                 while size > 1:
                     half = size >> 1
-                    low += half * (last_word[low + half] <= wanted)
+                    low += half if last_word[low + half] <= wanted else 0
                     size -= half
                 node = low if size and last_word[low] == wanted else np.int64(-1)
                 length += 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dvc_tf.errors import DvcError
-from dvc_tf.metrics.batch import offsets_of
+from dvc_tf.metrics.corpora import offsets_of
 from dvc_tf.metrics.meteor.candidates import IS_FUNCTION, Sentences, find_candidates, find_phrases
 from dvc_tf.metrics.meteor.formula import NUM_COUNTS
 from dvc_tf.metrics.meteor.index import load_index
@@ -20,7 +20,8 @@ def meteor_counts(texts: Sequence[str], pairs: np.ndarray) -> np.ndarray:
     sentences = Sentences(packed, *find_phrases(packed, ends, index.last_word, index.child_offsets))
     pairs = np.ascontiguousarray(pairs, np.int64).reshape(-1, 2)
     lengths = np.diff(sentences.word_offsets)[pairs]
-    for pair in np.flatnonzero(lengths[:, 0] * lengths[:, 1] > LARGEST_PAIR):
+    if (too_large := lengths[:, 0] * lengths[:, 1] > LARGEST_PAIR).any():
+        pair = too_large.argmax()
         raise DvcError(
             f"METEOR cannot align texts of {lengths[pair, 0]} and {lengths[pair, 1]} words; "
             f"the first begins {texts[pairs[pair, 0]][:60]!r}"
@@ -31,14 +32,8 @@ def meteor_counts(texts: Sequence[str], pairs: np.ndarray) -> np.ndarray:
     while start < len(pairs):
         done = find_candidates(sentences, pairs[start:], index.targets, index.target_offsets, found, offsets)
         if done:
-            align(
-                found,
-                offsets,
-                pairs[start : start + done],
-                sentences.word_offsets,
-                is_function,
-                counts[start:],
-            )
+            fitted = pairs[start : start + done]
+            align(found, offsets, fitted, sentences.word_offsets, is_function, counts[start:])
         else:
             found = np.empty((4 * len(found), 5), np.int32)
         start += done

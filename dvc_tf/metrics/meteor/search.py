@@ -89,12 +89,12 @@ def align(
                         taken |= paths[parent, USED + (i >> 6)] >> (i & 63) & 1
                     if not taken:
                         gain = 2 if found[c, STAGE] == 0 else (length >> 1) + (found[c, REF_LENGTH] >> 1)
-                        child = rank - gain * GAIN + CHUNK * ((open_at >= 0) & (open_at != h))
-                        children = offer(children, child + forced * abs(r - h), parent, c)
+                        child = rank - gain * GAIN + (CHUNK if open_at >= 0 and open_at != h else 0)
+                        children = offer(children, child + (abs(r - h) if forced else 0), parent, c)
                         rank += abs(r - h)  # The jar charges the parent, and so the later siblings.
                     c = next_at[c - base]
                 if not forced:
-                    children = offer(children, rank + CHUNK * (open_at >= 0), parent, -1)
+                    children = offer(children, rank + (CHUNK if open_at >= 0 else 0), parent, -1)
 
             beam, size = BEAM - beam, children
             for k in range(size):
@@ -111,15 +111,13 @@ def align(
                     paths[path, HISTORY] = entries
                     entries += 1
                 else:
-                    paths[path, REF_END], paths[path, HISTORY] = (
-                        paths[parent, REF_END],
-                        paths[parent, HISTORY],
-                    )
+                    paths[path, REF_END] = paths[parent, REF_END]
+                    paths[path, HISTORY] = paths[parent, HISTORY]
                     paths[path, HYP_END] = paths[parent, HYP_END] if paths[parent, REF_END] > r else -1
 
         entry, best = -1, GAIN
         for path in range(beam, beam + size):
-            rank = paths[path, RANK] + CHUNK * (paths[path, HYP_END] >= 0)
+            rank = paths[path, RANK] + (CHUNK if paths[path, HYP_END] >= 0 else 0)
             if rank < best:
                 entry, best = paths[path, HISTORY], rank
         counts[pair, 20] = best % GAIN // CHUNK

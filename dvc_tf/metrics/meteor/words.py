@@ -67,7 +67,7 @@ def _key(word: str) -> int:
             value = (31 * value + code) & 0xFFFFFFFF
     else:
         value = zlib.crc32(word.encode())
-    return value - (value >> 31 << 32)
+    return value - 2**32 if value >= 2**31 else value  # Signed, as in Java.
 
 
 def _pack_word(word: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Batch(NamedTuple):
+class Corpora(NamedTuple):
     """A corpus is a run of items, and an item is a run of pairs that share their hypothesis."""
 
     texts: Sequence[str]  # Tokenized.
