@@ -18,6 +18,7 @@ from dvc_tf.serving.embedded import running_server
 from dvc_tf.timeline import Clip
 from tests.training import tiny
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 RECIPE = """
 text: {min_count: 1, max_words: 6}
 proposer: {name: "my_module:Halves"}

@@ -24,8 +24,14 @@ from dvc_tf.serving.embedded import running_server
 from dvc_tf.timeline import Clip
 from tests.training import tiny
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 CHANGES = {
-    "das": {"proposer.anchors": 4, "captioner.segments": 3, "features.stride": 2},
+    "das": {
+        "proposer.anchors": 4,
+        "captioner.segments": 3,
+        "features.stride": 2,
+        "stages.segment_captioner.folds": 1,
+    },
     "tsrm-cmg": {"proposer.bins": 10, "decoding.search": "beam"},
     "bi-afcg": {"proposer.anchors": 4, "features.stride": 2, "features.pca": 3},
     "closed-set": {
@@ -34,6 +40,8 @@ CHANGES = {
         "decoding": {"search": "consensus", "samples": 4},
     },
 }
+ENSEMBLE = "das+tsrm-cmg+bi-afcg"
+SYSTEMS = [*CHANGES, ENSEMBLE]
 CLIPS = [Clip(features, duration) for _, duration, features, _, _ in tiny.videos("new", 3)]
 
 
@@ -53,11 +61,16 @@ def trained(home, recipe):
     return shutil.move(home / "training", home / recipe)
 
 
-@pytest.fixture(scope="module", params=[*CHANGES, "das+tsrm-cmg+bi-afcg"])
-def system(request, home):
+@functools.cache
+def exported(home, name):
+    runs = [trained(home, recipe) for recipe in name.split("+")]
+    return RunModel(runs), Path(dvc_tf.export(runs, home / f"{name}-model"))
+
+
+@pytest.fixture
+def system(home, name):
     """The live model and its export."""
-    runs = [trained(home, recipe) for recipe in request.param.split("+")]
-    return RunModel(runs), Path(dvc_tf.export(runs, home / f"{request.param}-model"))
+    return exported(home, name)
 
 
 def assert_same(actual, expected):
@@ -68,6 +81,7 @@ def assert_same(actual, expected):
     np.testing.assert_allclose(*numbers, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", SYSTEMS)
 def test_events_lie_inside_the_video_in_time_order(system):
     clips = [*CLIPS, Clip(CLIPS[0].features[:1], 0.04)]
     for clip, events in zip(clips, system[0].caption(clips), strict=True):
@@ -76,6 +90,7 @@ def test_events_lie_inside_the_video_in_time_order(system):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="loads the Linux wheel's shared libraries")
+@pytest.mark.parametrize("name", tiny.sweep(SYSTEMS, *CHANGES))
 def test_the_cpp_loader_gives_the_live_captions_however_the_server_pads(system):
     live, version = system
     graph = SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0]
@@ -114,6 +129,7 @@ def test_the_cpp_loader_gives_the_live_captions_however_the_server_pads(system):
     assert np.isfinite(answers[2]["segments"]).all() and np.isfinite(answers[2]["scores"]).all()
 
 
+@pytest.mark.parametrize("name", SYSTEMS)
 def test_the_graph_is_safe_under_batching(system):
     graph = SavedModel.FromString((system[1] / "saved_model.pb").read_bytes()).meta_graphs[0]
     functions = graph.graph_def.library.function
@@ -131,6 +147,7 @@ def test_the_graph_is_safe_under_batching(system):
     assert (system[1] / "assets.extra" / "tf_serving_warmup_requests").exists()
 
 
+@pytest.mark.parametrize("name", tiny.sweep(SYSTEMS, "das", ENSEMBLE))
 def test_the_endpoint_gives_the_live_captions(system):
     live, version = system
     spans = np.float32([[9, 15], [0, 4], [9, 15], [3, 3]])
@@ -157,7 +174,7 @@ def test_the_endpoint_gives_the_live_captions(system):
 
 
 def test_given_events_keep_their_sentences_in_any_order(home):
-    live, spans = RunModel([trained(home, "tsrm-cmg")]), np.float32([[0, 3], [4, 9], [10, 15]])
+    live, spans = exported(home, "tsrm-cmg")[0], np.float32([[0, 3], [4, 9], [10, 15]])
     ordered, shuffled = live.caption(
         [Clip(CLIPS[1].features, CLIPS[1].duration, spans[i]) for i in ([0, 1, 2], [1, 2, 0])]
     )

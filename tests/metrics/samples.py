@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from dvc_tf.formats.annotations import read_annotations
 
+TURKISH = "-Duser.language=tr -Duser.country=TR"
 # Words that share stems, synsets and paraphrases. "an" and "c0" share their Java hash.
 WORDS = """a an c0 the man men person people is are was be runs running ran run goes went big large
     larger huge car cars automobile in front of on top and then after that a lot number several many

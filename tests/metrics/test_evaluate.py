@@ -264,7 +264,7 @@ def test_bad_options(truth, options, message):
 
 def test_the_original_programs_can_be_chosen(submit, truth, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(DvcError, match="need `java`"):
+    with pytest.raises(DvcError, match="need `java` on PATH; the built-in"):
         evaluate(submit({"a": RIGHT}), truth, scorers="pycocoevalcap")
 
 

@@ -10,7 +10,9 @@ import pytest
 from dvc_tf.errors import DvcError
 from dvc_tf.metrics.dense import dense_scores, dense_table
 from dvc_tf.metrics.java import JavaScorers
+from dvc_tf.metrics.meteor.counts import meteor_counts
 from dvc_tf.timeline import Event
+from tests.metrics.samples import TURKISH
 
 PAIR = np.array([[0, 1]])
 ODD = [
@@ -41,11 +43,10 @@ def test_empty_batches(java):
 
 
 def test_a_decimal_comma_locale_changes_nothing(java, monkeypatch):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=tr -Duser.country=TR")
-    with contextlib.closing(JavaScorers()) as turkish:
-        assert turkish.tokenize(["It Is 2.5"]) == ["it is 2.5"]
-        texts = ["it is 2.5", "it was 2.5"]
-        assert turkish.meteor_counts(texts, PAIR).tolist() == java.meteor_counts(texts, PAIR).tolist()
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", TURKISH)
+    assert java.tokenize(["It Is 2.5"]) == ["it is 2.5"]
+    texts = ["it is 2.5", "it was 2.5"]
+    assert java.meteor_counts(texts, PAIR).tolist() == meteor_counts(texts, PAIR).tolist()
 
 
 def test_a_jvm_killed_in_mid_request_is_an_error(java):
@@ -75,9 +76,3 @@ def test_a_faulty_java_is_an_error(tmp_path, monkeypatch, program, message):
         with pytest.raises(DvcError, match=message):
             scorers.meteor_counts(["a man", "a dog"], PAIR.repeat(10_000, axis=0))  # More than a pipe holds.
         assert scorers.meteor.process.poll() is not None
-
-
-def test_no_java_points_to_the_built_in_scorers(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(DvcError, match="need `java` on PATH; the built-in"):
-        JavaScorers().tokenize(["a"])

@@ -76,5 +76,6 @@ def test_equals_the_jar_on_any_text(java, sentences):
     assert not differences(java, sentences)
 
 
-def test_equals_the_jar_on_all_real_sentences(java, real_data):
-    assert not differences(java, samples.real_sentences(real_data))
+@pytest.mark.parametrize("every", [10, pytest.param(1, marks=pytest.mark.slow)])
+def test_equals_the_jar_on_real_sentences(java, real_data, every):
+    assert not differences(java, samples.real_sentences(real_data)[::every])

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.training import tiny
+from tests.training.graphs import quick_graphs  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.records.writer import write_records
 from dvc_tf.training import session
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 RECIPE = """
 units: 8
 text: {min_count: 1, max_words: 2}

@@ -19,6 +19,7 @@ from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
 from tests.training import tiny
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 OTHERS = ("far runs a dog", "the tree sleeps")
 
 

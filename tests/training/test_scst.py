@@ -14,7 +14,9 @@ from dvc_tf.timeline import Event
 from dvc_tf.training import events
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
+from tests.training import tiny
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 VOCABULARY = Vocabulary.build(["a b"])
 
 
@@ -27,10 +29,16 @@ def flat_gradient(tape, value, model):
     return np.concatenate([tf.convert_to_tensor(g).numpy().ravel() for g in gradients if g is not None])
 
 
-@pytest.mark.parametrize(
-    ("name", "baseline"), [*((name, "greedy") for name in catalog.CAPTIONERS), ("ta", "leave_one_out")]
-)
-def test_mean_gradient_is_that_of_the_expected_reward(name, baseline):
+@pytest.mark.parametrize("name", tiny.sweep(catalog.CAPTIONERS, "tsrm_cmg"))
+def test_mean_gradient_is_that_of_the_expected_reward(name):
+    check_mean_gradient(name, "greedy")
+
+
+def test_so_is_that_with_the_leave_one_out_baseline():
+    check_mean_gradient("ta", "leave_one_out")
+
+
+def check_mean_gradient(name, baseline):
     model, videos = toys.captioner(name, size=6, max_words=3, spread=0.4), toys.examples(6, [1])
     sentences = [[*w, END] + [PAD] * (3 - n) for n in (1, 2, 3) for w in itertools.product((4, 5), repeat=n)]
     with tf.GradientTape() as tape:

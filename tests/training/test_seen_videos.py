@@ -14,6 +14,7 @@ CHANGES = {
     "proposer": None,
     "selector": {"name": "top_k"},
     "captioner": {"name": "show_and_tell"},
+    "decoding.search": "greedy",
     "stages.proposer": None,
 }
 

@@ -15,6 +15,7 @@ from dvc_tf.runs.weights import load_arrays
 from dvc_tf.training.progress import Progress
 from tests.training import tiny
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 RECIPE = """
 units: 8
 checkpoint_seconds: 0

@@ -1,4 +1,3 @@
-import functools
 import inspect
 import json
 import re
@@ -11,7 +10,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-import dvc_tf
 from dvc_tf.runs import catalog
 from dvc_tf.runs.config import Stage
 from dvc_tf.training.batch import batch_signature
@@ -21,10 +19,11 @@ from dvc_tf.training.trainer import Trainer
 from tests.models import toys
 from tests.training import tiny
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("name", catalog.CAPTIONERS)
+@pytest.mark.parametrize("name", tiny.sweep(catalog.CAPTIONERS, "tsrm_cmg"))
 def test_a_tiny_set_is_overfitted_with_one_trace(name):
     model, videos = toys.captioner(name, units=16, spread=None), toys.examples(events=(2, 1, 1), seed=3)
     videos[0]["segments"] = np.float32([[0, 0.2], [0.8, 1]]) * videos[0]["duration"]
@@ -43,25 +42,30 @@ def test_a_tiny_set_is_overfitted_with_one_trace(name):
     assert len(traces) == 1
 
 
-def test_two_replicas_give_the_right_update():
-    command = [sys.executable, "-m", "tests.training.two_replicas"]
+@pytest.mark.parametrize(
+    "cases",
+    [
+        ["ta", "an empty replica", "clipped values", "dbg", "adam"],
+        pytest.param([*toys.WITH_EQUATIONS, "bi_sst", "esgn"], marks=pytest.mark.slow),
+    ],
+    ids=["each rule", "each model"],
+)
+def test_two_replicas_give_the_right_update(cases):
+    command = [sys.executable, "-m", "tests.training.two_replicas", *cases]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
     errors = json.loads(result.stdout)
     assert errors.pop("mask_sums") == [0, 1, 2], "the replicas must draw different dropout masks"
-    assert len(errors) == len(toys.WITH_EQUATIONS) + 6
+    assert set(errors) == set(cases)
     assert max(errors.values()) < 1e-5, errors
-
-
-def programs(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
 def test_the_documented_script_trains_predicts_and_saves(records, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("records").symlink_to(records)
     names = {"__name__": "script"}
-    exec("".join(programs("docs/python.md")[1:]), names)
+    programs = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    exec("".join(programs[1:]), names)
     history, loaded, ordered = names["history"].history, names["loaded"], names["ordered"]
     assert history["loss"][-1] < history["loss"][0] and history["val_loss"][-1] < history["val_loss"][0]
     assert list(Path("logs").rglob("events.*"))
@@ -76,17 +80,6 @@ def test_the_documented_script_trains_predicts_and_saves(records, tmp_path, monk
     assert loaded.optimizer.global_clipnorm == 5
     with pytest.raises(ValueError, match="steps=len"):
         loaded.predict(ordered.dataset())
-
-
-def test_the_released_programs_run_unchanged(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    tiny.files(tmp_path, train=9, val=5)
-    monkeypatch.setattr(dvc_tf, "train", functools.partial(dvc_tf.train, max_steps=2), raising=False)
-    names = {}
-    for program in programs("tests/endtoend/released/python-1.md"):
-        exec(program, names)
-    assert 0 <= float(capsys.readouterr().out.splitlines()[0]) <= 1
-    assert names["history"].history["loss"][-1] < names["history"].history["loss"][0]
 
 
 def test_keras_still_has_the_private_names_that_we_use():

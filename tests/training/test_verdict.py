@@ -24,6 +24,7 @@ from dvc_tf.training.progress import Progress
 from tests.training import tiny
 from tests.training.test_session import weights
 
+pytestmark = pytest.mark.usefixtures("quick_graphs")
 CHANGES = {
     "units": 8,
     "proposer": {"name": "change_points"},

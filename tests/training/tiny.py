@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.vocabulary import Vocabulary
@@ -17,6 +18,11 @@ SMALL = {
     "stages.*.batch_size": 4,
     "stages.*.sequences": 2,
 }
+
+
+def sweep(names, *fast):
+    """Test cases, of which only these are in the fast suite."""
+    return [pytest.param(name, marks=() if name in fast else pytest.mark.slow) for name in names]
 
 
 def videos(name, count, sentences=SENTENCES, width=WIDTH):

@@ -1,5 +1,9 @@
-"""Prints how far one update on two logical CPUs is from the right one. Devices must be set at start-up."""
+"""Prints how far one update on two logical CPUs is from the right one.
 
+Devices must be set at start-up. The arguments name the cases.
+"""
+
+import gc
 import json
 import sys
 
@@ -22,6 +26,7 @@ from dvc_tf.training.optimizer import FusedAdam  # noqa: E402
 from dvc_tf.training.stage_objectives import StageObjective  # noqa: E402
 from dvc_tf.training.trainer import Trainer  # noqa: E402
 from tests.models import toys  # noqa: E402
+from tests.training.graphs import skip_grappler  # noqa: E402
 
 TWO, ONE = find_cluster().strategy, tf.distribute.get_strategy()
 assert TWO.num_replicas_in_sync == 2
@@ -64,13 +69,13 @@ class Noise(Objective):
         }
 
 
-def main():
+def main(wanted):
     videos, found = toys.examples(events=(3, 1, 2)), {}
     masks = update(TWO, Noise, lambda: keras.optimizers.SGD(0.5), videos)[0]
     found["mask_sums"] = sorted(set(np.round(-masks).astype(int).tolist()))
 
     randomness.dropout, randomness.uniform = toys.channel_dropout, lambda shape: tf.fill(shape, 0.5)
-    for name in toys.WITH_EQUATIONS:
+    for name in filter(wanted.__contains__, toys.WITH_EQUATIONS):
         recurrence.LARGE_MATRIX = 128  # Both forms of the product take part.
         loss, gradients = toys.gradients_by_equations(toys.captioner(name, dropout=0.25), videos)
         gradient = np.concatenate([g.ravel() for g in gradients])
@@ -82,7 +87,7 @@ def main():
             videos,
             eagerly=name not in ("das", "tsrm_cmg"),
         )
-        found[f"{name} against the equations"] = error(actual, (-gradient / np.linalg.norm(gradient), loss))
+        found[name] = error(actual, (-gradient / np.linalg.norm(gradient), loss))
 
     def stage(recipe, name):
         recipe = load_recipe(
@@ -103,11 +108,15 @@ def main():
         "esgn": (stage("tsrm-cmg", "selector"), lambda: keras.optimizers.SGD(10.0), videos),
     }
     for name, case in cases.items():
-        found[name] = error(update(TWO, *case), update(ONE, *case))
-    options = {"learning_rate": 0.1, "epsilon": 1e-2, "weight_decay": 0.1, "global_clipnorm": 0.1}
-    fused = update(TWO, ta, lambda: FusedAdam(**options), videos, eagerly=False)
-    found["adam"] = error(fused, update(ONE, ta, lambda: keras.optimizers.Adam(**options), videos))
+        if name in wanted:
+            found[name] = error(update(TWO, *case), update(ONE, *case))
+    if "adam" in wanted:
+        options = {"learning_rate": 0.1, "epsilon": 1e-2, "weight_decay": 0.1, "global_clipnorm": 0.1}
+        fused = update(TWO, ta, lambda: FusedAdam(**options), videos, eagerly=False)
+        found["adam"] = error(fused, update(ONE, ta, lambda: keras.optimizers.Adam(**options), videos))
     json.dump(found, sys.stdout)
 
 
-main()
+gc.freeze()
+skip_grappler()
+main(sys.argv[1:])

@@ -1,0 +1,1 @@
+from tests.training.graphs import quick_graphs  # noqa: F401
