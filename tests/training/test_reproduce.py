@@ -21,6 +21,7 @@ def without_training(monkeypatch):
             for video, events in truth.items()
         }
         storage.write_json(path, {"results": results})
+        return {"results": results, "dvc_tf": {}}
 
     monkeypatch.setattr(reproduce, "train", lambda *_, **__: None)
     monkeypatch.setattr(reproduce, "predict", predict)
