@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageFont
 from benchmarks import telling
 from benchmarks.remembered import Remembered
 from benchmarks.telling import Videos
-from dvc_tf.captioning.pretrained.captioner import VideoCaptioner
+from dvc_tf.captioning.pretrained.pipeline import Pipeline
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.labels.activitynet import submission
 from dvc_tf.media import decode
@@ -33,7 +33,7 @@ PART_SECONDS = 5, 10, 15, 20
 SHEET_ROWS, SHEET_COLUMNS, PANEL, LINE = 7, 6, (320, 240), 26
 
 
-def caption(captioner: VideoCaptioner, files: Mapping[str, Path], given: Videos | None = None) -> Videos:
+def caption(captioner: Pipeline, files: Mapping[str, Path], given: Videos | None = None) -> Videos:
     captions = {}
     for name, path in files.items():
         duration = decode.probe(path).duration
@@ -126,7 +126,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--found-only", action="store_true", help="leave out the true events, and CIDEr")
     args = parser.parse_args(arguments)
     kept = Remembered(args.out / "answers")
-    args.captioner = VideoCaptioner(kept.models(), args.detail)
+    args.captioner = Pipeline(kept.models(), args.detail)
     for name, videos, labels in args.set:
         measure(name, Path(videos), Path(labels), args, kept)
 

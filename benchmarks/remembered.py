@@ -9,11 +9,11 @@ import joblib
 import numpy as np
 
 from dvc_tf.captioning.pretrained import local
-from dvc_tf.captioning.pretrained.describer import Request, Wishes
+from dvc_tf.captioning.pretrained.captioner import load_models
+from dvc_tf.captioning.pretrained.describer import Describer, Request, Wishes
 from dvc_tf.captioning.pretrained.narrator import Models
 from dvc_tf.captioning.pretrained.questions import Questioner
 from dvc_tf.captioning.pretrained.witness import Witness
-from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
 
 
@@ -43,7 +43,7 @@ class Remembered:
         return kept
 
     def models(self) -> Models:
-        real = Untrained().models()
+        real = load_models(None, None, Wishes())
         row = self.keep("encode", lambda frame: next(real.encode([frame])))
 
         def encode(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -58,10 +58,9 @@ class Remembered:
         return Models(encode, encode_text, self.keep("detect", real.detect), describer, witness)
 
 
-class _Describer:
-    wishes, at_once = Wishes(), 1
-
+class _Describer(Describer):
     def __init__(self, describe: Callable[[Request], list[str]]) -> None:
+        super().__init__(Wishes())
         self._describe = describe
 
     def describe(self, request: Request) -> list[str]:

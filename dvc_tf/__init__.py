@@ -1,6 +1,7 @@
 """Dense video captioning: find the events in a video and write a sentence for each.
 
-Each command of `dvc-tf` is a function here. They are imported on first use, so `import dvc_tf` is instant.
+`load` gives a model to caption videos with, and each command of `dvc-tf` is a function here. They are
+imported on first use, so `import dvc_tf` is instant.
 """
 
 import importlib
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from dvc_tf.errors import DvcError
 
 if TYPE_CHECKING:
+    from dvc_tf.captioning.pretrained.describer import Describer
     from dvc_tf.workflows.caption import caption
     from dvc_tf.workflows.convert import convert
     from dvc_tf.workflows.demo import demo
     from dvc_tf.workflows.evaluate import evaluate
     from dvc_tf.workflows.export import export
     from dvc_tf.workflows.extract import extract
+    from dvc_tf.workflows.load import load
     from dvc_tf.workflows.predict import predict
     from dvc_tf.workflows.preprocess import preprocess
     from dvc_tf.workflows.reproduce import reproduce
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from dvc_tf.workflows.train import train
 
 __all__ = [
+    "Describer",
     "DvcError",
     "caption",
     "convert",
@@ -32,6 +36,7 @@ __all__ = [
     "evaluate",
     "export",
     "extract",
+    "load",
     "predict",
     "preprocess",
     "reproduce",
@@ -53,4 +58,5 @@ os.environ.update({name: os.environ.get(name) or off for name, off in _NO_TELEME
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"dvc_tf.workflows.{name}"), name)
+    module = "captioning.pretrained.describer" if name == "Describer" else f"workflows.{name}"
+    return getattr(importlib.import_module(f"dvc_tf.{module}"), name)

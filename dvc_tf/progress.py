@@ -1,7 +1,10 @@
 """Progress with the time left: a bar on a terminal, and elsewhere a plain line now and then."""
 
+import contextlib
 import logging
 import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from tqdm import tqdm
@@ -13,6 +16,7 @@ logger = logging.getLogger("dvc_tf.progress")
 LINE_SECONDS = 30.0
 SHARE = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 """A `bar_format` for work whose units mean nothing to the user."""
+_hidden = ContextVar("hidden", default=False)
 
 
 class _Bar(tqdm):
@@ -46,11 +50,21 @@ class _Lines(tqdm):
         self.disable = True
 
 
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """The bars that this thread opens meanwhile go to the log alone, even on a terminal."""
+    token = _hidden.set(True)
+    try:
+        yield
+    finally:
+        _hidden.reset(token)
+
+
 def bar(name: str, total: float | None = None, iterable: Any = None, **options: Any) -> tqdm:
     """A tqdm that leaves no trace when it ends."""
     options = {"desc": name, "total": total, "leave": False, "smoothing": 0, "miniters": 0} | options
     options.setdefault("unit_scale", total is None and iterable is None)
-    if sys.stderr is not None and sys.stderr.isatty():
+    if not _hidden.get() and sys.stderr is not None and sys.stderr.isatty():
         return _Bar(iterable, **options)
     options |= {"mininterval": LINE_SECONDS, "maxinterval": 1e9}
     return _Lines(iterable, **options)

@@ -5,11 +5,15 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import logging
 import os
+import pkgutil
 import platform
 import sys
 import tempfile
 from collections.abc import Iterator
+
+from dvc_tf.errors import DvcError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _NOTICES = (b"absl::InitializeLog", b"oneDNN custom operations", b"Could not find cuda drivers")
@@ -38,6 +42,21 @@ def thread_limit() -> int:
     if asked.isdecimal() and int(asked):
         return int(asked)
     return 0 if cores() == os.cpu_count() else cores()
+
+
+def find_class(name: str, option: str) -> type:
+    """The class that the user's `option` names as "module:Class". The module may be in the working folder."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        kind = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise DvcError(
+            f"{option}: cannot import {name} from the working folder or Python's path: {error}"
+        ) from error
+    if not isinstance(kind, type):
+        raise DvcError(f"{option}: {name} is not a class; give module:Class")
+    return kind
 
 
 def configure() -> None:
@@ -74,9 +93,20 @@ def _lean_import() -> Iterator[None]:
             del sys.modules[name]
 
 
+def _is_no_retracing(record: logging.LogRecord) -> bool:
+    """TensorFlow mistakes the one trace of each of several stages or models for retracing."""
+    return "tf.function retracing" not in record.getMessage()
+
+
+def quiet_tensorflow() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.getLogger("tensorflow").addFilter(_is_no_retracing)
+
+
 def load_tensorflow() -> None:
     """`configure`, then import TensorFlow without the notices that it prints whatever its log level."""
     configure()
+    quiet_tensorflow()
     if "tensorflow" in sys.modules:
         return
     try:

@@ -30,17 +30,26 @@ _END_SLACK = 0.05
 
 
 class Input(NamedTuple):
-    """A file to caption, with the spans `given` for it, and the `duration` and `truth` that labels state."""
+    """A file to caption.
+
+    Attributes:
+        given: The spans to describe, in place of found ones.
+        duration: What the user says that a feature file covers. It overrules the file's own meta data.
+        stated: What labels say that it covers, for want of both.
+        truth: Labels for the page.
+        speech: The spoken words, if anyone has listened.
+    """
 
     name: str
     path: str
-    given: Timeline | None = None
+    given: tuple[Event, ...] | None = None
     duration: float | None = None
+    stated: float | None = None
     truth: tuple[Event, ...] = ()
-    speech: Sequence[Event] = ()
+    speech: tuple[Event, ...] | None = None
 
     def spans(self, duration: float) -> np.ndarray | None:
-        return None if self.given is None else spans_within(self.given.events, duration, self.path)
+        return None if self.given is None else spans_within(self.given, duration, self.path)
 
 
 def is_feature_file(path: str) -> bool:
@@ -133,10 +142,9 @@ def with_labels(
         if events is not None and name not in spans:
             failures[path] = f"{path}: {events} has no events for {name!r}"
             continue
-        duration = next(
-            filter(None, (known[name].duration for known in (spans, true) if name in known)), None
-        )
-        items.append(Input(name, path, spans.get(name), duration, true[name].events if name in true else ()))
+        given, labels = spans.get(name, Timeline()), true.get(name, Timeline())
+        own = None if events is None else given.events
+        items.append(Input(name, path, own, stated=given.duration or labels.duration, truth=labels.events))
     return items
 
 
@@ -173,5 +181,5 @@ def spans_within(events: Sequence[Event], duration: float, path: str) -> np.ndar
             logger.warning("%s is cut to the video's %g s", span, duration)
         spans.append((start, end))
     if not spans:
-        raise DvcError(f"{path}: the events file has no span inside this video")
+        raise DvcError(f"{path}: none of the given spans is inside this video")
     return np.array(list(dict.fromkeys(spans)), np.float64)

@@ -1,54 +1,12 @@
-"""What `caption` returns, and where caption files go."""
+"""Where caption files go."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.formats.captions import Captions
-from dvc_tf.formats.ids import match_ids
-from dvc_tf.formats.labels.activitynet import MODEL_LABELLED
-from dvc_tf.formats.outputs import FORMATS, check_format, format_of, render
+from dvc_tf.formats.outputs import FORMATS, format_of
 from dvc_tf.storage import PathLike
-from dvc_tf.timeline import Timeline
-
-__all__ = ["CaptionResult", "check_format", "format_of", "targets"]
-
-
-@dataclass(frozen=True)
-class CaptionResult:
-    """`videos` by file stem, and in `failures` the reason for each input that could not be captioned.
-
-    `trained_on` holds the validation videos that the runs were trained on, for `evaluate` to refuse.
-    `notes` holds more entries for the JSON's `dvc_tf` key.
-    """
-
-    videos: dict[str, Timeline]
-    failures: dict[str, str] = field(default_factory=dict)
-    trained_on: tuple[str, ...] = ()
-    notes: dict[str, Any] = field(default_factory=dict)
-
-    def render(self, format: str = "text", place: PathLike | None = None) -> str:
-        """The captions in one of the formats of `caption`. Some hold only one video.
-
-        `place` is the file that they are for, from which a page links its video.
-        """
-        notes = {"labels": MODEL_LABELLED, **self.notes}
-        if trained_on := sorted(match_ids(self.videos, self.trained_on)):
-            notes["trained_on"] = trained_on
-        videos = {
-            name: replace(
-                video, events=tuple(replace(e, labelled_by=e.labelled_by or "model") for e in video.events)
-            )
-            for name, video in self.videos.items()
-        }
-        file = None if place is None else os.fspath(place)
-        return render(Captions(videos, notes, several=bool(self.failures), place=file), format)
-
-    def write(self, path: PathLike, format: str) -> None:
-        write_output(path, self.render(format, path))
 
 
 def write_output(path: PathLike, content: str, by_person: bool = False) -> None:

@@ -7,20 +7,19 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import pydantic
 
 from dvc_tf import storage
-from dvc_tf.captioning import outputs as caption_outputs
-from dvc_tf.captioning.outputs import CaptionResult
+from dvc_tf.captioning import outputs
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.cues import one_line
 from dvc_tf.formats.ids import match_ids
-from dvc_tf.formats.outputs import FORMATS, render
+from dvc_tf.formats.outputs import FORMATS
 from dvc_tf.storage import JOURNALS
 from dvc_tf.timeline import Timeline
 
@@ -82,7 +81,7 @@ class Output:
         if time.monotonic() >= self._save_after:
             self._save_progress()
 
-    def write(self, result: CaptionResult, several: bool = False) -> None:
+    def write(self, result: Captions) -> None:
         """Put in the videos that the file lacks. If it lacks none, it is not touched."""
         self._added = {name: self._added[name] for name in result.videos if name in self._added}
         if not self._added:
@@ -96,44 +95,29 @@ class Output:
             stamps = {name: entry.stamp for name, entry in self._written.items()}
             new = [name for name, entry in self._added.items() if stamps.get(name) != entry.stamp]
             if new:  # Another command may have been given the same videos.
-                self._write_file(held, {name: result.videos[name] for name in new}, result, several)
+                self._write_file(held, {name: result.videos[name] for name in new}, result)
             self._written |= {name: self._waiting.pop(name) for name in self._added}
             self._added = {}
             self._save_journal()
 
-    def _write_file(
-        self, held: Captions, new: dict[str, Timeline], result: CaptionResult, several: bool
-    ) -> None:
-        drafts = {
-            name: replace(video, events=tuple(replace(e, labelled_by="model") for e in video.events))
-            for name, video in new.items()
-        }
-        notes = json.loads(result.render("json"))["dvc_tf"] if self._format == "json" else {}
-        if trained_on := {*held.notes.get("trained_on", ()), *notes.get("trained_on", ())}:
+    def write_part(self, result: Captions) -> None:
+        """What is finished of a job that has broken off. Unless resuming, it replaces no older file."""
+        self._save_progress()
+        if self._resume or not storage.exists(self.path):
+            self.write(replace(result, several=True))
+        logger.warning("%s: %d inputs are finished; --resume goes on", self.path, len(result.videos))
+
+    def _write_file(self, held: Captions, new: dict[str, Timeline], result: Captions) -> None:
+        videos, notes = {**held.videos, **new}, {**held.notes, **result.notes}
+        if trained_on := {*held.trained_on, *result.trained_on}:
             notes["trained_on"] = sorted(trained_on)
-        videos, notes = {**held.videos, **drafts}, {**held.notes, **notes}
-        content = render(
-            replace(held, videos=videos, notes=notes, several=several, place=self.path), self._format
-        )
-        real = caption_outputs.followed(self.path)
+        merged = replace(held, videos=videos, notes=notes, several=result.several)
+        content = merged.render(self._format, self.path)
+        real = outputs.followed(self.path)
         by_person = self._merges and not storage.is_ours(real)  # Their work goes into the new file too.
         if by_person and (held.videos.keys() & new.keys() or not storage.is_ours(real, by_person=True)):
             storage.back_up(real)
-        caption_outputs.write_output(self.path, content, by_person)
-
-    @contextlib.contextmanager
-    def filling(self, result: CaptionResult) -> Iterator[None]:
-        """Writes `result` when the block ends. Unless resuming, a part of it replaces no older file."""
-        try:
-            yield
-        except BaseException:
-            if result.videos:
-                self._save_progress()
-                if self._resume or not storage.exists(self.path):
-                    self.write(result, several=True)
-                logger.warning("%s: %d inputs are finished; --resume goes on", self.path, len(result.videos))
-            raise
-        self.write(result, several=bool(result.failures))
+        outputs.write_output(self.path, content, by_person)
 
     def _turn(self) -> contextlib.AbstractContextManager[None]:
         return storage.taking_turns(self.path) if self._merges else contextlib.nullcontext()
@@ -144,9 +128,8 @@ class Output:
     def _held(self) -> Captions:
         """What the file holds now, with any corrections, under the inputs' names."""
         blank = not any(entry.video.events for entry in self._written.values())
-        if not storage.exists(self.path) or (
-            blank and self._format == "text"
-        ):  # Then it is not ours to read.
+        unreadable = blank and self._format == "text"  # Text with no events is not known for captions.
+        if unreadable or not storage.exists(self.path):
             return Captions({name: entry.video for name, entry in self._written.items()})
         with storage.temporary_folder() as folder:  # The file's own name need not tell its format.
             stem = secrets.token_hex(8)

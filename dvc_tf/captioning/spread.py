@@ -8,46 +8,38 @@ from typing import Any
 import pydantic
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_jobs.caption import caption_all
+from beam_jobs.caption import run_with_model
 from dvc_tf import storage
 from dvc_tf.captioning import stamps
-from dvc_tf.captioning.batch import Keep, Source, caption_one, cause_of
+from dvc_tf.captioning.batch import Keep, cause_of
 from dvc_tf.captioning.inputs import Input
+from dvc_tf.captioning.interface import VideoCaptioner
 from dvc_tf.captioning.pretrained.describer import Unavailable
-from dvc_tf.captioning.speech.listener import Listener
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Timeline
 
 _OUTCOME: pydantic.TypeAdapter = pydantic.TypeAdapter(tuple[str, Timeline])
 
 
-def _load(open_source: Callable[[], Source], speech: bool, settings: object) -> Callable[[Input], Any]:
-    source, listener = open_source(), Listener() if speech else None
-
-    def work(item: Input) -> Any:
-        try:
-            stamp = stamps.of_input(item, settings)
-            return _OUTCOME.dump_python((stamp, caption_one(source, listener, item)), mode="json")
-        except Unavailable as error:
-            raise DvcError(
-                str(error)
-            ) from error  # Runners pass on only an error's text and its class's name.
-        except Exception as error:
-            return cause_of(error)
-
-    return work
+def _work(speech: bool, settings: object, captioner: VideoCaptioner, item: Input) -> Any:
+    try:
+        outcome = stamps.of_input(item, settings), captioner.timeline(item, speech)
+        return _OUTCOME.dump_python(outcome, mode="json")
+    except Unavailable as error:  # Runners pass on only an error's text and its class's name.
+        raise DvcError(str(error)) from error
+    except Exception as error:
+        return cause_of(error)
 
 
 @dataclass(frozen=True)
 class Spread:
-    """`open_source` is picklable, and every worker can write to `folder`."""
+    """`load` is picklable, and every worker can write to `folder`."""
 
-    open_source: Callable[[], Source]
-    speech: bool
+    load: Callable[[], VideoCaptioner]
     folder: str
     options: PipelineOptions
 
-    def __call__(self, items: Sequence[Input], settings: object, keep: Keep) -> None:
+    def __call__(self, items: Sequence[Input], speech: bool, settings: object, keep: Keep) -> None:
         tasks = [item._replace(path=storage.absolute(item.path)) for item in items]
 
         def take(number: int, result: Any) -> None:
@@ -56,5 +48,6 @@ class Spread:
             else:
                 keep(items[number], _OUTCOME.validate_python(result))
 
-        load = functools.partial(_load, self.open_source, self.speech, settings)
-        caption_all(load, tasks, storage.absolute(self.folder), self.options, take)
+        work = functools.partial(_work, speech, settings)
+        folder = storage.absolute(storage.join(self.folder, storage.JOURNALS))
+        run_with_model("Caption", self.load, work, tasks, folder, self.options, take)

@@ -71,11 +71,11 @@ def of_input(item: Input, settings: object) -> str:
     """Content counts, not place or date. `settings` are the model and the options, as JSON values."""
     if is_feature_file(item.path):  # Its rows, since they may come from two files.
         rows, meta = read_feature_file(item.path), os.path.splitext(item.path)[0] + META
-        content = [rows.shape, hashlib.sha256(rows.tobytes()).hexdigest(), item.duration]
+        content = [rows.shape, hashlib.sha256(rows.tobytes()).hexdigest(), item.stated]
         content.append(storage.exists(meta) and of_file(meta))
     else:
         content = [of_file(item.path)]
-    spans = item.given and [(event.start, event.end) for event in item.given.events]
+    spans = None if item.given is None else [(event.start, event.end) for event in item.given]
     truth = [{field: getattr(event, field) for field in _TRUTH} for event in item.truth]
     facts = json.dumps([settings, content, spans, truth], sort_keys=True, default=asdict)
     return hashlib.sha256(facts.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""`caption` with a trained model: a run, an export or a server."""
+"""The captioner of a trained model: a run, an export or a server."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from dvc_tf import runtime, storage
 from dvc_tf.captioning import inputs, stamps
 from dvc_tf.captioning.inputs import Input
+from dvc_tf.captioning.interface import VideoCaptioner
 from dvc_tf.captioning.windows import Backend, caption_clips
 from dvc_tf.errors import DvcError
 from dvc_tf.media.features import extract_features
@@ -16,40 +17,32 @@ from dvc_tf.timeline import Clip, Event
 SAME_SPAN_TIOU = 0.9
 
 
-class Trained:
-    """`backend` runs the models in `folders` or at `address`. `duration` is that of every feature file."""
+class TrainedCaptioner(VideoCaptioner):
+    """`backend` runs the models in `folders` or at `address`."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        folders: Sequence[str] = (),
-        address: str | None = None,
-        duration: float | None = None,
-    ) -> None:
-        self._backend, self._folders, self._address, self._duration = backend, folders, address, duration
-        self.trained_on: tuple[str, ...] = getattr(backend, "trained_on", ())
+    def __init__(self, backend: Backend, folders: Sequence[str] = (), address: str | None = None) -> None:
+        self._backend, self._folders, self._address = backend, folders, address
+        self.trained_on = getattr(backend, "trained_on", ())
 
-    def identity(self) -> object:
-        """All that the captions depend on, besides the input."""
+    def identity(self, duration: float | None) -> object:
         description = dict(self._backend.description)
         version = getattr(self._backend, "newest_version", lambda: None)()
-        return [stamps.of_models(self._folders), self._address, version, description, self._duration]
+        return [stamps.of_models(self._folders), self._address, version, description, duration]
 
-    def __call__(self, item: Input) -> tuple[Sequence[Event], float]:
-        """The input's events and its duration."""
+    def read(self, item: Input) -> tuple[float, Sequence[Event]]:
         origin = self._backend.description["feature_origin"]
         if inputs.is_feature_file(item.path):
-            features, seconds = inputs.read_features(item.path, origin, self._duration, item.duration)
+            features, seconds = inputs.read_features(item.path, origin, item.duration, item.stated)
         else:
             features, seconds = extract_features(item.path, origin)
         spans = item.spans(seconds)
         clip = Clip(features, seconds, None if spans is None else spans.astype(np.float32))
         [found] = caption_clips(self._backend, [clip])
         if spans is None:
-            return _tidy(found, seconds), seconds
+            return seconds, _tidy(found, seconds)
         # As the user wrote them, not rounded to float32.
         pairs = zip(found, spans.tolist(), strict=True)
-        return [dataclasses.replace(event, start=start, end=end) for event, (start, end) in pairs], seconds
+        return seconds, [dataclasses.replace(event, start=start, end=end) for event, (start, end) in pairs]
 
 
 def open_backend(models: list[str], server: str | None, name: str, allow_code: bool) -> Backend:

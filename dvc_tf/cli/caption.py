@@ -48,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         help="an OpenAI-compatible API that is sent the frames; its key, if any, is $DVC_TF_API_KEY",
     )
+    source("--describer", metavar="MODULE:CLASS", help="a describer of your own; see docs/architecture.md")
     add("--events", metavar="FILE", help="caption the spans of these annotations or proposals")
     add("--truth", metavar="FILE", help="annotations to show on the html page beside the captions")
     add("--format", choices=FORMATS, help="default: what --out ends in, else text")
@@ -84,7 +85,9 @@ class _Printer:
 
         with tqdm.external_write_mode():
             if self._several and name != self.last:
-                print("\n" * (self.last is not None) + one_line(name))
+                if self.last is not None:
+                    print()
+                print(one_line(name))
             print(lines([event], duration), end="", flush=True)
         self.last = name
 
@@ -103,6 +106,7 @@ def run(args: argparse.Namespace) -> None:
     from dvc_tf.captioning.inputs import find_inputs
     from dvc_tf.formats.labels.transcript import summary_lines
     from dvc_tf.workflows.caption import caption
+    from dvc_tf.workflows.load import load
 
     format, printer = args.format or "text", None
     if args.out is None:
@@ -113,9 +117,10 @@ def run(args: argparse.Namespace) -> None:
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(encoding=None if format == "text" else "utf-8", errors="backslashreplace")
         several = len(files) + len(failures) > 1
-        if format == "text" and not (several and args.summary):  # Each summary goes under its own events.
+        # Text is in time order, which given spans need not be, and each summary goes under its own events.
+        if format == "text" and args.events is None and not (several and args.summary):
             printer = _Printer(several)
-    keywords = inspect.signature(caption).parameters
+    keywords = {*inspect.signature(caption).parameters, *inspect.signature(load).parameters}
     options = {name: value for name, value in vars(args).items() if name in keywords}
     with _orderly_termination():
         result = caption(**options, on_event=printer)

@@ -8,7 +8,6 @@ A module that sets `PASSES_FLAGS` gets the flags that it does not know as `args.
 import argparse
 import importlib
 import logging
-import os
 import sys
 from collections.abc import Sequence
 
@@ -71,10 +70,6 @@ def _log_to_stderr() -> None:
     logger.handlers[0].setFormatter(terminal.Formatter())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    # TensorFlow mistakes the one trace of each of several stages or models for retracing.
-    logging.getLogger("tensorflow").addFilter(
-        lambda record: "tf.function retracing" not in record.getMessage()
-    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -84,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with terminal.guarded_output():
             args = _parse(sys.argv[1:] if argv is None else argv)
-            os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+            runtime.quiet_tensorflow()
             _log_to_stderr()
             return args.run(args) or 0
     except DvcError as error:

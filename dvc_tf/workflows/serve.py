@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import logging
-import os
 import shutil
 import signal
 import threading
@@ -19,6 +18,7 @@ from dvc_tf.serving.embedded import embedded_server
 from dvc_tf.serving.limits import MAX_VIDEO_SECONDS, VIDEO_LIMITS, Limits
 from dvc_tf.serving.uploads import Videos, video_server
 from dvc_tf.workflows import serve_videos
+from dvc_tf.workflows.load import load
 
 logger = logging.getLogger("dvc_tf.serve")
 EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -92,8 +92,8 @@ def serve(
             contextlib.nullcontext() if server is None else connect(server, name) as model,
         ):
             if pretrained:
-                folder = None if pretrained is True else os.fspath(pretrained)
-                videos = serve_videos.untrained(videos, folder)
+                captioner = load(pretrained=None if pretrained is True else pretrained)
+                videos = serve_videos.loaded(videos, captioner)
             with video_server(listener, name, videos, model) as url:
                 return _wait(f"REST: {url}/v1/models/{name}\n{_video_line(url, name)}", host, stop)
 

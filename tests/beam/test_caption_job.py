@@ -34,7 +34,7 @@ def model(monkeypatch, tmp_path):
     for seconds in (1, 2, 3):
         films.film(Path(f"videos/{seconds}.mp4"), 10 * seconds)
     backend = StandIn()
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: backend)
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: backend)
     return backend
 
 

@@ -14,5 +14,5 @@ def run(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def model(monkeypatch):
     backend = StandIn()
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: backend)
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: backend)
     return backend

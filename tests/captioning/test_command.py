@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.annotations import read_annotations
@@ -249,10 +248,9 @@ def test_captions_may_be_written_into_a_run_again_and_again(run, model):
         assert run(rows("a.npy"), *MODEL, "--duration", 2, "--out", "stand-in/captions.json")[0] == 0
 
 
-def test_an_error_of_the_caller_is_not_laid_on_a_video(run, monkeypatch):
+def test_an_error_of_the_caller_is_not_laid_on_a_video(run, model):
     def closed(*_):
         raise BrokenPipeError
 
-    monkeypatch.setattr(Untrained, "__call__", lambda self, item: self.on_event(item.name, Event(0, 1), 1))
     with pytest.raises(BrokenPipeError):
-        caption(films.film(Path("a.mp4")), on_event=closed)
+        caption(films.film(Path("a.mp4")), model="stand-in", on_event=closed)

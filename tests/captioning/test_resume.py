@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from dvc_tf import storage
-from dvc_tf.captioning import stamps as caption_stamps
+from dvc_tf.captioning import stamps
 from dvc_tf.captioning.pretrained import local
+from dvc_tf.captioning.pretrained.captioner import PretrainedCaptioner
 from dvc_tf.captioning.resume import Output
-from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.formats.outputs import FORMATS
 from dvc_tf.hub import download
@@ -146,7 +146,7 @@ def test_what_has_changed_is_captioned_again(run, model, seen, change):
         run(rows("b.npy", 5), *command[1:])
     elif change == "journal":
         next(Path(".captioned").iterdir()).write_text("[")
-    assert run(*command, *["--resume"] * (change != "no resume"))[0] == 0
+    assert run(*command, *([] if change == "no resume" else ["--resume"]))[0] == 0
     assert "Given" in Path("o.srt").read_text() if change == "spans" else seen.count(4) == 2
 
 
@@ -166,8 +166,8 @@ def test_a_moved_folder_of_videos_still_resumes(run, seen):
 def test_an_endpoint_resumes_by_its_options_and_its_key_is_in_no_file(run, monkeypatch):
     asked = []
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-1")
-    monkeypatch.setattr(Untrained, "announce", lambda *_: None)
-    monkeypatch.setattr(Untrained, "__call__", lambda *_: (asked.append(1) or [Event(0, 1, "x")], 3.0))
+    monkeypatch.setattr(PretrainedCaptioner, "announce", lambda *_: None)
+    monkeypatch.setattr(PretrainedCaptioner, "read", lambda *_: (3.0, asked.append(1) or [Event(0, 1, "x")]))
     command = [films.film(Path("a.mp4")), "--endpoint", "http://127.0.0.1:1/v1", "--endpoint-model", "m"]
     changes = [[], ["--context", "a"], ["--prompt", "a"], ["--language", "a"], ["--detail", "fine"]]
     for count, change in enumerate([*changes, ["--skip-idle"], ["--endpoint-model", "n"]], 1):
@@ -178,12 +178,12 @@ def test_an_endpoint_resumes_by_its_options_and_its_key_is_in_no_file(run, monke
 
 
 def test_every_byte_of_a_small_file_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(caption_stamps, "SAMPLE_BYTES", 4)
+    monkeypatch.setattr(stamps, "SAMPLE_BYTES", 4)
     for size in (1, 4, 5, 30, 255, 256):
         digests = set()
         for index in range(size + 1):
             (tmp_path / "f").write_bytes(bytes(i == index for i in range(size)))
-            digests.add(caption_stamps.of_file(str(tmp_path / "f")))
+            digests.add(stamps.of_file(str(tmp_path / "f")))
         assert len(digests) == size + 1
 
 
@@ -249,21 +249,21 @@ def test_all_of_a_video_survives_the_journal_and_a_workers_result(run):
 def test_other_weights_under_one_name_get_another_stamp(tmp_path, monkeypatch):
     name = "openai/whisper-base"
     monkeypatch.setenv(download.MODELS_VARIABLE, str(tmp_path))
-    monkeypatch.setattr(caption_stamps, "SAMPLE_BYTES", 1)
-    stamps = [caption_stamps.of_pretrained(name)]
+    monkeypatch.setattr(stamps, "SAMPLE_BYTES", 1)
+    seen = [stamps.of_pretrained(name)]
     (tmp_path / "whisper-base").mkdir()
     for weights in (bytes(1000), b"\0\1" + bytes(998)):
         (tmp_path / "whisper-base" / download.WEIGHTS).write_bytes(weights)
-        stamps.append(caption_stamps.of_pretrained(name))
+        seen.append(stamps.of_pretrained(name))
     (tmp_path / "whisper-base" / "README.md").touch()
-    assert len(set(stamps)) == 3 and caption_stamps.of_pretrained(name) == stamps[-1]
+    assert len(set(seen)) == 3 and stamps.of_pretrained(name) == seen[-1]
 
 
 @pytest.mark.parametrize("change", ["precision", "encoder", "describer"])
 def test_other_pretrained_networks_caption_again(run, monkeypatch, change):
     asked, command = [], [films.film(Path("a.mp4")), "--out", "o.json", "--resume"]
-    monkeypatch.setattr(Untrained, "announce", lambda *_: None)
-    monkeypatch.setattr(Untrained, "__call__", lambda *_: (asked.append(1) or [Event(0, 1, "x")], 3.0))
+    monkeypatch.setattr(PretrainedCaptioner, "announce", lambda *_: None)
+    monkeypatch.setattr(PretrainedCaptioner, "read", lambda *_: (3.0, asked.append(1) or [Event(0, 1, "x")]))
     monkeypatch.setenv(download.MODELS_VARIABLE, "shelf")
     monkeypatch.setenv("DVC_TF_PRECISION", "int8")
     assert run(*command)[0] == run(*command)[0] == 0 and len(asked) == 1

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from dvc_tf.captioning.pretrained import boxes
-from dvc_tf.captioning.pretrained.captioner import VideoCaptioner
 from dvc_tf.captioning.pretrained.describer import Wishes
 from dvc_tf.captioning.pretrained.narrator import Models
+from dvc_tf.captioning.pretrained.pipeline import Pipeline
 from dvc_tf.captioning.pretrained.witness import COLOUR, IN_FRONT_OF, PLACE, Witness
 from dvc_tf.hub.detr import Detection
 from dvc_tf.timeline import Evidence
@@ -102,5 +102,5 @@ class Answers:
 def events(path, seconds, describer=None, answers=None, spans=None, detect=detect, **options):
     """With no `answers`, the describer stands for an endpoint."""
     witness = answers and Witness(answers, encode, encode_text)
-    captioner = VideoCaptioner(Models(encode, encode_text, detect, describer or Teller(), witness), **options)
+    captioner = Pipeline(Models(encode, encode_text, detect, describer or Teller(), witness), **options)
     return list(captioner.caption(path, seconds, captioner.find(path, seconds, spans), spans is not None))

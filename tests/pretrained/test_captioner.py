@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from benchmarks.pretrained import join
 from dvc_tf.captioning.pretrained import scenes
-from dvc_tf.captioning.pretrained.captioner import VideoCaptioner
 from dvc_tf.captioning.pretrained.describer import Wishes
 from dvc_tf.captioning.pretrained.narrator import Models
+from dvc_tf.captioning.pretrained.pipeline import Pipeline
 from dvc_tf.captioning.pretrained.scan import Frame
 from dvc_tf.cli.main import main
 from dvc_tf.records.reader import Records
@@ -45,7 +45,7 @@ def animal(text):
 
 
 def events_of(path, seconds, describer, spans=None, speech=(), **options):
-    captioner = VideoCaptioner(Models(mean_colour, animal, lambda frame: [], describer), **options)
+    captioner = Pipeline(Models(mean_colour, animal, lambda frame: [], describer), **options)
     found = captioner.find(path, seconds, spans)
     return list(captioner.caption(path, seconds, found, spans is not None, speech))
 

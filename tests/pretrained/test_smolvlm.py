@@ -7,9 +7,9 @@ import pytest
 
 from dvc_tf.captioning.pretrained import local
 from dvc_tf.captioning.pretrained.describer import Request, Wishes
-from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.errors import DvcError
 from dvc_tf.hub.smolvlm import PICTURE, SmolVlm, find_checkpoint
+from dvc_tf.workflows.load import load
 from tests.pretrained import tiny
 
 # transformers 5.27.1 on tiny.frame(1): five log-probabilities after the prompt, after "a", after "red".
@@ -92,7 +92,7 @@ def test_without_a_network_the_error_says_all_that_must_be_downloaded(monkeypatc
     for function in ("get_hf_file_metadata", "hf_hub_download"):
         monkeypatch.setattr(huggingface_hub, function, unreachable)
     with pytest.raises(DvcError) as error:
-        Untrained().load()
+        load()
     captioner, encoder, detector = (line for line in str(error.value).splitlines() if "hf download" in line)
     assert local.DEFAULT_MODEL in captioner and "safetensors" in captioner and "json" in captioner
     assert "facebook/detr-resnet-50" in detector

@@ -18,7 +18,7 @@ import pytest
 import urllib3
 from starlette.exceptions import HTTPException
 
-from dvc_tf.captioning import untrained
+from dvc_tf.captioning.pretrained import captioner
 from dvc_tf.media import encoders, pixels
 from dvc_tf.media.features import make_origin
 from dvc_tf.serving import http_server, ports
@@ -202,8 +202,8 @@ def test_with_no_trained_model(clips, tmp_path, monkeypatch):
     monkeypatch.setattr(encoders, "load", lambda _: pixels.encode)
     monkeypatch.setattr(encoders, "load_text", lambda _: lambda text: np.full(pixels.WIDTH, 1 / len(text)))
     answers = [expected(clip, pretrained=folder) for clip in clips[:3]]
-    loads, load = [], untrained.SmolVlm
-    monkeypatch.setattr(untrained, "SmolVlm", lambda files: loads.append(files) or load(files))
+    loads, load = [], captioner.SmolVlm
+    monkeypatch.setattr(captioner, "SmolVlm", lambda files: loads.append(files) or load(files))
     with serving(pretrained=folder) as url, ThreadPoolExecutor(3) as pool:
         assert len(loads) == 1
         assert list(pool.map(lambda clip: call(url, clip.read_bytes()), clips[:3])) == answers

@@ -57,7 +57,8 @@ def of_a_person(facts: Facts, account: Account) -> Told:
     guesses = account.top, account.landmark, account.action, account.place
     odds = BASE + PER_DOUBT * sum(1 - guess.weight for guess in guesses if guess)
     if facts.others:
-        odds += PER_MOVEMENT_IN_COMPANY * (facts.arrives + facts.leaves + bool(facts.way))
+        movements = [told for told in (facts.arrives, facts.leaves, facts.way) if told]
+        odds += PER_MOVEMENT_IN_COMPANY * len(movements)
     answers = (part for part in account if isinstance(part, Evidence))
     evidence = tuple(Evidence(text, round(chance, 3)) for text, chance in answers)
     return Told(_sentence(text), probability(odds), evidence)
@@ -84,7 +85,9 @@ def measured(facts: Facts, mover: Evidence | None = None) -> Told:
 
 def _side(facts: Facts) -> str:
     across = np.mean([boxes.middle(view.box)[0] for view in facts.views])
-    return "on the left" if across < 1 / 3 else "on the right" if across > 2 / 3 else "in the middle"
+    if across < 1 / 3:
+        return "on the left"
+    return "on the right" if across > 2 / 3 else "in the middle"
 
 
 def _in_place(account: Account, link: str = "in") -> str:
@@ -148,7 +151,8 @@ def _a(noun: str) -> str:
 
 
 def _listed(deeds: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(deeds[:-1]), deeds[-1]]))
+    *first, last = deeds
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _sentence(text: str) -> str:

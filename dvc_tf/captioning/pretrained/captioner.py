@@ -1,101 +1,126 @@
-"""Caption a video with pretrained models, in memory that hardly grows with its length."""
+"""The captioner that needs no training: which models it takes, and their loading."""
 
-import dataclasses
-import itertools
-import os
+import logging
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from multiprocessing.pool import ThreadPool
 
-import numpy as np
-
-from dvc_tf import progress
-from dvc_tf.captioning.pretrained import choice, facts, wording
-from dvc_tf.captioning.pretrained.describer import Declined, Request
-from dvc_tf.captioning.pretrained.finder import Finder
-from dvc_tf.captioning.pretrained.narrator import LOOKS_ALIKE, SAME_PICTURE, Asking, Models, Narrator, Plan
+from dvc_tf.captioning import stamps
+from dvc_tf.captioning.inputs import Input, is_feature_file
+from dvc_tf.captioning.interface import VideoCaptioner
+from dvc_tf.captioning.pretrained import local, scenes
+from dvc_tf.captioning.pretrained.describer import Describer, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.narrator import Models
+from dvc_tf.captioning.pretrained.pipeline import Pipeline
+from dvc_tf.captioning.pretrained.questions import Questioner
 from dvc_tf.captioning.pretrained.scenes import Scene
-from dvc_tf.storage import PathLike
+from dvc_tf.captioning.pretrained.witness import Witness
+from dvc_tf.errors import DvcError
+from dvc_tf.hub import detr, download
+from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
+from dvc_tf.media import decode, encoders
 from dvc_tf.timeline import Event
 
-SAME_MEANING = 0.93
-"""The cosine between two sentences' rows."""
+logger = logging.getLogger("dvc_tf.caption")
+
+ENCODER = str(encoders.ENCODERS[encoders.BEST].source)
 
 
-class VideoCaptioner:
-    def __init__(self, models: Models, detail: str = "normal", skip_idle: bool = False) -> None:
-        self._models, self._detail, self._skip_idle = models, detail, skip_idle
+class PretrainedCaptioner(VideoCaptioner):
+    """The SmolVLM that `pretrained` names writes the sentences, unless there is an `other` describer."""
 
-    def find(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> Iterator[Scene]:
-        """The events that cover the video, or one for each of `spans` [E, 2]."""
-        finder = Finder(self._models.encode, self._models.detect, path, duration)
-        if spans is not None:
-            return finder.given(spans.tolist())
-        return (scene for scene in finder.find(self._detail) if not (scene.idle and self._skip_idle))
+    reads_speech = True
 
-    def caption(
-        self,
-        path: PathLike,
-        duration: float,
-        found: Iterable[Scene],
-        given: bool = False,
-        speech: Sequence[Event] = (),
-    ) -> Iterator[Event]:
-        """Each event as soon as it is known. Neighbours that mean the same are one, unless `given`."""
-        with progress.bar(os.path.basename(path), duration, bar_format=progress.SHARE) as bar:
-            described = self._describe(Narrator(self._models, path, speech), found)
-            for _, event in described if given or self._detail == "fine" else self._merge(described):
-                bar.update(max(0.0, event.end - bar.n))
-                yield event
+    def __init__(
+        self, pretrained: str | None, other: Describer | None, wishes: Wishes, detail: str, skip_idle: bool
+    ) -> None:
+        if detail not in scenes.PRICES:
+            raise DvcError(f"--detail must be one of {', '.join(scenes.PRICES)}, not {detail}")
+        if other is None:
+            local.check_wishes(wishes)
+        self._pretrained, self._other, self._wishes = pretrained, other, wishes
+        self._detail, self._skip_idle = detail, skip_idle
+        self._loading = threading.Lock()
+        self._pipeline: Pipeline | None = None
+        self._announced: dict[Input, tuple[float, Iterable[Scene]]] = {}
 
-    def _describe(self, narrator: Narrator, found: Iterable[Scene]) -> Iterator[tuple[Scene, Event]]:
-        """In waves of requests, each of which knows only the earlier waves, so that a rerun asks the same."""
-        stream = iter(found)
-        while wave := list(itertools.islice(stream, self._models.describer.at_once)):
-            plans: list[Plan] = [narrator.plan(scene) for scene in wave]
-            requests = [plan.request for plan in plans if isinstance(plan, Asking)]
-            if len(requests) > 1:
-                with ThreadPool(len(requests)) as pool:  # Unlike an executor, it does not hold up Ctrl-C.
-                    answers = iter(pool.map(self._drafts, requests))
-            else:
-                answers = map(self._drafts, requests)
-            for scene, plan in zip(wave, plans, strict=True):
-                told = narrator.chosen(scene, plan, next(answers)) if isinstance(plan, Asking) else plan
-                yield scene, narrator.record(scene, told)
+    def load(self) -> Pipeline:
+        """The models are fetched and loaded at the first call."""
+        with self._loading:
+            if self._pipeline is None:
+                models = load_models(self._pretrained, self._other, self._wishes)
+                self._pipeline = Pipeline(models, self._detail, self._skip_idle)
+            return self._pipeline
 
-    def _drafts(self, request: Request) -> list[str] | Declined:
+    def identity(self, duration: float | None) -> object:
+        names, other = [ENCODER, detr.DEFAULT_MODEL], [None, None]
+        if self._other is None:
+            names.append(self._pretrained or local.DEFAULT_MODEL)
+        else:
+            other = [self._other.url, self._other.model]
+        networks = [stamps.of_pretrained(name) for name in names]
+        return [networks, stamps.precision(), [*other, vars(self._wishes), self._detail, self._skip_idle]]
+
+    def announce(self, items: Sequence[Input]) -> None:
+        """Where frames leave this machine, find all events first, and say what will be sent."""
+        if self._other is None or self._other.url is None:
+            return
+        self._other.check()
+        found: list[Scene] = []
+        for item in items:
+            try:
+                duration, stream = self._find(item)
+                own = list(stream)
+            except Unavailable:
+                raise
+            except Exception:  # It is named when its turn comes.
+                continue
+            self._announced[item] = duration, own
+            found += own
+        close_ups = sum(1 for scene in found if scene.facts and scene.facts.views)
+        frames = sum(len(scene.times) for scene in found) + close_ups
+        message = "To be sent to %s at %s: at most %d requests, with %d frames in all"
+        logger.info(message, self._other.model, self._other.url, len(found), frames)
+
+    def read(self, item: Input) -> tuple[float, Iterator[Event]]:
+        duration, found = self._announced.pop(item._replace(speech=None), None) or self._find(item)
+        return duration, self.load().caption(
+            item.path, duration, found, item.given is not None, item.speech or ()
+        )
+
+    def _find(self, item: Input) -> tuple[float, Iterable[Scene]]:
+        if is_feature_file(item.path):
+            raise DvcError(f"{item.path}: a feature file needs a trained model; give --model or --server")
+        duration = decode.probe(item.path).duration  # First, so that a bad file starts no download.
+        spans = item.spans(duration)
+        return duration, self.load().find(item.path, duration, spans)
+
+
+def load_models(pretrained: str | None, other: Describer | None, wishes: Wishes) -> Models:
+    """One error names everything that must be downloaded."""
+    faults = []
+    try:
+        weights = [] if other else find_checkpoint(pretrained or local.DEFAULT_MODEL)
+    except DvcError as error:
+        if pretrained:
+            raise Unavailable(str(error)) from error
+        faults.append(str(error))
+    for fetch in (
+        lambda: encoders.find(ENCODER),
+        lambda: download.find_model(detr.DEFAULT_MODEL, detr.FILES),
+    ):
         try:
-            return self._models.describer.describe(request)
-        except Declined as error:
-            return error
-
-    def _merge(self, described: Iterable[tuple[Scene, Event]]) -> Iterator[tuple[Scene, Event]]:
-        """The longer one's words stand."""
-        held = None
-        for scene, event in described:
-            if held is not None and self._same(*held, scene, event):
-                longer = max(held, (scene, event), key=lambda pair: pair[1].end - pair[1].start)
-                scene, event = longer[0], dataclasses.replace(longer[1], start=held[1].start, end=event.end)
-            elif held is not None:
-                yield held
-            held = scene, event
-        if held is not None:
-            yield held
-
-    def _same(self, scene: Scene, event: Event, next_scene: Scene, next_event: Event) -> bool:
-        if event.end != next_event.start or scene.idle != next_scene.idle:
-            return False
-        sentences = event.sentence, next_event.sentence
-        if scene.row is None or next_scene.row is None:
-            first, second = scene.facts, next_scene.facts
-            if first is None or second is None or first.take != second.take:
-                return False
-            return scene.idle or (sentences[0] == sentences[1] and facts.goes_on(first, second))
-        cosine = scene.row @ next_scene.row
-        if scene.idle and cosine >= SAME_PICTURE:
-            return True
-        if cosine >= LOOKS_ALIKE:
-            encode_text, wishes = self._models.encode_text, self._models.describer.wishes
-            one, other = (choice.meaning(text, encode_text, wishes, scene.row) for text in sentences)
-            if one @ other >= SAME_MEANING:
-                return True
-        return cosine >= LOOKS_ALIKE - 0.25 and wording.say_the_same(*sentences)
+            fetch()
+        except DvcError as error:
+            faults.append(str(error))
+    if faults:
+        raise Unavailable("\n".join(faults))
+    try:
+        encoder = encoders.find(ENCODER)
+        encode, encode_text, detect = encoders.load(encoder), encoders.load_text(encoder), detr.Detector()
+        if other:
+            return Models(encode, encode_text, detect, other)
+        model = SmolVlm(weights)
+    except DvcError as error:
+        raise Unavailable(str(error)) from error
+    witness = Witness(Questioner(model), encode, encode_text)
+    return Models(encode, encode_text, detect, local.LocalDescriber(model, wishes), witness)

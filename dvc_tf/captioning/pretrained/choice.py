@@ -45,9 +45,12 @@ def choose(
         length = len(wording.words(sentence))
         if wishes.prompt is None:
             merits[index] += PER_EXTRA_WORD * max(length - USUAL_WORDS, 0)
-            merits[index] += FOR_A_FRAGMENT * (length < LEAST_WORDS)
-            merits[index] += FOR_A_NAME * bool(wording.names(sentence) - known)
-        merits[index] += FOR_THE_SAME_PERSON * (person is not None and wording.subject(sentence) == person)
+            if length < LEAST_WORDS:
+                merits[index] += FOR_A_FRAGMENT
+            if wording.names(sentence) - known:
+                merits[index] += FOR_A_NAME
+        if person is not None and wording.subject(sentence) == person:
+            merits[index] += FOR_THE_SAME_PERSON
     best = int(merits.argmax())
     if len(drafts) == 1:
         score = probability(ODDS_OF_A_LONE_DRAFT * (likeness[best] - UNLIKE))

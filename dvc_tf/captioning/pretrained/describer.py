@@ -1,11 +1,14 @@
 """A describer turns an event's frames into sentences. Nothing else knows whether it is local or remote."""
 
+import abc
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from dvc_tf import runtime
 from dvc_tf.errors import DvcError
 
 MAX_CHARACTERS = 2000
@@ -30,11 +33,8 @@ class Wishes:
 
     @property
     def english(self) -> bool:
-        return self.language is None or self.language.strip().lower().split("-")[0] in (
-            "english",
-            "en",
-            "eng",
-        )
+        language = (self.language or "en").strip().lower().split("-")[0]
+        return language in ("english", "en", "eng")
 
 
 class Request(NamedTuple):
@@ -56,13 +56,32 @@ class Request(NamedTuple):
     close_up: np.ndarray | None = None
 
 
-class Describer(Protocol):
-    wishes: Wishes
-    at_once: int
-    """How many requests may run side by side."""
+class Describer(abc.ABC):
+    """Subclass it, write `describe`, and name the class with `--describer my_module:MyDescriber`."""
 
+    at_once = 1
+    """How many requests may run side by side."""
+    url: str | None = None
+    """Where the frames go, if they leave this machine. The user is then told how many, beforehand."""
+
+    def __init__(self, wishes: Wishes) -> None:
+        self.wishes = wishes
+        self.model = f"{type(self).__module__}:{type(self).__name__}"
+        """Its name in messages. `--resume` captions again when it changes."""
+
+    @abc.abstractmethod
     def describe(self, request: Request) -> list[str]:
         """One or more drafts of the event's sentence. One that comes twice counts twice."""
+
+    def check(self) -> None:  # noqa: B027
+        """With a `url`: raise Unavailable if it cannot be used. This comes before any long work."""
+
+
+def own_describer(name: str, wishes: Wishes) -> Describer:
+    kind = runtime.find_class(name, "--describer")
+    if not issubclass(kind, Describer) or inspect.isabstract(kind):
+        raise DvcError(f"--describer: {name} must be a subclass of dvc_tf.Describer, with a describe method")
+    return kind(wishes)
 
 
 class Unavailable(DvcError):

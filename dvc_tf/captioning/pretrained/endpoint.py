@@ -14,7 +14,7 @@ from dvc_tf.captioning.pretrained.connection import (
     Connection,
     Reply,
 )
-from dvc_tf.captioning.pretrained.describer import Declined, Request, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.describer import Declined, Describer, Request, Unavailable, Wishes
 
 logger = logging.getLogger("dvc_tf.endpoint")
 
@@ -33,12 +33,13 @@ _TOO_MANY = re.compile(r"(?i)(at most|up to|only|more than|too many|multiple|sin
 _BLIND = re.compile(r"(?i)(not|n't|unable to) (see|view|process) (any )?(image|picture)s|text-(only|based)")
 
 
-class EndpointDescriber:
+class EndpointDescriber(Describer):
     """It learns from the replies what the server takes: which settings, how many tokens and pictures."""
 
     def __init__(self, url: str, model: str, wishes: Wishes, at_once: int = AT_ONCE) -> None:
+        super().__init__(wishes)
         self._connection = Connection(url)
-        self.url, self.model, self.wishes, self.at_once = url, model, wishes, at_once
+        self.url, self.model, self.at_once = url, model, at_once
         self._tokens, self._one_picture = MAX_TOKENS, False
         self._refused_settings: frozenset[str] = frozenset()
 

@@ -179,7 +179,7 @@ def _pose(seen: list[np.ndarray]) -> str:
 def _clearness(one: Sighting, progress: float, halts: bool) -> float:
     """Sure, whole, uncovered and at rest, and near the event's middle."""
     cut_off = min(one.box[0], 1 - one.box[2]) < EDGE / 2
-    faults = one.hidden + 0.3 * cut_off + 0.4 * (not halts) + 0.4 * abs(progress - 0.55)
+    faults = one.hidden + 0.3 * cut_off + (0 if halts else 0.4) + 0.4 * abs(progress - 0.55)
     return 5 * one.score + boxes.area(one.box) ** 0.5 / 2 - faults
 
 

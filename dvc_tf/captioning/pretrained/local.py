@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvc_tf.captioning.pretrained import wording
-from dvc_tf.captioning.pretrained.describer import Request, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.describer import Describer, Request, Unavailable, Wishes
 from dvc_tf.errors import DvcError
 from dvc_tf.hub.smolvlm import PICTURE, SmolVlm
 
@@ -57,11 +57,10 @@ class _Branch(NamedTuple):
     visible: np.ndarray
 
 
-class LocalDescriber:
-    at_once = 1
-
+class LocalDescriber(Describer):
     def __init__(self, model: SmolVlm, wishes: Wishes) -> None:
-        self._model, self.wishes = model, wishes
+        super().__init__(wishes)
+        self._model = model
         self._end = model.encode(END)[0]
         self._first = [model.encode(f" {word}")[0] for word in FIRST_WORDS]
         spellings = (model.encode(f" {form}") for word in wording.HUMANS for form in (word, word.title()))
@@ -80,8 +79,9 @@ class LocalDescriber:
     def prompt(self, request: Request, picture_tokens: int, question: str) -> list[int]:
         encode, tokens = self._model.encode, []
         *before, last = around_frames(request)
-        for index, text in enumerate(before):
-            tokens += encode(f"{AROUND * bool(index)}{text}{AROUND}<global-img>") + [PICTURE] * picture_tokens
+        for text in before:
+            closing = AROUND if tokens else ""  # Of the picture before
+            tokens += encode(f"{closing}{text}{AROUND}<global-img>") + [PICTURE] * picture_tokens
         lines = [*wording.background(self.wishes.context, request.speech), question]
         asked = plain_tokens(self._model, "\n".join(lines), f"{AROUND}{last}\n\n")
         return tokens + asked + encode(ANSWER)
@@ -106,10 +106,9 @@ class LocalDescriber:
             log_probs[:, banned] = -np.inf
             for branch, row in zip(branches, log_probs, strict=True):
                 options = np.flatnonzero(row >= row.max() - PLAUSIBLE)
-                heat = TEMPERATURE * (np.array(branch.drafts) > 0)[:, None]
-                drawn = options[
-                    (row[options] + heat * random.gumbel(size=(len(heat), len(options)))).argmax(1)
-                ]
+                heat = np.where(branch.drafts, TEMPERATURE, 0)[:, None]  # Draft 0 is the likeliest.
+                noise = heat * random.gumbel(size=(len(heat), len(options)))
+                drawn = options[(row[options] + noise).argmax(1)]
                 for token in np.unique(drawn).tolist():
                     drafts = np.array(branch.drafts)[drawn == token].tolist()
                     tokens = (*branch.tokens, token)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ class Questioner:
 
     def __init__(self, model: SmolVlm) -> None:
         self._model, self._end = model, model.encode(END)[0]
-        self._seen: tuple[np.ndarray | None, Cache] = None, []
+        self._last = threading.local()
 
     def choose(self, picture: np.ndarray, question: Question, words: Sequence[str]) -> np.ndarray:
         """The chance that the answer goes on with each of `words`, as far as its first token tells."""
@@ -63,14 +64,13 @@ class Questioner:
         return plain_tokens(self._model, question.text) + self._model.encode(f"{ANSWER} {question.opening}")
 
     def _look(self, picture: np.ndarray) -> Cache:
-        seen, cache = self._seen
-        if seen is not picture:
+        if getattr(self._last, "picture", None) is not picture:
             rows, encode = self._model.see(picture), self._model.encode
             tokens = encode(f"<|im_start|>User:{AROUND}<global-img>") + [PICTURE] * len(rows) + encode(AROUND)
             size = len(tokens)
             _, cache = self._model.read(tokens, range(size), np.tri(size, dtype=bool), None, [rows])
-            self._seen = picture, cache
-        return cache
+            self._last.picture, self._last.cache = picture, cache
+        return self._last.cache
 
     def _read(self, tokens: Sequence[int], cache: Cache) -> tuple[np.ndarray, Cache]:
         before, size = cache[0].shape[1], len(tokens)

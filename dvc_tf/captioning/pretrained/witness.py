@@ -230,14 +230,14 @@ def _recognised(
     """Someone met on the same track or in the same colours. A track strays only in company."""
     if (figure := seen.figure) is None:
         return None
-    alike = [
-        (float(met.figure.colours @ figure.colours), met.figure.track == figure.track, met)
-        for met in memory.people
-        if met.figure
-    ]
-    for cosine, same_track, met in sorted(alike, key=lambda entry: -entry[0] - SAME_TRACK * entry[1]):
-        if cosine + SAME_TRACK * same_track < SAME_COLOURS:
-            break
+    alike = []
+    for met in memory.people:
+        if met.figure:
+            same_track = met.figure.track == figure.track
+            likeness = float(met.figure.colours @ figure.colours) + (SAME_TRACK if same_track else 0)
+            if likeness >= SAME_COLOURS:
+                alike.append((likeness, same_track, met))
+    for _, same_track, met in sorted(alike, key=lambda entry: -entry[0]):
         looks_alike = not met.who or who.get(met.who.sentence, 1) >= 0.3
         dressed_alike = not met.top or clothes.may_be(met.top, seen.top, frame, figure.box)
         if (alone and same_track) or (looks_alike and dressed_alike):

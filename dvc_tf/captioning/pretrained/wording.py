@@ -48,8 +48,10 @@ def plain(text: str) -> str:
 
 def background(context: str | None, speech: str) -> list[str]:
     """The lines that tell the local model what the user and the sound say."""
-    lines = [context and f"About the video: {context}", speech and f'Someone says: "{speech}"']
-    return [line for line in lines if line]
+    lines = [f"About the video: {context}"] if context else []
+    if speech:
+        lines.append(f'Someone says: "{speech}"')
+    return lines
 
 
 def is_finished(text: str) -> bool:
