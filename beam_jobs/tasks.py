@@ -6,8 +6,6 @@ A task names its input and writes its own shard, so features never pass through 
 import contextlib
 import logging
 import re
-import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +18,7 @@ from tqdm import tqdm
 
 from beam_jobs.options import DASK_RUNNER, in_this_process
 from beam_jobs.worker import RESULT, WANTED, RunAndSave, unload
-from dvc_tf import progress, storage
+from dvc_tf import progress, runtime, storage
 from dvc_tf.errors import DvcError
 
 logger = logging.getLogger("dvc_tf.beam")
@@ -117,11 +115,7 @@ def _plain_errors(elsewhere: bool) -> Iterator[None]:
 
 def _wait(job: Any) -> str:
     """Left to Beam, a job would go on, and cost money, after Ctrl-C or SIGTERM has stopped the command."""
-    with contextlib.ExitStack() as stack:
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+    with runtime.orderly_termination():
         try:
             return job.wait_until_finish()
         except (KeyboardInterrupt, SystemExit):

@@ -13,8 +13,6 @@ num2words.
 import argparse
 import itertools
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -23,6 +21,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from benchmarks import processes
 from benchmarks.peers import timed, transformers_peer
 from dvc_tf import runtime
 from dvc_tf.captioning.pretrained import choice, local, scenes
@@ -90,17 +89,12 @@ def join(clips: Sequence[Path], path: Path) -> list[float]:
 def _cost(videos: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "captions.json")
-        process = subprocess.Popen(
-            [sys.executable, "-m", "dvc_tf", "caption", videos, "--summary", "--out", out]
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit("the command failed")
+        done = processes.dvc_tf("caption", videos, "--summary", "--out", out)
         captions = read_annotations(out).values()
         summaries = json.loads(out.read_text("utf-8"))["dvc_tf"]["summaries"].values()
-    cpu, minutes = usage.ru_utime + usage.ru_stime, sum(video.duration or 0 for video in captions) / 60
+    cpu, minutes = done.cpu_seconds, sum(video.duration or 0 for video in captions) / 60
     print(f"{minutes:.1f} minutes, {sum(len(video.events) for video in captions)} events")
-    print(f"{cpu:.1f} CPU-s, {cpu / minutes:.1f} a minute; peak {usage.ru_maxrss / 1e6:.2f} GB")
+    print(f"{cpu:.1f} CPU-s, {cpu / minutes:.1f} a minute; peak {done.peak_mb * 1024 / 1e6:.2f} GB")
     words = max(sum(len(statement["text"].split()) for statement in summary) for summary in summaries)
     print(f"the longest summary has {words} words")
 

@@ -9,18 +9,15 @@ archives. `speed` repeats the folder's rows in a temporary folder (7.4 GB), in v
 
 import argparse
 import json
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import timing
+from benchmarks import processes, timing
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.features.folder import META, ORIGIN, ROWS
 from dvc_tf.moments.ranking import ScoredVideo, best_moments
@@ -49,12 +46,7 @@ def recall(folder: Path, labels: str, archives: int) -> dict[str, Any]:
 
 
 def _run(*arguments: str) -> tuple[float, float, float]:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return processes.run(sys.executable, *arguments)[:3]
 
 
 def speed(source: Path, minutes: int) -> dict[str, Any]:

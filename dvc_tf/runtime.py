@@ -9,8 +9,10 @@ import logging
 import os
 import pkgutil
 import platform
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 
 from dvc_tf.errors import DvcError
@@ -20,6 +22,7 @@ _NOTICES = (b"absl::InitializeLog", b"oneDNN custom operations", b"Could not fin
 _OPTIONAL_IMPORTS = ("keras.src.optimizers", "tensorboard.summary.v2")
 """TensorFlow tries these as it loads, and does without them. They bring in all of Keras and TensorBoard."""
 _owns_process = False
+_loading = threading.Lock()
 
 
 def own_process() -> None:
@@ -27,6 +30,17 @@ def own_process() -> None:
     global _owns_process
     _owns_process = True
     atexit.register(gc.freeze)  # Python would search all of TensorFlow's objects for garbage as it ends.
+
+
+@contextlib.contextmanager
+def orderly_termination() -> Iterator[None]:
+    """SIGTERM unwinds the stack as Ctrl-C does, unless the program has a handler of its own."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as stack:
+        if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        yield
 
 
 def cores() -> int:
@@ -107,8 +121,12 @@ def load_tensorflow() -> None:
     """`configure`, then import TensorFlow without the notices that it prints whatever its log level."""
     configure()
     quiet_tensorflow()
-    if "tensorflow" in sys.modules:
-        return
+    with _loading:  # Standard error is swapped meanwhile, for all threads.
+        if "tensorflow" not in sys.modules:
+            _import_without_notices()
+
+
+def _import_without_notices() -> None:
     try:
         standard_error = os.dup(2)
     except OSError:  # There is none to keep clean.

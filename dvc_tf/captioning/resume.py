@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass, replace
 import pydantic
 
 from dvc_tf import storage
-from dvc_tf.captioning import outputs
 from dvc_tf.errors import DvcError
+from dvc_tf.formats import places
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.cues import one_line
@@ -113,11 +113,11 @@ class Output:
             notes["trained_on"] = sorted(trained_on)
         merged = replace(held, videos=videos, notes=notes, several=result.several)
         content = merged.render(self._format, self.path)
-        real = outputs.followed(self.path)
+        real = places.followed(self.path)
         by_person = self._merges and not storage.is_ours(real)  # Their work goes into the new file too.
         if by_person and (held.videos.keys() & new.keys() or not storage.is_ours(real, by_person=True)):
             storage.back_up(real)
-        outputs.write_output(self.path, content, by_person)
+        places.write_output(self.path, content, by_person)
 
     def _turn(self) -> contextlib.AbstractContextManager[None]:
         return storage.taking_turns(self.path) if self._merges else contextlib.nullcontext()

@@ -1,23 +1,19 @@
 """Digests that tell whether a model, its options and an input are those of an earlier run."""
 
 import hashlib
-import io
 import json
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import IO
-
-import numpy as np
 
 from dvc_tf import storage
 from dvc_tf.captioning.inputs import Input, is_feature_file
 from dvc_tf.formats.features.folder import META
 from dvc_tf.formats.features.source import read_feature_file
 from dvc_tf.hub import download
+from dvc_tf.storage import digests
 
-SAMPLES, SAMPLE_BYTES = 64, 2**18
 _MODEL_FILE = re.compile(
     r"(run|vocabulary|\w*config|tokenizer)\.json|[^/]*\.safetensors(\.index\.json)?|weights-\d+\.npz"
     r"|(\d+/)?(saved_model\.pb|(variables|assets[^/]*)/.*)"
@@ -29,7 +25,9 @@ _TRUTH = ("start", "end", "sentence", "score", "evidence", "labelled_by", "check
 def of_pretrained(name: str) -> str | None:
     """Which weights a model's id or folder stands for here. No weights are fetched for it."""
     if folder := download.own_folder(name):
-        return download.fingerprint(folder, list(filter(_MODEL_FILE.fullmatch, os.listdir(folder))))
+        return digests.of_files(
+            folder / file for file in sorted(os.listdir(folder)) if _MODEL_FILE.fullmatch(file)
+        )
     return download.PINS.get(name) or download.revision_of(download.find_model(name, [download.CONFIG]))
 
 
@@ -43,28 +41,11 @@ def precision() -> list[str]:
 def of_models(folders: Iterable[str]) -> list[str]:
     """The files that make each run or export what it is, and not those that lie beside."""
     return [
-        of_file(storage.join(folder, name))
+        digests.sampled(storage.join(folder, name))
         for folder in folders
         for name in storage.list_files(folder)
         if _MODEL_FILE.fullmatch(name)
     ]
-
-
-def of_file(path: str) -> str:
-    """All of a file of up to 16 MiB counts. Of a larger one its size does, and that much spread over it."""
-    if path.endswith(".json"):  # Git may have changed its line endings.
-        file: IO[bytes] = io.BytesIO(storage.read_bytes(path).replace(b"\r\n", b"\n"))
-    else:
-        file = storage.open_read(path)
-    with file:
-        file.seek(0, os.SEEK_END)
-        size = file.tell()
-        digest = hashlib.sha256(str(size).encode())
-        count = min(SAMPLES, 1 + size // SAMPLE_BYTES)
-        for offset in np.linspace(0, max(0, size - SAMPLE_BYTES), count).round().astype(int).tolist():
-            file.seek(offset)
-            digest.update(file.read(SAMPLE_BYTES))
-    return digest.hexdigest()
 
 
 def of_input(item: Input, settings: object) -> str:
@@ -72,9 +53,9 @@ def of_input(item: Input, settings: object) -> str:
     if is_feature_file(item.path):  # Its rows, since they may come from two files.
         rows, meta = read_feature_file(item.path), os.path.splitext(item.path)[0] + META
         content = [rows.shape, hashlib.sha256(rows.tobytes()).hexdigest(), item.stated]
-        content.append(storage.exists(meta) and of_file(meta))
+        content.append(storage.exists(meta) and digests.sampled(meta))
     else:
-        content = [of_file(item.path)]
+        content = [digests.sampled(item.path)]
     spans = None if item.given is None else [(event.start, event.end) for event in item.given]
     truth = [{field: getattr(event, field) for field in _TRUTH} for event in item.truth]
     facts = json.dumps([settings, content, spans, truth], sort_keys=True, default=asdict)

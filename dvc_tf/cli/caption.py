@@ -14,15 +14,12 @@ examples: dvc-tf caption clip.mp4 --summary
 """
 
 import argparse
-import contextlib
 import inspect
-import signal
-import sys
-import threading
-from collections.abc import Iterator
 
 from tqdm import tqdm
 
+from dvc_tf import runtime
+from dvc_tf.cli import terminal
 from dvc_tf.cli.labels import add_label_options
 from dvc_tf.cli.train import add_allow_code
 from dvc_tf.errors import DvcError
@@ -92,16 +89,6 @@ class _Printer:
         self.last = name
 
 
-@contextlib.contextmanager
-def _orderly_termination() -> Iterator[None]:
-    """SIGTERM unwinds the stack as Ctrl-C does, so that what is finished gets written."""
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, earlier)
-        yield
-
-
 def run(args: argparse.Namespace) -> None:
     from dvc_tf.captioning.inputs import find_inputs
     from dvc_tf.formats.labels.transcript import summary_lines
@@ -113,16 +100,14 @@ def run(args: argparse.Namespace) -> None:
         files, failures = find_inputs(args.inputs)
         if FORMATS[format].one_video and len(files) > 1:
             raise DvcError(f"{format} holds one video; for several, give --out a folder")
-        # Files are UTF-8 whatever the locale; text is for the terminal.
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(encoding=None if format == "text" else "utf-8", errors="backslashreplace")
+        terminal.prepare_for(format)
         several = len(files) + len(failures) > 1
         # Text is in time order, which given spans need not be, and each summary goes under its own events.
         if format == "text" and args.events is None and not (several and args.summary):
             printer = _Printer(several)
     keywords = {*inspect.signature(caption).parameters, *inspect.signature(load).parameters}
     options = {name: value for name, value in vars(args).items() if name in keywords}
-    with _orderly_termination():
+    with runtime.orderly_termination():
         result = caption(**options, on_event=printer)
     if args.out is None and (printer is None or printer.last is None):
         print(result.render(format), end="", flush=True)

@@ -9,8 +9,8 @@ examples: dvc-tf convert draft.json
 """
 
 import argparse
-import sys
 
+from dvc_tf.cli import terminal
 from dvc_tf.cli.labels import add_label_options, label_options
 from dvc_tf.formats.outputs import FORMATS
 
@@ -34,9 +34,5 @@ def run(args: argparse.Namespace) -> None:
 
     result = convert(args.captions, args.out, videos=args.videos, format=args.format, **label_options(args))
     if args.out is None:
-        if hasattr(
-            sys.stdout, "reconfigure"
-        ):  # Files are UTF-8 whatever the locale; text is for the terminal.
-            encoding = None if args.format in (None, "text") else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        terminal.prepare_for(args.format or "text")
         print(result, end="")

@@ -48,6 +48,12 @@ class _Output:
         return len(text)
 
 
+def prepare_for(format: str) -> None:
+    """Files are UTF-8 whatever the locale; text is for the terminal."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding=None if format == "text" else "utf-8", errors="backslashreplace")
+
+
 @contextlib.contextmanager
 def guarded_output() -> Iterator[None]:
     with contextlib.redirect_stdout(sys.stdout and _Output(sys.stdout)):

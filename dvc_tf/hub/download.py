@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dvc_tf.errors import DvcError
-from dvc_tf.storage import PathLike, digests
+from dvc_tf.storage import PathLike
 
 logger = logging.getLogger("dvc_tf.hub")
 
@@ -117,8 +117,3 @@ def _from_hub(name: str, files: Sequence[str], revision: str | None) -> Path:
 def revision_of(folder: Path) -> str | None:
     """The commit of a model that lies in Hugging Face's cache."""
     return folder.name if folder.parent.name == "snapshots" else None
-
-
-def fingerprint(folder: Path, files: Sequence[str]) -> str:
-    """Names a model by the content of its `files`, wherever it lies."""
-    return digests.of_files(folder / file for file in sorted(files))

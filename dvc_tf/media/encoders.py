@@ -25,6 +25,7 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.hub.download import CONFIG, PREPROCESSOR, TOKENIZER, WEIGHTS
+from dvc_tf.storage import digests
 
 if TYPE_CHECKING:
     from dvc_tf.hub.view import View
@@ -67,7 +68,7 @@ class Model:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        return download.fingerprint(self.folder, self.files)
+        return digests.of_files(self.folder / file for file in sorted(self.files))
 
 
 def find(name: str, revision: str | None = None) -> Model:

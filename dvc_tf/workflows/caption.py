@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dvc_tf import storage
-from dvc_tf.captioning import outputs, windows
+from dvc_tf.captioning import windows
 from dvc_tf.captioning.batch import Job
 from dvc_tf.captioning.inputs import find_inputs, is_feature_file, output_stems, with_labels
 from dvc_tf.captioning.interface import OnEvent, VideoCaptioner
 from dvc_tf.captioning.resume import Output
 from dvc_tf.errors import DvcError
+from dvc_tf.formats import places
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.outputs import check_format, format_of
 from dvc_tf.storage import PathLike
@@ -91,7 +92,7 @@ def caption(
     items = with_labels(files, failures, events, truth, columns, fps)
 
     several = len(given) > 1 or list(files.values()) != given
-    one_file, own_files = outputs.targets(out, format, output_stems(files), several)
+    one_file, own_files = places.targets(out, format, output_stems(files), several)
     targets = [one_file] if one_file else list(own_files.values())
     folders = [] if isinstance(model, VideoCaptioner) else storage.as_paths(model)
     others = [path for path in (settings.get("pretrained"), events, truth) if path]

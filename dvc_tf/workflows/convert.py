@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from dvc_tf import progress, storage
-from dvc_tf.captioning import outputs
 from dvc_tf.errors import DvcError
+from dvc_tf.formats import places
 from dvc_tf.formats.caption_files import VideoFiles, read_captions
 from dvc_tf.formats.outputs import FORMATS, check_format, format_of, render
 
@@ -60,13 +60,13 @@ def convert(
         if len(found.videos) > 1 and FORMATS[format].one_video:
             raise DvcError(f"{format} holds one video; for several, give --out a folder")
         return rendered(found.videos, None)
-    one_file, own_files = outputs.targets(out, format, list(found.videos), len(found.videos) > 1)
+    one_file, own_files = places.targets(out, format, list(found.videos), len(found.videos) > 1)
     for name in own_files:
         if os.path.isabs(name) or ".." in name.replace("\\", "/").split("/") or not name.isprintable():
             raise DvcError(f"{captions}: video {name!r}: that cannot be the name of a file in {out}")
     parts = {one_file: list(found.videos)} if one_file else {path: [name] for name, path in own_files.items()}
-    outputs.check_outside(list(parts), os.fspath(captions))
+    places.check_outside(list(parts), os.fspath(captions))
     storage.check_targets(list(parts), [os.fspath(captions), *durations.data.values()])
     for target, names in progress.bar("convert", iterable=parts.items(), unit="file"):
-        outputs.write_output(target, rendered(names, target))
+        places.write_output(target, rendered(names, target))
     return list(parts)

@@ -13,11 +13,11 @@ from typing import Any
 import uvicorn
 
 from dvc_tf import storage
-from dvc_tf.captioning import outputs
 from dvc_tf.editor import PORT
 from dvc_tf.editor.draft import Draft
 from dvc_tf.editor.server import HOST, Item, application
 from dvc_tf.errors import DvcError
+from dvc_tf.formats import places
 from dvc_tf.formats.annotations import read_sources
 from dvc_tf.formats.caption_files import VideoFiles, captions_of, read_captions
 from dvc_tf.formats.captions import Captions
@@ -114,12 +114,12 @@ def _owners(source: str, hints: dict[str, Any]) -> dict[str, tuple[str, Draft]]:
 
 def _save(path: str, in_place: bool, captions: Captions) -> Captions:
     """The file names its backup, so a new draft under an old name gets a backup of its own."""
-    real = os.fspath(outputs.followed(path))
+    real = os.fspath(places.followed(path))
     backup = real.removesuffix(os.path.basename(real)) + str(captions.notes.get("original"))
     if in_place and not (backup.startswith(f"{real}.orig") and os.path.exists(backup)):
         original = os.path.basename(storage.back_up(real, ".orig"))
         captions = replace(captions, notes={**captions.notes, "original": original})
     elif not storage.is_ours(real, by_person=True):  # Another program may have added what we do not read.
         storage.back_up(real)
-    outputs.write_output(path, render(captions, "json"), by_person=True)
+    places.write_output(path, render(captions, "json"), by_person=True)
     return captions

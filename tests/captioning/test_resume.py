@@ -19,6 +19,7 @@ from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.formats.outputs import FORMATS
 from dvc_tf.hub import download
 from dvc_tf.media import encoders
+from dvc_tf.storage import digests
 from dvc_tf.timeline import Event, Statement, Timeline
 from dvc_tf.workflows.caption import caption
 from tests.captioning.stand_in import MODEL, rows
@@ -178,13 +179,13 @@ def test_an_endpoint_resumes_by_its_options_and_its_key_is_in_no_file(run, monke
 
 
 def test_every_byte_of_a_small_file_counts(tmp_path, monkeypatch):
-    monkeypatch.setattr(stamps, "SAMPLE_BYTES", 4)
+    monkeypatch.setattr(digests, "_SAMPLE_BYTES", 4)
     for size in (1, 4, 5, 30, 255, 256):
-        digests = set()
+        seen = set()
         for index in range(size + 1):
             (tmp_path / "f").write_bytes(bytes(i == index for i in range(size)))
-            digests.add(stamps.of_file(str(tmp_path / "f")))
-        assert len(digests) == size + 1
+            seen.add(digests.sampled(str(tmp_path / "f")))
+        assert len(seen) == size + 1
 
 
 @pytest.mark.parametrize("out", ["o.json", "o.csv", "o.txt", "{s3}/o.json"])
@@ -249,7 +250,7 @@ def test_all_of_a_video_survives_the_journal_and_a_workers_result(run):
 def test_other_weights_under_one_name_get_another_stamp(tmp_path, monkeypatch):
     name = "openai/whisper-base"
     monkeypatch.setenv(download.MODELS_VARIABLE, str(tmp_path))
-    monkeypatch.setattr(stamps, "SAMPLE_BYTES", 1)
+    monkeypatch.setattr(digests, "_SAMPLE_BYTES", 1)
     seen = [stamps.of_pretrained(name)]
     (tmp_path / "whisper-base").mkdir()
     for weights in (bytes(1000), b"\0\1" + bytes(998)):

@@ -131,7 +131,7 @@ def test_its_unfinished_fine_tuning_goes_on_by_either_recipe(systems, caplog):
 
 def test_its_export_gives_them_from_videos_and_from_either_releases_features(second, first, monkeypatch):
     model = ExportedModel(second / "small-data-model")
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: model)
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: model)
     expected = json.loads((second / "captions.json").read_text())["small-data"]
     for inputs in (second / "videos", second / "features", first / "features"):
         videos = dvc_tf.caption(inputs, model=second / "small-data-model").videos
@@ -166,7 +166,7 @@ def test_caption_files_open(second, first):
 def test_a_journal_still_tells_what_is_finished(second, monkeypatch):
     model = RunModel([second / "small-data"])
     monkeypatch.setattr(model, "caption", None)
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: model)
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: model)
     for name in ("json/val_000.json", "srt/val_000.srt", "csv/val_000.csv"):
         before = (out := second / "captions" / name).read_bytes()
         result = dvc_tf.caption(

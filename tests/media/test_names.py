@@ -75,7 +75,7 @@ def test_labels_find_each_namesake_and_a_bare_name_is_refused():
 
 @pytest.mark.parametrize("inputs", ["cards", "rows"])
 def test_each_namesake_gets_its_own_captions(monkeypatch, inputs):
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: StandIn())
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: StandIn())
     extract("cards")
     dvc_tf.caption(inputs, model="stand-in", out="all.json")
     results = json.loads(Path("all.json").read_text("utf-8"))["results"]
@@ -120,7 +120,7 @@ def test_a_recorders_files_are_videos_and_take_no_name_from_their_conversions(na
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_refused_and_not_waited_for(monkeypatch):
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: StandIn())
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: StandIn())
     os.mkfifo("a.mp4")
     held = os.open(
         "a.mp4", os.O_RDWR

@@ -206,7 +206,8 @@ check(connect(grpc))
 """
 
 
-def test_threads_share_a_model_in_silence_and_rest_needs_no_tensorflow(model_base):
+def test_threads_share_a_model_in_silence_and_rest_needs_no_tensorflow(model_base, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     with embedded_server(model_base) as at:
         command = [sys.executable, "-c", PROGRAM, at.url.removeprefix("http://"), at.grpc_url, model_base]
         program = subprocess.run(command, capture_output=True, text=True)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import dvc_tf
+from dvc_tf.captioning.pretrained.captioner import PretrainedCaptioner
 from dvc_tf.captioning.speech import listener
 from dvc_tf.captioning.speech.listener import Listener
-from dvc_tf.captioning.untrained import Untrained
 from dvc_tf.errors import DvcError
 from dvc_tf.timeline import Event
 from tests.captioning.stand_in import StandIn, rows
@@ -70,7 +70,7 @@ def test_every_track_is_heard_but_not_a_copy_or_a_dub(heard, monkeypatch):
 
 
 def test_a_trained_model_gets_a_track_that_survives_a_resume(heard, monkeypatch):
-    monkeypatch.setattr("dvc_tf.workflows.caption.open_backend", lambda *_: StandIn())
+    monkeypatch.setattr("dvc_tf.captioning.trained.open_backend", lambda *_: StandIn())
     inputs = [film(Path("a.mp4"), [(0, beep(1, 2))], 2), films.film(Path("mute.mp4")), rows("f.npy")]
     options = {"model": "m", "duration": 2, "out": "o.json", "resume": True}
     dvc_tf.caption(inputs[:1], **options)
@@ -83,9 +83,10 @@ def test_a_trained_model_gets_a_track_that_survives_a_resume(heard, monkeypatch)
 
 def test_the_describer_gets_the_words(heard, monkeypatch):
     describer = SimpleNamespace(find=lambda *_: [], caption=lambda *arguments: arguments[-1])
-    monkeypatch.setattr(Untrained, "_captioner", describer)
+    monkeypatch.setattr(PretrainedCaptioner, "load", lambda _: describer)
     result = dvc_tf.caption(film(Path("a.mp4"), [(0, beep(1, 2))], 2), speech=True)
-    assert result.videos["a"].events == result.videos["a"].speech == (Event(1.0, 1.5, "Hello there."),)
+    assert result.videos["a"].speech == (Event(1.0, 1.5, "Hello there."),)
+    assert result.videos["a"].events == (Event(1.0, 1.5, "Hello there.", labelled_by="model"),)
 
 
 def test_the_missing_extra_is_named(monkeypatch):

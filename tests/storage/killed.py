@@ -31,7 +31,7 @@ def run(arguments):
         return main(arguments)
     from tests.captioning.stand_in import StandIn
 
-    with mock.patch("dvc_tf.workflows.caption.open_backend", lambda *_: StandIn()):
+    with mock.patch("dvc_tf.captioning.trained.open_backend", lambda *_: StandIn()):
         return main(arguments)
 
 

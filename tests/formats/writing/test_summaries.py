@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dvc_tf
-from dvc_tf.captioning.outputs import CaptionResult
 from dvc_tf.captioning.resume import Output
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.caption_files import read_captions
@@ -75,7 +74,7 @@ def test_resuming_keeps_both(name, format):
     for video in "ab":
         output = Output(name, format, resume=True, shared=True)
         output.add(video, "stamp", VIDEO)
-        output.write(CaptionResult({video: VIDEO}))
+        output.write(Captions({video: VIDEO}))
     found = read_captions(name).videos
     assert [(video.summary, video.events[1].unsure) for video in found.values()] == [(SUMMARY, True)] * 2
     assert Output(name, format, resume=True, shared=True).finished("a", "stamp") == VIDEO
