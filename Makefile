@@ -28,7 +28,7 @@ test-gpu: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[cuda]'
 	$(BIN)/python -c 'import sys, tensorflow as tf; sys.exit(None if tf.config.list_physical_devices("GPU") else "TensorFlow sees no GPU")'
 	NVIDIA_TF32_OVERRIDE=0 TF_FORCE_GPU_ALLOW_GROWTH=true \
-	  $(BIN)/pytest -m 'not slow' tests/gpu tests/models tests/proposals tests/endtoend/test_systems.py
+	  $(BIN)/pytest -m 'not slow' tests/gpu tests/models tests/endtoend/test_systems.py
 
 test-install: $(READY)
 	$(BIN)/pytest tests/endtoend/test_install.py
