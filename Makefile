@@ -4,21 +4,25 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
 WORKERS ?= 2
 
-.PHONY: install demo test test-slow test-gpu test-install lint benchmarks
+.PHONY: install demo test test-models test-slow test-gpu test-install lint benchmarks
 
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt setup.py
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dvc-tf needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: $(READY)
 	$(BIN)/dvc-tf demo --out demo
 
 test: $(READY)
-	$(BIN)/pytest -m 'not slow' -n $(WORKERS) --dist loadfile
+	$(BIN)/pytest -m 'not slow and not models' -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+
+# The first thing that a user does. It downloads the default models, 3 GB, once.
+test-models: $(READY)
+	$(BIN)/pytest -m models tests/endtoend/test_default_models.py
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow --ignore tests/endtoend/test_install.py

@@ -1,7 +1,6 @@
 """The extraction job: one task for each video, which writes that video's features."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
@@ -12,13 +11,14 @@ from dvc_tf.errors import DvcError
 from dvc_tf.formats.features import folder
 from dvc_tf.media import features
 from dvc_tf.media.shots import ShotCounter
+from dvc_tf.records.origin import Origin
 
 
 class ExtractVideo(beam.DoFn):
     """Yields why a video failed, or None. An encoder that will not load, or a failed write, stops the job."""
 
-    def __init__(self, origin: Mapping[str, Any], out: str) -> None:
-        self._origin, self._out = dict(origin), out
+    def __init__(self, origin: Origin, out: str) -> None:
+        self._origin, self._out = origin, out
 
     def setup(self) -> None:
         features.load_encoder(self._origin)
@@ -43,7 +43,7 @@ class ExtractVideo(beam.DoFn):
 
 
 def extract_videos(
-    videos: Mapping[str, str], origin: Mapping[str, Any], out: str, options: PipelineOptions
+    videos: Mapping[str, str], origin: Origin, out: str, options: PipelineOptions
 ) -> dict[str, str]:
     """Extract `videos` (id to path) into `out`. Returns the error message of each id that failed."""
     tasks, worker = list(videos.items()), ExtractVideo(origin, out)

@@ -36,7 +36,7 @@ def speed(video: Path, python: str) -> None:
         sides = {"dvc-tf": functools.partial(timed, _rows, features.load_encoder(origin), frames)}
         for dtype in ("bfloat16", "float32"):
             sides[f"transformers, {dtype}"] = functools.partial(
-                ask, frames, model=origin["encoder"], dtype=dtype
+                ask, frames, model=origin.encoder, dtype=dtype
             )
         rounds = [{name: run() for name, run in sides.items()} for _ in range(ROUNDS + 1)][1:]
     for name in sides:

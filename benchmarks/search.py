@@ -21,6 +21,7 @@ from benchmarks import processes, timing
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.features.folder import META, ORIGIN, ROWS
 from dvc_tf.moments.ranking import ScoredVideo, best_moments
+from dvc_tf.records.origin import Origin
 from dvc_tf.workflows.search import text_encoder
 
 HOURS, TOP, RUNS = 1000, 5, 3
@@ -29,12 +30,12 @@ _READ = "import sys, pathlib, numpy\nfor file in pathlib.Path(sys.argv[1]).glob(
 
 def recall(folder: Path, labels: str, archives: int) -> dict[str, Any]:
     """A result finds an event if more than half of it lies inside; strictly, if their tIoU is 0.5 or more."""
-    origin, videos = json.loads((folder / ORIGIN).read_text()), read_annotations(labels)
+    origin, videos = Origin.of(json.loads((folder / ORIGIN).read_text())), read_annotations(labels)
     encode, names, found = text_encoder(origin, str(folder)), sorted(videos), []
     for index, name in enumerate(names):
         for event in videos[name].events:
             query, archive = encode(event.sentence), names[index % archives :: archives]
-            moments = best_moments([ScoredVideo(str(folder), v, query, origin["fps"]) for v in archive], TOP)
+            moments = best_moments([ScoredVideo(str(folder), v, query, origin.fps) for v in archive], TOP)
             lengths = np.array([m.end - m.start for m in moments])
             shared = np.array(
                 [(m.video == name) * (min(m.end, event.end) - max(m.start, event.start)) for m in moments]

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import uuid
@@ -11,6 +12,8 @@ from tests.storage import s3_server
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 runtime.configure()
+# Tracing a graph makes millions of objects that stay, and the collector would search them again and again.
+gc.set_threshold(100_000, 20, 100)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

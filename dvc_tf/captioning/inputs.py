@@ -17,7 +17,7 @@ from dvc_tf.formats.features.source import read_feature_file
 from dvc_tf.formats.ids import match_ids
 from dvc_tf.formats.proposals import read_proposals
 from dvc_tf.media import sources
-from dvc_tf.records.origin import ORIGIN, describe, same_features
+from dvc_tf.records.origin import ORIGIN, Origin
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event, Timeline
 
@@ -102,15 +102,15 @@ def _files(given: str) -> list[str]:
 
 
 def read_features(
-    path: str, origin: Mapping[str, Any] | None, duration: float | None, annotated: float | None
+    path: str, origin: Origin | None, duration: float | None, annotated: float | None
 ) -> tuple[np.ndarray, float]:
     """A feature file's rows and duration: the one given, else `extract`'s, else the annotations'."""
     features = read_feature_file(path)
-    made = _beside(storage.join(os.path.dirname(path), ORIGIN))
-    if origin and made and not same_features(origin, made):
+    stored = _beside(storage.join(os.path.dirname(path), ORIGIN))
+    if origin and stored and not origin.fits(made := Origin.of(stored)):
         raise DvcError(
-            f"{path}: these features come from {describe(made)}, but the model was trained on "
-            f"{describe(origin)}; give it the video, or extract that in the model's way"
+            f"{path}: these features come from {made}, but the model was trained on "
+            f"{origin}; give it the video, or extract that in the model's way"
         )
     if duration is None:
         duration = _beside(os.path.splitext(path)[0] + META).get("duration", annotated)

@@ -12,6 +12,7 @@ from dvc_tf.captioning.interface import VideoCaptioner
 from dvc_tf.captioning.windows import Backend, caption_clips
 from dvc_tf.errors import DvcError
 from dvc_tf.media.features import extract_features
+from dvc_tf.records.origin import Origin
 from dvc_tf.timeline import Clip, Event
 
 SAME_SPAN_TIOU = 0.9
@@ -30,7 +31,8 @@ class TrainedCaptioner(VideoCaptioner):
         return [stamps.of_models(self._folders), self._address, version, description, duration]
 
     def read(self, item: Input) -> tuple[float, Sequence[Event]]:
-        origin = self._backend.description["feature_origin"]
+        stored = self._backend.description["feature_origin"]
+        origin = Origin.of(stored) if stored else None
         if inputs.is_feature_file(item.path):
             features, seconds = inputs.read_features(item.path, origin, item.duration, item.stated)
         else:

@@ -2,8 +2,6 @@
 
 import functools
 import os
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -11,25 +9,23 @@ from dvc_tf import progress
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.media import decode, encoders
+from dvc_tf.records.origin import FORMAT_VERSION, Origin, check_fps
 from dvc_tf.storage import PathLike
 
-FORMAT_VERSION = 1
 DEFAULT_FPS = 1.0
-MAX_FPS = 120
 MAX_FEATURE_BYTES = 2**31
 
 
-def make_origin(encoder: PathLike = "best", fps: float = DEFAULT_FPS) -> dict[str, Any]:
+def make_origin(encoder: PathLike = "best", fps: float = DEFAULT_FPS) -> Origin:
     """Describe a way of extracting, fetching the encoder if need be.
 
     `encoder` is "best", a name in the table of encoders, a Hugging Face id or a folder.
     """
-    _check_fps(fps)
+    check_fps(fps)
     name = encoders.BEST if encoder == "best" else os.fspath(encoder)
-    origin = {"format_version": FORMAT_VERSION, "encoder": name, "fps": float(fps)}
     if entry := encoders.ENCODERS.get(name):
         if entry.source is None:
-            return origin | {"width": entry.load().WIDTH}
+            return Origin(FORMAT_VERSION, name, float(fps), entry.load().WIDTH)
         name = entry.source
     if os.path.isdir(os.path.expanduser(name)):
         name = os.path.abspath(os.path.expanduser(name))
@@ -37,18 +33,12 @@ def make_origin(encoder: PathLike = "best", fps: float = DEFAULT_FPS) -> dict[st
         known = ", ".join(encoders.ENCODERS)
         raise DvcError(f"{name}: no such encoder; give best, one of {known}, a Hugging Face id or a folder")
     model = encoders.find(name)
-    revision = download.revision_of(model.folder)
-    return origin | {
-        "encoder": name,
-        "width": model.width,
-        "fingerprint": model.fingerprint,
-        "revision": revision,
-        "precision": encoders.precision_of(model),
-    }
+    revision, precision = download.revision_of(model.folder), encoders.precision_of(model)
+    return Origin(FORMAT_VERSION, name, float(fps), model.width, model.fingerprint, revision, precision)
 
 
 def extract_features(
-    path: PathLike, origin: Mapping[str, Any] | None, watch: decode.Watch | None = None
+    path: PathLike, origin: Origin | None, watch: decode.Watch | None = None
 ) -> tuple[np.ndarray, float]:
     """A video's rows, float32 [T, D] and spread evenly over it, and its duration in seconds.
 
@@ -59,42 +49,40 @@ def extract_features(
             f"{path}: the model's features were not made by `dvc-tf extract`, so it cannot read a video; "
             "give it a feature file that was made as its training features were"
         )
-    check_origin(origin)
+    origin.check()
     duration = decode.probe(path).duration
-    times = decode.row_times(duration, origin["fps"])
-    if len(times) * origin["width"] * 4 > MAX_FEATURE_BYTES:
+    times = decode.row_times(duration, origin.fps)
+    if len(times) * origin.width * 4 > MAX_FEATURE_BYTES:
         raise DvcError(
             f"{path}: its {len(times):,} rows would exceed 2 GiB; lower the rate or split the video"
         )
     rows = load_encoder(origin)(frame for _, frame in decode.frames_at(path, times, watch))
     name = os.path.basename(path)
     with progress.bar(name, len(times), rows, unit="frame", delay=2) as shown:
-        features = np.fromiter(shown, np.dtype((np.float32, (origin["width"],))))
+        features = np.fromiter(shown, np.dtype((np.float32, (origin.width,))))
     if not np.isfinite(features).all():
-        raise DvcError(f"{path}: the encoder {origin['encoder']} gave values that are not finite")
+        raise DvcError(f"{path}: the encoder {origin.encoder} gave values that are not finite")
     return features, duration
 
 
-def load_encoder(origin: Mapping[str, Any]) -> encoders.Encode:
+def load_encoder(origin: Origin) -> encoders.Encode:
     """The origin's encoder, checked against its fingerprint. The latest one stays loaded."""
     if (model := model_of(origin)) is None:
-        module = encoders.ENCODERS[origin["encoder"]].load()
+        module = encoders.ENCODERS[origin.encoder].load()
         width, encode = module.WIDTH, module.encode
     else:
-        width, encode = model.width, _loaded(model, model.fingerprint, origin.get("precision"))
-    if width != origin["width"]:
-        raise DvcError(
-            f"{origin['encoder']}: it gives {width} channels, but the origin says {origin['width']}"
-        )
+        width, encode = model.width, _loaded(model, model.fingerprint, origin.precision)
+    if width != origin.width:
+        raise DvcError(f"{origin.encoder}: it gives {width} channels, but the origin says {origin.width}")
     return encode
 
 
-def model_of(origin: Mapping[str, Any]) -> encoders.Model | None:
+def model_of(origin: Origin) -> encoders.Model | None:
     """The pretrained model that made these features, if one did."""
-    entry = encoders.ENCODERS.get(origin["encoder"])
+    entry = encoders.ENCODERS.get(origin.encoder)
     if entry and entry.source is None:
         return None
-    return _pinned(origin["encoder"], origin.get("revision"), origin.get("fingerprint"))
+    return _pinned(origin.encoder, origin.revision, origin.fingerprint)
 
 
 @functools.lru_cache(maxsize=1)
@@ -119,21 +107,3 @@ def _pinned(name: str, revision: str | None, fingerprint: str | None) -> encoder
             f"Put the original in a folder of its name below ${download.MODELS_VARIABLE}"
         )
     return model
-
-
-def _check_fps(fps: Any) -> None:
-    if not isinstance(fps, int | float) or not 0 < fps <= MAX_FPS:
-        raise DvcError(f"the frame rate must be above 0 and at most {MAX_FPS}, not {fps}")
-
-
-def check_origin(origin: Any) -> None:
-    if not isinstance(origin, Mapping):
-        raise DvcError("the features' origin is not a JSON object")
-    version = origin.get("format_version")
-    if version != FORMAT_VERSION:
-        raise DvcError(f"the features' origin has format version {version}; upgrade dvc-tf to read it")
-    if not isinstance(origin.get("encoder"), str) or not isinstance(origin.get("width"), int):
-        raise DvcError(f"the features' origin names no encoder or no width: {dict(origin)}")
-    if origin.get("precision") not in (None, "int8", "float32"):
-        raise DvcError(f"the features' precision must be int8 or float32, not {origin['precision']}")
-    _check_fps(origin.get("fps"))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from dvc_tf import storage
 from dvc_tf.records import folder as folders
 from dvc_tf.records import schema
 from dvc_tf.records.manifest import KIND, Manifest, SplitInfo
@@ -93,27 +92,3 @@ def finish(
     )
     folders.commit(folder, KIND, files, asdict(manifest))
     return manifest
-
-
-def write_records(
-    folder: storage.PathLike,
-    splits: Mapping[str, Sequence[VideoRecord]],
-    vocabulary: Vocabulary,
-    feature_origin: dict[str, Any] | None = None,
-) -> Manifest:
-    """Write records that are already in memory, as they are and without Beam."""
-    widths = {record.features.shape[1] for records in splits.values() for record in records}
-    if len(widths) != 1:
-        raise ValueError(f"records need one feature width, not {sorted(widths)}")
-    with folders.writing(folder, KIND) as path:
-        written = {}
-        for name, records in splits.items():
-            events = {
-                r.video_id: [
-                    Event(a, b, s) for k, (a, b) in enumerate(r.segments.tolist()) for s in r.references(k)
-                ]
-                for r in records
-                if r.sentences
-            }
-            written[name] = WrittenSplit([write_videos(path, name, 0, records)], [events] if events else [])
-        return finish(path, written, vocabulary, widths.pop(), feature_origin)

@@ -1,14 +1,13 @@
 """Names to classes: the one place that lists the models. It imports a model only when that is asked for."""
 
 import inspect
-import os
 import pkgutil
-import sys
 import typing
 from typing import Any
 
 import pydantic
 
+from dvc_tf import runtime
 from dvc_tf.errors import DvcError
 from dvc_tf.runs.config import Recipe, Settings
 from dvc_tf.runs.recipes import explain
@@ -53,16 +52,12 @@ def find(role: str, name: str) -> type:
             f"{role}.name: no {role} is named {name!r}; choose from {', '.join(CATALOG[role])}, "
             "or name your own as my_module:MyClass"
         )
-    if ":" in name and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        kind = pkgutil.resolve_name(CATALOG[role].get(name, name))
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise DvcError(
-            f"{role}.name: cannot import {name} from the working folder or Python's path: {error}"
-        ) from error
+    if ":" in name:
+        kind = runtime.find_class(name, f"{role}.name")
+    else:
+        kind = pkgutil.resolve_name(CATALOG[role][name])
     base = pkgutil.resolve_name(_BASES.get(role, "dvc_tf.models.decoding.captioner:Captioner"))
-    if not (isinstance(kind, type) and issubclass(kind, base)):
+    if not issubclass(kind, base):
         raise DvcError(f"{role}.name: {name} must be a subclass of dvc_tf.training.{base.__name__}")
     return kind
 

@@ -7,7 +7,7 @@ import pydantic
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.records.origin import describe, same_features
+from dvc_tf.records.origin import Origin
 from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.runs import recipes
 from dvc_tf.runs.config import Recipe, Settings
@@ -16,13 +16,14 @@ from dvc_tf.runs.recipes import RUN_FILE
 from dvc_tf.runs.system import System
 from dvc_tf.runs.weights import load_arrays, restore
 from dvc_tf.serving import execution
+from dvc_tf.storage import digests
 
 VOCABULARY_FILE = "vocabulary.json"
 _INFERENCE_SETTINGS = ("decoding", "ranking", "selector", "proposer")
 
 
 def _describe(width: int, origin: dict[str, Any] | None) -> str:
-    return f"width {width}" + (f" from {describe(origin)}" if origin else "")
+    return f"width {width}" + (f" from {Origin.of(origin)}" if origin else "")
 
 
 class Extent(Settings):
@@ -58,14 +59,16 @@ class RunInfo(Settings):
 
     def check_features(self, folder: str, width: int, origin: dict[str, Any] | None, source: str) -> None:
         """Refuse the features of `source` if this run, in `folder`, was trained on others."""
-        alike = origin is None or self.feature_origin is None or same_features(origin, self.feature_origin)
+        ours = self.feature_origin
+        alike = origin is None or ours is None or Origin.of(origin).fits(Origin.of(ours))
         if width != self.feature_width or not alike:
             theirs, own = _describe(width, origin), _describe(self.feature_width, self.feature_origin)
             raise DvcError(f"{source}: its features differ from those of {folder} ({theirs}, against {own})")
 
-    def model_dump_json(self, **options: Any) -> str:
-        """A loaded run gives what its file holds, unmigrated: a fine-tuned run knows its --init by that."""
-        return self._as_read or super().model_dump_json(**options)
+    @property
+    def fingerprint(self) -> str:
+        """Of a loaded run as its file holds it, unmigrated: a fine-tuned run knows its --init by that."""
+        return digests.short(self._as_read.encode())
 
     def save(self, folder: storage.PathLike) -> None:
         storage.write_json(storage.join(folder, RUN_FILE), self.model_dump())

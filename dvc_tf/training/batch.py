@@ -48,6 +48,3 @@ class TrainingBatch(NamedTuple):
             data["sentences"],
             Events(data["proposals"], data["proposal_scores"], data["num_proposals"]),
         )
-
-
-Batch = TrainingBatch  # As tests/models/toys.py imports it.

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -96,7 +95,7 @@ class Session:
                 raise DvcError(
                     f"{self.init}: its training stopped at stage {info.unfinished_stages[0]}; finish it first"
                 )
-            origin = hashlib.sha256(info.model_dump_json(exclude_unset=True).encode()).hexdigest()[:16]
+            origin = info.fingerprint
         return {
             "recipe": self.recipe.model_dump(),
             "max_steps": self.max_steps,
@@ -270,9 +269,10 @@ class Session:
         info = info.model_copy(update={"recipe": recipe})
         stored = info.model_dump(include=set(request))
         if stored != request or list(old) != list(new):
+            trial = f" with --max-steps {info.max_steps}" if info.max_steps else ""
             raise DvcError(
                 f"{self.folder}: it holds another run ({_first_difference(stored, request, '')}); "
-                f"choose another --out, or go on with it by training {self._path(RECIPE_FILE)}"
+                f"choose another --out, or go on with it by training {self._path(RECIPE_FILE)}{trial}"
             )
         self.cluster.wait_for_all()
         if changed and self.cluster.is_chief:

@@ -3,11 +3,12 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
+from dvc_tf.records.origin import Origin
 from dvc_tf.storage import PathLike
 
 logger = logging.getLogger("dvc_tf.extract")
@@ -61,7 +62,7 @@ def extract(
             except DvcError as error:
                 failed[video_id] = str(error)
         if pending:
-            logger.info("Encoding with %s at %g fps", origin["encoder"], origin["fps"])
+            logger.info("Encoding with %s at %g fps", origin.encoder, origin.fps)
             folder.write_origin(out, origin, pending)
             failed |= extract_videos(pending, origin, out, options)
             for place in {os.path.dirname(storage.join(out, video_id)) for video_id in pending}:
@@ -71,10 +72,10 @@ def extract(
         if len(failed) != len(videos):
             summary += f"; the rest are in {out}"
         raise DvcError("\n  ".join([summary, *failed.values()]))
-    return Extraction(tuple(pending), tuple(skipped), origin)
+    return Extraction(tuple(pending), tuple(skipped), origin.to_json())
 
 
-def _origin(stored: dict[str, Any] | None, encoder: PathLike | None, fps: float | None) -> dict[str, Any]:
+def _origin(stored: Origin | None, encoder: PathLike | None, fps: float | None) -> Origin:
     from dvc_tf.hub.sessions import PRECISION_VARIABLE
     from dvc_tf.media import features
 
@@ -82,10 +83,9 @@ def _origin(stored: dict[str, Any] | None, encoder: PathLike | None, fps: float 
         return features.make_origin(
             "best" if encoder is None else encoder, features.DEFAULT_FPS if fps is None else fps
         )
-    fps = stored["fps"] if fps is None else fps
-    origin = {**stored, "fps": fps} if encoder is None else features.make_origin(encoder, fps)
+    fps = stored.fps if fps is None else fps
+    origin = replace(stored, fps=fps) if encoder is None else features.make_origin(encoder, fps)
     # The folder's precision holds on any machine, and one that is unknown stays so.
-    origin.pop("precision", None)
-    if "precision" in stored:
-        origin["precision"] = os.environ.get(PRECISION_VARIABLE) or stored["precision"]
-    return origin
+    if stored.precision is None:
+        return replace(origin, precision=None)
+    return replace(origin, precision=os.environ.get(PRECISION_VARIABLE) or stored.precision)

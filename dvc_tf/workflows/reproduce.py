@@ -99,7 +99,8 @@ def reproduce(
     table_file = storage.join(out, "table.json")
     storage.check_outputs([out, table_file], [records, *settings])
     timed, table = protocol != "coco", []
-    title = f"{protocol}+unicode" if timed and needs_unicode(references) else protocol
+    unicode = needs_unicode(references)
+    title = f"{protocol}+unicode" if timed and unicode else protocol
     scoring = {"protocol": title, "split": split}
     truth = f"{os.fspath(records)}#{split}"
     for members in rows:
@@ -117,9 +118,7 @@ def reproduce(
                 name = _file_name(label, settings[members[0]].seed + repeat * len(members))
                 path = storage.join(out, f"{name}-{events}.json")
                 # `train` has just found that these runs hold the user's own recipes.
-                notes = predict(runs, records, split, path, events=events, allow_code=True)["dvc_tf"]
-                seen = set(notes.get("trained_on", ()))
-                unicode = needs_unicode([{k: v for k, v in references[0].items() if k not in seen}])
+                predict(runs, records, split, path, events=events, allow_code=True)
                 report = evaluate(path, truth, protocol=protocol, unicode=unicode, exclude_trained=True)
                 scores.setdefault(events, []).append(report["scores"])
         for events, own in scores.items():

@@ -3,8 +3,6 @@
 import contextlib
 import logging
 import os
-from collections.abc import Mapping
-from typing import Any
 
 from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError
@@ -13,6 +11,7 @@ from dvc_tf.hub import download
 from dvc_tf.media import encoders
 from dvc_tf.media.features import model_of
 from dvc_tf.moments.ranking import Moment, ScoredVideo, best_moments
+from dvc_tf.records.origin import Origin
 
 logger = logging.getLogger("dvc_tf.search")
 
@@ -50,7 +49,7 @@ def search(text: str, features: storage.PathLike, *, top: int = 10) -> list[Mome
         try:
             if video + META not in names:
                 raise DvcError(f"{storage.join(folder, video + ROWS)}: its extraction is not finished")
-            scored.append(ScoredVideo(folder, video, query, origin["fps"]))
+            scored.append(ScoredVideo(folder, video, query, origin.fps))
         except DvcError as error:
             logger.warning("%s; it is not searched", error)
     if not scored:
@@ -58,19 +57,19 @@ def search(text: str, features: storage.PathLike, *, top: int = 10) -> list[Mome
     return best_moments(scored, top)
 
 
-def _model(origin: Mapping[str, Any]) -> encoders.Model | None:
+def _model(origin: Origin) -> encoders.Model | None:
     """The same commit has the same weights, and hashing them takes as long as reading 500 hours of rows."""
-    if revision := origin.get("revision"):
+    if revision := origin.revision:
         with contextlib.suppress(DvcError):
-            model = encoders.find(origin["encoder"], revision)
+            model = encoders.find(origin.encoder, revision)
             if download.revision_of(model.folder) == revision:
                 return model
     return model_of(origin)
 
 
-def text_encoder(origin: Mapping[str, Any], folder: str) -> encoders.EncodeText:
+def text_encoder(origin: Origin, folder: str) -> encoders.EncodeText:
     """An encoder that is known to have no text side is refused before it would be downloaded."""
-    name = origin["encoder"]
+    name = origin.encoder
     known = [entry.load() for key, entry in encoders.ENCODERS.items() if name in (key, entry.source)]
     model = _model(origin) if all(hasattr(family, "texts") for family in known) else None
     if model is None or not hasattr(model.family, "texts"):

@@ -16,7 +16,7 @@ class StandIn:
     """Says how many rows it was given, and is `Unavailable` for a video of `fatal` rows."""
 
     def __init__(self):
-        origin = make_origin("pixels")
+        origin = make_origin("pixels").to_json()
         self.description = {"feature_width": origin["width"], "feature_origin": origin, "max_events": 2}
         self.seen, self.fatal = [], None
 

@@ -102,7 +102,7 @@ def test_features_go_to_s3(dask, s3, videos, tmp_path):
 def test_captions_go_to_s3(dask, s3, videos, tmp_path):
     from tests.serving import tiny
 
-    origin = make_origin("pixels")
+    origin = make_origin("pixels").to_json()
     model = tiny.export(tmp_path / "model" / "1", width=origin["width"], origin=origin).parent
     local = caption(videos, model=model, out=tmp_path / "local" / "all.json")
     with cluster.losing_a_worker(dask):

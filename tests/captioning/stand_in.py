@@ -8,7 +8,7 @@ import numpy as np
 from dvc_tf.media.features import make_origin
 from dvc_tf.timeline import Event
 
-ORIGIN = make_origin("pixels", 2)
+ORIGIN = make_origin("pixels", 2).to_json()
 MODEL = ("--model", "stand-in")
 
 

@@ -162,7 +162,7 @@ def test_an_hour_is_captioned_to_its_end(run, model):
 
 
 def test_an_hour_of_video_is_captioned_to_its_end(run, model):
-    model.description["feature_origin"] = make_origin("pixels", 0.1)
+    model.description["feature_origin"] = make_origin("pixels", 0.1).to_json()
     video = films.film(Path("a.mp4"), 360, Fraction(1, 10))
     model.find = lambda clip: [Event(clip.duration - 5, clip.duration, "late")]
     found = spans(run(video, *MODEL, "--format", "json")[1], "a")

@@ -147,4 +147,4 @@ def test_every_entry_keeps_the_contract(name):
 
 def test_best_records_the_real_name(tmp_path, monkeypatch):
     monkeypatch.setenv("DVC_TF_MODELS", str(tiny_xclip.write(tmp_path / "xclip-base-patch32").parent))
-    assert features.make_origin("best")["encoder"] == "microsoft/xclip-base-patch32"
+    assert features.make_origin("best").encoder == "microsoft/xclip-base-patch32"

@@ -11,6 +11,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.features.source import open_features
 from dvc_tf.media import features
+from dvc_tf.records.origin import Origin
 from dvc_tf.workflows import demo_data
 from dvc_tf.workflows.extract import extract
 from tests.media import tiny_xclip
@@ -37,8 +38,8 @@ def test_the_command_writes_features_that_can_be_read_and_made_again(videos, tmp
     assert "2 videos extracted" in printed.out and "captions.csv" in printed.err
     source = open_features(tmp_path / "f")
     assert sorted(source.ids()) == ["v_a-b c.1", "视频[1]"]
-    assert source.origin == features.make_origin("pixels", 2)
-    rows, duration = features.extract_features(videos / "v_a-b c.1.mp4", source.origin)
+    assert source.origin == features.make_origin("pixels", 2).to_json()
+    rows, duration = features.extract_features(videos / "v_a-b c.1.mp4", Origin.of(source.origin))
     assert np.array_equal(source.read("v_a-b c.1"), rows) and source.duration("v_a-b c.1") == duration == 3
     assert source.read("视频[1]").shape == (1, 91)
     assert json.loads((tmp_path / "f" / "视频[1].meta.json").read_text())["shots"] == 1
@@ -119,7 +120,9 @@ def test_a_folder_keeps_its_precision_and_refuses_another(tmp_path, monkeypatch)
     assert not np.array_equal(np.load(tmp_path / "int8/b.npy"), np.load(out / "a.npy"))
     with pytest.raises(DvcError, match="not all extracted the same way"):
         open_features([out, tmp_path / "int8"])
-    assert np.array_equal(features.extract_features(tmp_path / "a.mp4", origin)[0], np.load(out / "a.npy"))
+    assert np.array_equal(
+        features.extract_features(tmp_path / "a.mp4", Origin.of(origin))[0], np.load(out / "a.npy")
+    )
     monkeypatch.delenv("DVC_TF_PRECISION")
     extract(tmp_path / "b.mp4", out, encoder=encoder)
     assert np.array_equal(np.load(out / "b.npy"), np.load(out / "a.npy"))

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import huggingface_hub as hf
@@ -13,7 +14,7 @@ from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
 from dvc_tf.media import features
 from dvc_tf.media.shots import ShotCounter
-from dvc_tf.records.origin import same_features
+from dvc_tf.records.origin import Origin
 from tests.media import reference
 from tests.media.films import film, numbered
 
@@ -62,13 +63,15 @@ def test_encoders_give_the_publishers_outputs(name):
         pytest.skip(f"cannot download {name}")
     rows = np.array(list(features.load_encoder(origin)(reference.frames())))
     expected = json.loads(Path(reference.__file__).with_suffix(".json").read_text())[name]
-    assert rows.shape == (2, origin["width"]) and len(origin["revision"]) == 40 and np.any(expected)
+    assert rows.shape == (2, origin.width) and len(origin.revision) == 40 and np.any(expected)
     np.testing.assert_allclose(rows[:, : reference.CHANNELS], expected, atol=2e-4)
 
 
 def test_a_model_is_pinned_by_its_content_and_may_move(tmp_path, monkeypatch):
     video = film(tmp_path / "a.mp4")
-    origin = json.loads(json.dumps(features.make_origin(tiny_resnet(tmp_path / "old" / "net"), 4)))
+    origin = Origin.of(
+        json.loads(json.dumps(features.make_origin(tiny_resnet(tmp_path / "old" / "net"), 4).to_json()))
+    )
     rows, duration = features.extract_features(video, origin)
     assert (rows.shape, rows.dtype, duration) == ((12, 512), np.float32, 3) and rows.std(0).any()
 
@@ -78,9 +81,9 @@ def test_a_model_is_pinned_by_its_content_and_may_move(tmp_path, monkeypatch):
         features.extract_features(video, origin)
     monkeypatch.setenv("DVC_TF_MODELS", str(tmp_path / "new"))
     assert np.array_equal(features.extract_features(video, origin)[0], rows)
-    assert same_features(origin, features.make_origin(tmp_path / "new" / "net", 4))
+    assert origin.fits(features.make_origin(tmp_path / "new" / "net", 4))
 
-    assert not same_features(origin, features.make_origin(tiny_resnet(tmp_path / "new" / "net", 1), 4))
+    assert not origin.fits(features.make_origin(tiny_resnet(tmp_path / "new" / "net", 1), 4))
     features._pinned.cache_clear()
     with pytest.raises(DvcError, match="weights or settings differ"):
         features.extract_features(video, origin)
@@ -116,8 +119,8 @@ def test_the_same_files_under_a_later_commit_will_do(tmp_path, monkeypatch):
     (tmp_path / "models--someone--net" / "refs").mkdir()
     (tmp_path / "models--someone--net" / "refs" / "main").write_text("b" * 40)
     origin = features.make_origin("someone/net")
-    assert origin["revision"] == "b" * 40
-    rows, _ = features.extract_features(film(tmp_path / "a.mp4"), origin | {"revision": "a" * 40})
+    assert origin.revision == "b" * 40
+    rows, _ = features.extract_features(film(tmp_path / "a.mp4"), replace(origin, revision="a" * 40))
     assert rows.shape == (3, 512)
 
 
@@ -135,11 +138,11 @@ def test_a_download_is_announced_first_with_its_size(tmp_path, monkeypatch, mess
     ("origin", "cause"),
     [
         (None, "not made by `dvc-tf extract`"),
-        (PIXELS | {"format_version": 2}, "upgrade"),
-        (PIXELS | {"fps": float("nan")}, "frame rate"),
-        (PIXELS | {"width": 7}, "channels"),
-        (PIXELS | {"width": 10**9}, "2 GiB"),
-        (PIXELS | {"encoder": None}, "no encoder"),
+        (replace(PIXELS, format_version=2), "upgrade"),
+        (replace(PIXELS, fps=float("nan")), "frame rate"),
+        (replace(PIXELS, width=7), "channels"),
+        (replace(PIXELS, width=10**9), "2 GiB"),
+        (replace(PIXELS, encoder=None), "no encoder"),
     ],
 )
 def test_unusable_origins_are_explained(tmp_path, origin, cause):

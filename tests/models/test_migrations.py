@@ -1,6 +1,5 @@
 """Every setting of a stored run comes from its files or from a migration, and never from a default."""
 
-import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -85,8 +84,7 @@ def test_a_former_default_without_effect_makes_no_other_run(tmp_path):
 
 def test_a_run_has_the_digest_that_its_release_gave_it(tmp_path):
     """Runs that were fine-tuned from it hold this value."""
-    text = RunInfo.load(unpacked("format-1", "tsrm-cmg", tmp_path)).model_dump_json(exclude_unset=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "e9ee6c6f3bd5d64b"
+    assert RunInfo.load(unpacked("format-1", "tsrm-cmg", tmp_path)).fingerprint == "e9ee6c6f3bd5d64b"
 
 
 def test_a_recipe_of_ones_own_gets_the_present_defaults_even_in_an_old_run(tmp_path):

@@ -12,7 +12,7 @@ from dvc_tf.models.padding import pad_stack
 from dvc_tf.records.vocabulary import END
 from dvc_tf.runs import catalog
 from dvc_tf.runs.weights import named_variables
-from dvc_tf.training.batch import Batch
+from dvc_tf.training.batch import TrainingBatch
 from dvc_tf.training.objectives import CrossEntropy
 from tests.models.equations import Equations, row_at
 
@@ -74,7 +74,7 @@ def tensors(videos, padding=0.0):
 
 
 def batch_of(videos, padding=0.0):
-    return Batch.from_tensors(tensors(videos, padding))
+    return TrainingBatch.from_tensors(tensors(videos, padding))
 
 
 def captioner(variant, size=9, max_words=4, seed=0, units=8, dropout=0.0, spread=0.5):

@@ -13,7 +13,7 @@ from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.tokens import JOIN_FIXES
 from dvc_tf.records.vocabulary import Vocabulary
-from dvc_tf.records.writer import write_records
+from tests.records.in_memory import write_records
 from tests.records.test_text import INTACT
 
 VOCABULARY = Vocabulary.build(INTACT)

@@ -12,6 +12,7 @@ from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import xclip
 from dvc_tf.media import encoders
+from dvc_tf.records.origin import Origin
 from dvc_tf.workflows.search import text_encoder
 
 AXES = np.eye(8, dtype=np.float32)
@@ -116,6 +117,6 @@ def test_a_model_of_another_commit_is_checked_by_its_weights(tmp_path, monkeypat
     monkeypatch.setattr(encoders, "find", lambda *_: model)
     monkeypatch.setattr(encoders, "load_text", lambda model: model)
     origin = {"encoder": "owner/model", "fingerprint": "original"}
-    assert text_encoder(origin | {"revision": "abc"}, "f") is model
+    assert text_encoder(Origin.of(origin | {"revision": "abc"}), "f") is model
     with pytest.raises(DvcError, match="weights or settings differ"):
-        text_encoder(origin | {"revision": "def"}, "f")
+        text_encoder(Origin.of(origin | {"revision": "def"}), "f")

@@ -33,7 +33,7 @@ from tests.serving import tiny
 from tests.serving.calls import call, states, wait_until
 
 DESCRIBE = json.dumps({"signature_name": "describe", "instances": [0]})
-ORIGIN = make_origin("pixels", 2)
+ORIGIN = make_origin("pixels", 2).to_json()
 
 
 @pytest.fixture(scope="module")

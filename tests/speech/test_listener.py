@@ -89,10 +89,10 @@ def test_the_describer_gets_the_words(heard, monkeypatch):
     assert result.videos["a"].events == (Event(1.0, 1.5, "Hello there.", labelled_by="model"),)
 
 
-def test_the_missing_extra_is_named(monkeypatch):
+def test_the_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
     with pytest.raises(DvcError, match=r"pip install '\.\[speech\]'"):
-        dvc_tf.caption("a.mp4", speech=True)
+        dvc_tf.caption(films.film(tmp_path / "a.mp4"), speech=True)
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ import dvc_tf
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.vocabulary import Vocabulary
-from dvc_tf.records.writer import write_records
 from dvc_tf.training import session
+from tests.records.in_memory import write_records
 
 pytestmark = pytest.mark.usefixtures("quick_graphs")
 RECIPE = """

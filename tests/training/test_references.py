@@ -9,7 +9,6 @@ import pytest
 
 from dvc_tf.records.reader import Records
 from dvc_tf.records.vocabulary import Vocabulary
-from dvc_tf.records.writer import write_records
 from dvc_tf.runs.recipes import load_recipe
 from dvc_tf.runs.system import System
 from dvc_tf.training import validation
@@ -17,6 +16,7 @@ from dvc_tf.training.batch import SEPARATOR
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
+from tests.records.in_memory import write_records
 from tests.training import tiny
 
 pytestmark = pytest.mark.usefixtures("quick_graphs")

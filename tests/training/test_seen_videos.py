@@ -7,7 +7,7 @@ import pytest
 import dvc_tf
 from dvc_tf import DvcError
 from dvc_tf.records.reader import Records
-from dvc_tf.records.writer import write_records
+from tests.records.in_memory import write_records
 
 CHANGES = {
     "units": 8,

@@ -7,7 +7,7 @@ import pytest
 
 from dvc_tf.records.schema import VideoRecord
 from dvc_tf.records.vocabulary import Vocabulary
-from dvc_tf.records.writer import write_records
+from tests.records.in_memory import write_records
 
 WIDTH = 6
 SENTENCES = ("a dog runs far", "the cat sleeps", "a bird sings in the tree", "猫在睡觉")

@@ -52,7 +52,8 @@ class PretrainedCaptioner(VideoCaptioner):
             return self._pipeline
 
     def identity(self, duration: float | None) -> object:
-        names, other = [ENCODER, detr.DEFAULT_MODEL], [None, None]
+        names = [ENCODER, detr.DEFAULT_MODEL]
+        other: list[str | None] = [None, None]
         if self._other is None:
             names.append(self._pretrained or local.DEFAULT_MODEL)
         else:
@@ -82,10 +83,10 @@ class PretrainedCaptioner(VideoCaptioner):
         logger.info(message, self._other.model, self._other.url, len(found), frames)
 
     def read(self, item: Input) -> tuple[float, Iterator[Event]]:
-        duration, found = self._announced.pop(item._replace(speech=None), None) or self._find(item)
-        return duration, self.load().caption(
-            item.path, duration, found, item.given is not None, item.speech or ()
-        )
+        announced = self._announced.pop(item._replace(speech=None), None)
+        duration, found = announced or self._find(item)
+        given = item.given is not None
+        return duration, self.load().caption(item.path, duration, found, given, item.speech or ())
 
     def _find(self, item: Input) -> tuple[float, Iterable[Scene]]:
         if is_feature_file(item.path):

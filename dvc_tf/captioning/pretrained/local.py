@@ -77,7 +77,8 @@ class LocalDescriber(Describer):
         raise Unavailable("the describer wrote no words; try another with --pretrained")
 
     def prompt(self, request: Request, picture_tokens: int, question: str) -> list[int]:
-        encode, tokens = self._model.encode, []
+        encode = self._model.encode
+        tokens: list[int] = []
         *before, last = around_frames(request)
         for text in before:
             closing = AROUND if tokens else ""  # Of the picture before

@@ -6,7 +6,7 @@ holds rows has its copy of origin.json.
 
 import json
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,14 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.features.arrays import is_whole_npy
 from dvc_tf.hub import download
-from dvc_tf.media import features
-from dvc_tf.records.origin import ORIGIN, describe, same_features
+from dvc_tf.records.origin import ORIGIN, Origin
 from dvc_tf.storage import digests
 
 FORMAT_VERSION = 1
 ROWS, META = ".npy", ".meta.json"
 
 
-def read_origin(folder: str) -> dict[str, Any] | None:
+def read_origin(folder: str) -> Origin | None:
     """How the features in `folder` were made, or None if it holds none."""
     rows = [name for name in storage.visible_files(folder) if name.endswith(ROWS)]
     path = storage.join(folder, ORIGIN)
@@ -35,36 +34,38 @@ def read_origin(folder: str) -> dict[str, Any] | None:
         raise DvcError(
             f"{folder}: it holds .npy files that `dvc-tf extract` did not write; choose a new folder"
         )
-    origin = storage.read_json(path)
+    if not isinstance(stored := storage.read_json(path), dict):
+        raise DvcError(f"{path}: the features' origin is not a JSON object")
+    origin = Origin.of(stored)
     try:
-        features.check_origin(origin)
+        origin.check()
     except DvcError as error:
         raise DvcError(f"{path}: {error}") from error
     return origin
 
 
-def write_origin(folder: str, origin: Mapping[str, Any], ids: Iterable[str] = ()) -> None:
+def write_origin(folder: str, origin: Origin, ids: Iterable[str] = ()) -> None:
     """Record `origin`, in the subfolders of `ids` too, unless one of these holds features of another."""
     below = sorted({posixpath.dirname(video_id) for video_id in ids} - {""})
     for place in [folder, *(storage.join(folder, name) for name in below)]:
         stored = read_origin(place)
-        if stored is not None and not same_features(stored, origin):
+        if stored is not None and not stored.fits(origin):
             raise DvcError(
-                f"{place}: its features come from {describe(stored)}, and cannot be mixed with "
-                f"{describe(origin)}; choose a new folder"
+                f"{place}: its features come from {stored}, and cannot be mixed with "
+                f"{origin}; choose a new folder"
             )
         # An id can be found anywhere, so it stays.
-        if stored is None or not download.is_hub_id(stored["encoder"]):
-            storage.write_json(storage.join(place, ORIGIN), origin)
+        if stored is None or not download.is_hub_id(stored.encoder):
+            storage.write_json(storage.join(place, ORIGIN), origin.to_json())
 
 
-def own_files(folder: str, origin: Mapping[str, Any]) -> set[str]:
+def own_files(folder: str, origin: Origin) -> set[str]:
     """The names of the files in `folder`, and in those of its subfolders that have the same origin."""
     names, places = storage.list_files(folder), {""}
     for place, name in map(posixpath.split, names):
         if place and name == ORIGIN:
             other = storage.read_json(storage.join(folder, place, name))
-            if isinstance(other, dict) and same_features(other, origin):
+            if isinstance(other, dict) and origin.fits(Origin.of(other)):
                 places.add(place)
     return {name for name in names if posixpath.dirname(name) in places}
 

@@ -10,14 +10,13 @@ from typing import Any
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.features import folder
 from dvc_tf.media import sources
+from dvc_tf.records.origin import Origin
 from dvc_tf.storage import digests
 
 logger = logging.getLogger("dvc_tf.extract")
 
 
-def place(
-    out: str, origin: Mapping[str, Any], videos: Mapping[str, str]
-) -> tuple[dict[str, str], dict[str, str]]:
+def place(out: str, origin: Origin, videos: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """`videos` (id to path) under their ids in `out`, and the cause for each path that can have none.
 
     A stored video keeps its id while that is unambiguous. Call it only while holding the folder's lock.
@@ -64,9 +63,7 @@ def _ends_in(path: str, video_id: str) -> bool:
     return sources.path_parts(path)[-len(parts) :] == parts
 
 
-def _make_room(
-    out: str, origin: Mapping[str, Any], stored: Mapping[str, str], new: list[str]
-) -> dict[str, str]:
+def _make_room(out: str, origin: Origin, stored: Mapping[str, str], new: list[str]) -> dict[str, str]:
     """The id of each path of one stem, `stored` (id to path) or `new`. Stored features move to theirs."""
     names = sources.tell_apart([*stored.values(), *new])
     # An id that fits a new video too must go, or that video's labels would get the stored one's rows.

@@ -15,7 +15,7 @@ from dvc_tf.formats import files
 from dvc_tf.formats.features import arrays
 from dvc_tf.formats.features.layouts import KIND, Location, Part, find_videos, format_of
 from dvc_tf.formats.ids import match_ids
-from dvc_tf.records.origin import ORIGIN, same_features
+from dvc_tf.records.origin import ORIGIN, Origin
 
 MAX_ROW_DIFFERENCE = 2
 _OPEN_ARCHIVES = 16
@@ -108,8 +108,10 @@ class FeatureSource:
         origins = [None if join else _origin(place) for place in places]
         # Subfolders may come from different runs of `extract`.
         metas = {os.path.dirname(at.meta): at.meta for at in self._locations.values() if at.meta and not join}
-        known = {repr(origin): origin for origin in [*origins, *map(_origin, metas.values())] if origin}
-        alike = all(same_features(*pair) for pair in itertools.combinations(known.values(), 2))
+        known = {
+            repr(origin): Origin.of(origin) for origin in [*origins, *map(_origin, metas.values())] if origin
+        }
+        alike = all(one.fits(other) for one, other in itertools.combinations(known.values(), 2))
         if not alike or any(origins) != all(origins):
             raise DvcError(
                 f"{self.name}: these features were not all extracted the same way (see origin.json); "

@@ -13,6 +13,7 @@ import dvc_tf
 from dvc_tf.captioning.resume import Output
 from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.caption_files import read_captions
+from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.cues import one_line
 from dvc_tf.formats.labels.transcript import lines, summary_lines
 from dvc_tf.timeline import Event, Statement, Timeline
