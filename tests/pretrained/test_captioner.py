@@ -78,6 +78,15 @@ def test_events_follow_the_video_and_a_still_picture_is_read_once(tmp_path):
     assert [(e.start, e.sentence[:5]) for e in given] == [(17, "A dog"), (0, "A cat"), (2, "A cat")]
 
 
+def test_slides_of_one_layout_are_events_of_their_own(tmp_path):
+    images = [np.zeros((64, 64, 3), np.uint8) for _ in range(2)]
+    for channel, image in enumerate(images):
+        image[16:48, 16:48, 2 * channel] = 255
+    path = films.film(tmp_path / "a.mp4", rate=4, images=[image for image in images for _ in range(16)])
+    events = events_of(path, 8.0, Colours())
+    assert [(e.start, e.sentence[:5]) for e in events] == [(0, "A cat"), (4, "A fox")]
+
+
 def test_neighbours_that_mean_the_same_are_merged_unless_fine_detail_is_asked(tmp_path):
     colours = [(200, 0, 0), (200, 110, 0), (0, 0, 200)]
     images = [slide(colour, seed) for seed, colour in enumerate(colours) for _ in range(20)]

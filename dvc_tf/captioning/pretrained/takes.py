@@ -19,6 +19,8 @@ SCRAP = 4
 """Fewer frames make no event of their own, so they stay with the take beside them."""
 MUCH, NEARLY_ALL = 0.5, 0.8
 """Shares of the picture's pattern that a frame loses."""
+JUMP = 0.15
+"""Two slides of one layout share their pattern, but this share of a still picture changes between them."""
 ALIKE_AT_REST, ALIKE_IN_HAND, ALIKE_IN_A_RUSH = 0.8, 0.5, 0.35
 """Cosines between the rows of two frames that share little pattern. Below these there is a cut.
 
@@ -84,7 +86,9 @@ def _with_cuts(frames: Iterable[tuple[float, np.ndarray]], encode: Encode) -> It
         neighbours = [other for other in (before, following) if other is not None]
         around = max((other.lost for other in neighbours), default=0.0)
         cut, row = moment.lost >= MUCH and around == 0, None  # One slide follows another.
-        if not cut and moment.lost >= (MUCH if around < 0.1 else NEARLY_ALL):  # A banner outlasts a cut.
+        loses_pattern = moment.lost >= (MUCH if around < 0.1 else NEARLY_ALL)  # A banner outlasts a cut.
+        jumps = moment.changed.mean() >= JUMP * 255 and not any(other.changed.any() for other in neighbours)
+        if not cut and (loses_pattern or jumps):
             row = _row(encode, frame)
             row_before = _row(encode, frame_before) if row_before is None else row_before
             cut = row @ row_before < _least_alike(neighbours)
