@@ -12,6 +12,10 @@ class DvcError(Exception):
     """
 
 
+class Unavailable(DvcError):
+    """A fault of the model and not of an input, so that there is no use in going on."""
+
+
 def printable(text: str) -> str:
     """Control characters, but for tabs and line ends, are spelled out as in JSON, which thus stays valid."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -9,10 +9,9 @@ from dvc_tf import progress
 from dvc_tf.captioning import stamps
 from dvc_tf.captioning.inputs import Input, is_feature_file
 from dvc_tf.captioning.interface import OnEvent, VideoCaptioner, by_model
-from dvc_tf.captioning.pretrained.describer import Unavailable
 from dvc_tf.captioning.pretrained.summary import summarise
 from dvc_tf.captioning.resume import Output
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.formats.captions import Captions
 from dvc_tf.formats.ids import match_ids
 from dvc_tf.formats.labels.activitynet import MODEL_LABELLED

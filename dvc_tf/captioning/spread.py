@@ -14,8 +14,7 @@ from dvc_tf.captioning import stamps
 from dvc_tf.captioning.batch import Keep, cause_of
 from dvc_tf.captioning.inputs import Input
 from dvc_tf.captioning.interface import VideoCaptioner
-from dvc_tf.captioning.pretrained.describer import Unavailable
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.timeline import Timeline
 
 _OUTCOME: pydantic.TypeAdapter = pydantic.TypeAdapter(tuple[str, Timeline])

@@ -6,9 +6,8 @@ from dvc_tf import runtime
 from dvc_tf.captioning.batch import drafts
 from dvc_tf.captioning.inputs import Input
 from dvc_tf.captioning.interface import VideoCaptioner
-from dvc_tf.captioning.pretrained.describer import Unavailable
 from dvc_tf.captioning.trained import TrainedCaptioner
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.media.container import probe
 from dvc_tf.serving.admission import timed_out
 from dvc_tf.serving.limits import Limits

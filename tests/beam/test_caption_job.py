@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from dvc_tf.captioning.pretrained.describer import Unavailable
 from dvc_tf.cli.main import main
+from dvc_tf.errors import Unavailable
 from dvc_tf.media.features import make_origin
 from dvc_tf.timeline import Event, Evidence
 from tests.media import films

@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 
 from dvc_tf.captioning.pretrained import connection, endpoint
-from dvc_tf.captioning.pretrained.describer import Declined, Request, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.describer import Declined, Request, Wishes
 from dvc_tf.captioning.pretrained.endpoint import EndpointDescriber
 from dvc_tf.cli.main import main
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 from tests.media import films
 
 KEY, OPENAI_KEY = "sk-test-0123456789", "sk-openai-0123456789"

@@ -8,13 +8,13 @@ from dvc_tf.captioning import stamps
 from dvc_tf.captioning.inputs import Input, is_feature_file
 from dvc_tf.captioning.interface import VideoCaptioner
 from dvc_tf.captioning.pretrained import local, scenes
-from dvc_tf.captioning.pretrained.describer import Describer, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.describer import Describer, Wishes
 from dvc_tf.captioning.pretrained.narrator import Models
 from dvc_tf.captioning.pretrained.pipeline import Pipeline
 from dvc_tf.captioning.pretrained.questions import Questioner
 from dvc_tf.captioning.pretrained.scenes import Scene
 from dvc_tf.captioning.pretrained.witness import Witness
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.hub import detr, download
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
 from dvc_tf.media import decode, encoders

@@ -13,8 +13,7 @@ import urllib.parse
 from typing import Any, NamedTuple
 
 from dvc_tf.captioning.pretrained import wording
-from dvc_tf.captioning.pretrained.describer import Unavailable
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 
 logger = logging.getLogger("dvc_tf.endpoint")
 

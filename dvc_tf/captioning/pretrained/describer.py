@@ -84,9 +84,5 @@ def own_describer(name: str, wishes: Wishes) -> Describer:
     return kind(wishes)
 
 
-class Unavailable(DvcError):
-    """A fault of the model and not of an input, so that there is no use in going on."""
-
-
 class Declined(DvcError):
     """The model gave no sentence for one event. The video goes on, with what was measured of that event."""

@@ -14,7 +14,8 @@ from dvc_tf.captioning.pretrained.connection import (
     Connection,
     Reply,
 )
-from dvc_tf.captioning.pretrained.describer import Declined, Describer, Request, Unavailable, Wishes
+from dvc_tf.captioning.pretrained.describer import Declined, Describer, Request, Wishes
+from dvc_tf.errors import Unavailable
 
 logger = logging.getLogger("dvc_tf.endpoint")
 

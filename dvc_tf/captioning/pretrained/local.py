@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dvc_tf.captioning.pretrained import wording
-from dvc_tf.captioning.pretrained.describer import Describer, Request, Unavailable, Wishes
-from dvc_tf.errors import DvcError
+from dvc_tf.captioning.pretrained.describer import Describer, Request, Wishes
+from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.hub.smolvlm import PICTURE, SmolVlm
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"

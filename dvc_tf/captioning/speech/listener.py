@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from dvc_tf import progress
-from dvc_tf.captioning.pretrained.describer import Unavailable
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.media import sound
 from dvc_tf.media.container import probe
 from dvc_tf.timeline import Event
