@@ -1,4 +1,8 @@
-"""The editor's routes. A video is addressed by its number, so no request can name a file."""
+"""The editor's routes. A video is addressed by its number, so no request can name a file.
+
+It answers only to the names 127.0.0.1 and localhost, and takes changes only from its own page. Every request
+needs the token, which is new at each start.
+"""
 
 import contextlib
 import json

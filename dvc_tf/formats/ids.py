@@ -1,4 +1,7 @@
-"""One video goes by several names: with or without `v_`, a folder or a file extension."""
+"""One video goes by several names: with or without `v_`, a folder or a file extension.
+
+Ids are text, are case-sensitive, and are never cut to a fixed length.
+"""
 
 import functools
 import locale

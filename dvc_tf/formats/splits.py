@@ -39,7 +39,10 @@ def _span(event: Event) -> tuple[float, float]:
 
 
 def _repeats_events(layout: str, videos: dict[str, Timeline]) -> bool:
-    """Whether equal spans are one event. In the public JSON sets a few are not: they happen at once."""
+    """Whether equal spans are one event. In the public JSON sets a few are not: they happen at once.
+
+    So in that layout they are one only if the file has, on average, two sentences or more for each span.
+    """
     spans = [(video, _span(event)) for video, found in videos.items() for event in found.events]
     return layout != "activitynet" or 2 * len(set(spans)) <= len(spans)
 

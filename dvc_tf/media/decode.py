@@ -1,4 +1,7 @@
-"""Frames by presentation time, upright, in SDR and with square pixels. Few are in memory at once."""
+"""Frames by presentation time, upright, in SDR and with square pixels. Few are in memory at once.
+
+Interlaced frames are read as stored. H.264 in AVI stores no times, so its frames may be two off.
+"""
 
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator

@@ -1,6 +1,8 @@
 """HDR pictures as an ordinary screen shows them, which is what every encoder was trained on.
 
 The curves are those of ITU-R BT.2100. FFmpeg's scaler can map tones too, but takes seconds to start.
+
+Dolby Vision's and HDR10+'s own metadata is not used.
 """
 
 import functools

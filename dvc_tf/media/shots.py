@@ -1,4 +1,7 @@
-"""Count a video's shots."""
+"""Count a video's shots.
+
+Only hard cuts count, and slow fades do not.
+"""
 
 from typing import Any
 

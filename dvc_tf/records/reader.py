@@ -1,4 +1,7 @@
-"""Reads a folder that `dvc-tf preprocess` wrote."""
+"""Reads a folder that `dvc-tf preprocess` wrote.
+
+If the folder is replaced meanwhile by the same content, nothing happens. With other content, reading fails.
+"""
 
 import os
 from collections.abc import Iterator

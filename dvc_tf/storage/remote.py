@@ -1,4 +1,7 @@
-"""Object stores, through fsspec. A name is never taken as a pattern, and every fault is an OSError."""
+"""Object stores, through fsspec. A name is never taken as a pattern, and every fault is an OSError.
+
+An object is read before it is replaced, since its metadata would not show that someone has edited it.
+"""
 
 import contextlib
 import errno

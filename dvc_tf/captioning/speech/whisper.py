@@ -1,4 +1,7 @@
-"""Whisper in CTranslate2. OpenAI's safetensors are converted once, without PyTorch, into the user's cache."""
+"""Whisper in CTranslate2. OpenAI's safetensors are converted once, without PyTorch, into the user's cache.
+
+faster-whisper's ready-made weights would spare this module, but they could not be fetched to test.
+"""
 
 import os
 from pathlib import Path

@@ -2,6 +2,9 @@
 
 The usual library, pysubs2, would take WebVTT's notes and cue names for text, and join a cue with broken
 times to the one before.
+
+Cues that were read come back as they stood, and so do WebVTT's header, styles, cue names and notes. SRT's
+cues are numbered anew. Between the two formats, italics, bold and underlining carry over.
 """
 
 import logging

@@ -1,4 +1,8 @@
-"""A header, then a row an event, as spreadsheets save them. We write it under `OUR_HEADER`."""
+"""A header, then a row an event, as spreadsheets save them. We write it under `OUR_HEADER`.
+
+Title rows, blank rows, `#` comments and a last row of totals are skipped, and other columns are ignored. Only
+under exactly `OUR_HEADER` do the columns `labelled_by` and `checked` count.
+"""
 
 import csv
 import io
