@@ -1,4 +1,8 @@
-"""Apache Beam jobs: extract features, build records, divide, caption."""
+"""Apache Beam jobs: extract features, build records, divide, caption.
+
+Beam's counters are under `extract`, `preprocess.SPLIT` and `divide`; Dask has none. The manifest's counts
+come from the tasks' results, which stay exact when a runner retries.
+"""
 
 import logging
 

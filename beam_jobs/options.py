@@ -1,4 +1,10 @@
-"""Beam's own flags, checked, with a runner that is always named."""
+"""Beam's own flags, checked, with a runner that is always named.
+
+Beam downloads the job server of Flink or Spark, unless --flink_job_server_jar or --spark_job_server_jar names
+it. With --environment_type=LOOPBACK, the launching process does the work. Except on Dask,
+--setup_file=setup.py ships dvc-tf from a checkout; that needs `pip install build 'setuptools>=77'`, and has
+not been run on a cluster.
+"""
 
 import argparse
 import contextlib

@@ -1,6 +1,8 @@
 """Runs a list of tasks through Beam and brings a small JSON result of each back.
 
 A task names its input and writes its own shard, so features never pass through a shuffle.
+
+In an object store, the launcher pays one request to read each result, and up to two to clear it away.
 """
 
 import contextlib

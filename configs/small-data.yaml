@@ -1,5 +1,5 @@
 # The recipe to start from with your own videos: tens to a few thousand, of any length.
-# docs/small-data.md tells how it works, and what it scores.
+# docs/training.md tells how to use it, and docs/results.md what it scores.
 units: 128
 text: {min_count: 1, max_words: 40}
 proposer: {name: span_map, units: 48}

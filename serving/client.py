@@ -116,7 +116,10 @@ class RestClient(RemoteModel):
 def connect(
     url: str, name: str = protocol.DEFAULT_NAME, *, timeout: float = 120.0, retries: int = 4
 ) -> RemoteModel:
-    """A client for an http://, https:// or grpc:// address. Nothing is sent before its first use."""
+    """A client for an http://, https:// or grpc:// address. Nothing is sent before its first use.
+
+    It follows no redirect and uses no proxy. `RemoteModel` has the options.
+    """
     if not url.lower().startswith("grpc://"):
         return RestClient(url, name, timeout=timeout, retries=retries)
     parts = _parse_url(url, ("grpc",))

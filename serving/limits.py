@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from dvc_tf.errors import DvcError
 
 MAX_BATCH = 64
+"""The most videos in one request of features."""
 IDLE_SECONDS = 20.0
+"""A connection ends after this long without a whole request head or a gRPC call, or when its body stalls."""
 SLOWEST_BYTES_A_SECOND = 10_000
+"""A body that falls IDLE_SECONDS behind this rate gets 504."""
 MAX_VIDEO_SECONDS = 4 * 3600
 
 

@@ -1,4 +1,8 @@
-"""`POST /v1/models/NAME:caption`: a video file in, captions out. This needs no TensorFlow."""
+"""`POST /v1/models/NAME:caption`: a video file in, captions out. This needs no TensorFlow.
+
+When a client hangs up or times out, its video leaves the queue. If work on it has begun, pretrained models
+stop at the next event, and a trained model finishes it.
+"""
 
 import asyncio
 import contextlib

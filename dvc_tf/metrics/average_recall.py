@@ -1,4 +1,8 @@
-"""Average recall against the average number of proposals, as in the ActivityNet proposal task."""
+"""Average recall against the average number of proposals, as in the ActivityNet proposal task.
+
+Unlike in the official script, equal scores keep their file order, and videos outside the references use up
+none of the 100 proposals a video.
+"""
 
 from collections.abc import Sequence
 

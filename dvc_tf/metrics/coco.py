@@ -1,4 +1,8 @@
-"""Captions of true events as one corpus, each against all its references, as COCO and MSR-VTT are scored."""
+"""Captions of true events as one corpus, each against all its references, as COCO and MSR-VTT are scored.
+
+Reference events with the same start and end, in any file, are one event. Each needs a caption that starts
+within MAX_START_GAP seconds of it. Videos without predictions are left out.
+"""
 
 import bisect
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""The ActivityNet Captions protocol (Krishna et al., 2017) in its 2018 and 2021 forms, and SODA_c."""
+"""The ActivityNet Captions protocol (Krishna et al., 2017) in its 2018 and 2021 forms, and SODA_c.
+
+An empty list of predictions scores 0, and a reference video without events is left out. Either can crash the
+official script. For SODA_c, each reference file is scored alone, and the results are averaged.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

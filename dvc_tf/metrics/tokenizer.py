@@ -1,4 +1,14 @@
-"""The official preparation of a caption: Penn Treebank tokens in lower case, without punctuation."""
+"""The official preparation of a caption: Penn Treebank tokens in lower case, without punctuation.
+
+It differs from Stanford's tokenizer in these ways:
+
+- Stanford's peeks at the next caption, so a final "plan B." or "no." keeps or loses its dot by batch order.
+  Here a neutral word always comes next: "b." keeps the dot, and "no." loses it.
+- A carriage return, vertical tab or form feed becomes a space. Officially it shifts all later captions.
+- No token is longer than 1000 characters, and no markup tag continues into the next caption.
+- "|||" is always three words, never a field separator.
+- Other unusual runs of symbols may split differently: the rules are checked against the jar's output only.
+"""
 
 import functools
 import re

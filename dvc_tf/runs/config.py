@@ -1,4 +1,4 @@
-"""A recipe's typed settings. docs/recipes.md describes each."""
+"""A recipe's typed settings. docs/recipes.md describes each, and the finer points stand here."""
 
 from typing import Any, Literal, Self
 
@@ -43,12 +43,15 @@ class Text(Settings):
 
 class Features(Settings):
     standardise: Literal["channel", "scalar", "none"] = "channel"
+    """`scalar` has one mean and variance for all channels. Like PCA, it is fitted on the training split."""
     pca: Count | None = None
     stride: Count = 1
     proposer_stride: Count = 1
 
 
 class Memory(Settings):
+    """The sizes of an `EventMemory`, which takes 4 bytes x events x (sentences + ngrams)."""
+
     events: Count = 1024
     sentences: Count = 4096
     ngrams: Count = 16_384
@@ -56,13 +59,16 @@ class Memory(Settings):
 
 class Decoding(Settings):
     search: Literal["greedy", "beam", "sample", "consensus"] = "greedy"
+    """Only `sample` depends on the rest of the batch. `consensus` gains METEOR at a cost in CIDEr."""
     beams: Count = 3
     samples: Count = 32
     length_penalty: Weight = 0.0
+    """The winning beam has the best log-probability / length ^ this."""
     temperature: Positive = 1.0
     block_ngrams: int = Field(default=0, ge=0)
     segments: Count | None = None
     report: Literal["best", "all"] = "best"
+    """With `segments`, these are DaS's DM-best and DM-ave: `evaluate` averages over all the sentences."""
     recall: bool = False
     trust: float = Field(default=0.6, gt=0, lt=1)
 
@@ -92,6 +98,7 @@ class Stage(Settings):
     epochs: Count = 10
     min_steps: int = Field(default=0, ge=0)
     batch_size: Count = 32
+    """In videos where events depend on each other or on candidates, and otherwise in events."""
     bucket: Count = 8
     enlarged: bool = True
 
@@ -111,6 +118,7 @@ class Stage(Settings):
     events: Literal["truth", "candidates"] = "truth"
 
     folds: Count = 1
+    """For `segment_captioner`, which then takes about this many times as long."""
 
     label_smoothing: Rate = 0.0
     min_tiou: Share = 0.8
@@ -123,7 +131,9 @@ class Stage(Settings):
     sequences: Count = 24
 
     validate_every: Count = 1
+    """For the scores, which are of greedy sentences without the memory. The loss is measured each epoch."""
     keep: Literal["best", "least_loss", "last"] = "best"
+    """Without a validation split, the last epoch is kept."""
     patience: Count | None = None
     monitor: dict[Metric, Weight] = Field(default=MIXES["monitor"], min_length=1)
 

@@ -1,4 +1,8 @@
-"""The devices and workers that train together."""
+"""The devices and workers that train together.
+
+Worker 0, or the `chief`, does the writing and runs the division job. Each worker reads the whole batch and
+keeps its share, so the update is that of one device, but for the random draws.
+"""
 
 import functools
 import json

@@ -35,7 +35,8 @@ class BiAFCG(WordDecoder):
     Args:
         units: The width of the embedding, the attention and each LSTM.
         max_rows: It attends to at most this many rows of an event, evenly spread.
-        share_context: Use the proposer's context LSTMs if it has any, as Bi-SST does.
+        share_context: Use the proposer's context LSTMs if it has any, as Bi-SST does. They are not shared
+            if `features.proposer_stride` is above 1.
         dropout: The share dropped in its own context LSTMs and before the output layer.
     """
 

@@ -34,7 +34,7 @@ class TSRMCMG(WordDecoder):
 
     Args:
         units: The width of every layer.
-        heads: TSRM's attention heads.
+        heads: TSRM's attention heads, which must divide `units`.
         tsrm: False leaves out the relations between events.
         sentence_rnn: False writes each sentence without regard to the earlier ones.
         gate: False feeds the sentence RNN without the cross-modal gate.

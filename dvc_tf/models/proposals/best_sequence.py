@@ -16,6 +16,9 @@ class BestSequence(Selector):
     The sequence of k events with the highest (sum of gains) / (k + `density` x n) wins. Its events come in
     time order, scored by their gains, capped at 1.
 
+    Scores that are no such probabilities, like Bi-SST's, DBG's or most files', overstate n and so give too
+    many events. Use another selector for those.
+
     Args:
         density: Higher values give more events.
         max_events: The longest sequence.

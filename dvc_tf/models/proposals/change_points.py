@@ -21,6 +21,10 @@ class ChangePoints(Proposer):
     is relative to the video's own scatter, so it needs no knowledge of the encoder. The events cover the
     video and do not overlap. An event's score is the scatter that it explains, relative to the best event's.
 
+    The defaults were chosen on CaptainCook4D's training split. On its validation split they give an F1 of
+    34.3 against 27.6 for equal parts, but on UCA's 32 rows a video they lose, with 20.4 against 30.1
+    (`python -m benchmarks.pretrained proposals`). With labels, train a proposer or choose the penalties.
+
     Args:
         penalty: The share of the video's scatter that a cut must explain. Less gives more events.
         noise_penalty: A cut must also explain this many times the usual scatter between neighbouring rows,

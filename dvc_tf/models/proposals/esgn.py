@@ -51,7 +51,8 @@ def _relations(options: Events, previous: tf.Tensor) -> tf.Tensor:
 class ESGN(Selector):
     """A pointer network that picks one candidate after another, until it points at END.
 
-    It picks no candidate twice, and cannot end before it has picked one.
+    It picks no candidate twice, and cannot end before it has picked one. Each step is trained by sigmoid
+    cross-entropy against the tIoU with the next true event.
 
     Args:
         units: The width of every recurrent layer and of the pointer.
@@ -59,7 +60,8 @@ class ESGN(Selector):
         stride: It reads every `stride`-th row.
         max_candidates: It looks at this many of the best candidates.
         max_events: The longest sequence.
-        rerank: Whether the candidates' own scores have a say in each pick.
+        rerank: Whether the candidates' own scores have a say in each pick. The best pointer probability
+            + 0.8 x score is then emitted, and the best probability x score^0.3 is fed back.
         start: The decoder reads START before its first pick.
         scheduled_sampling: The share of training steps that follow the model's own pick, once it has risen.
         relative: The pointer also sees each candidate's score, and its place beside the last pick.

@@ -120,6 +120,7 @@ class SpanMap(Proposer):
 
     The video is resampled to N bins. Dilated convolutions read each bin's content, the change around it and
     its place. A span is scored from its first bin, its last bin, the mean of its bins, and its length.
+    In training, each true event spreads a weight of 1 over the spans near it, as their cross-entropy targets.
 
     Args:
         units: The width of every layer.
