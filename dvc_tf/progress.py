@@ -50,9 +50,15 @@ class _Lines(tqdm):
         self.disable = True
 
 
+def _is_shown(record: logging.LogRecord) -> bool:
+    return not _hidden.get()
+
+
 @contextlib.contextmanager
 def hidden() -> Iterator[None]:
-    """The bars that this thread opens meanwhile go to the log alone, even on a terminal."""
+    """This thread prints nothing meanwhile. Its bars and warnings go only to a log that is set up."""
+    if logging.lastResort is not None:
+        logging.lastResort.addFilter(_is_shown)
     token = _hidden.set(True)
     try:
         yield

@@ -1,6 +1,7 @@
 """What `caption` reads: videos, feature files, and the spans that annotation files give for them."""
 
 import logging
+import numbers
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -114,7 +115,7 @@ def read_features(
         )
     if duration is None:
         duration = _beside(os.path.splitext(path)[0] + META).get("duration", annotated)
-    if not isinstance(duration, int | float):
+    if not isinstance(duration, numbers.Real):
         raise DvcError(f"{path}: a feature file does not say how long its video is; give --duration SECONDS")
     return features, float(duration)
 

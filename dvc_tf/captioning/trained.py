@@ -22,13 +22,14 @@ class TrainedCaptioner(VideoCaptioner):
     """`backend` runs the models in `folders` or at `address`."""
 
     def __init__(self, backend: Backend, folders: Sequence[str] = (), address: str | None = None) -> None:
-        self._backend, self._folders, self._address = backend, folders, address
+        self._backend, self._address = backend, address
+        self._digests = stamps.of_models(folders)  # Now, since the files may change while this is in use.
         self.trained_on = getattr(backend, "trained_on", ())
 
     def identity(self, duration: float | None) -> object:
         description = dict(self._backend.description)
         version = getattr(self._backend, "newest_version", lambda: None)()
-        return [stamps.of_models(self._folders), self._address, version, description, duration]
+        return [self._digests, self._address, version, description, duration]
 
     def read(self, item: Input) -> tuple[float, Sequence[Event]]:
         stored = self._backend.description["feature_origin"]

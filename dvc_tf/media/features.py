@@ -13,6 +13,7 @@ from dvc_tf.records.origin import FORMAT_VERSION, Origin, check_fps
 from dvc_tf.storage import PathLike
 
 DEFAULT_FPS = 1.0
+KEPT_ENCODERS = 4
 MAX_FEATURE_BYTES = 2**31
 
 
@@ -66,7 +67,7 @@ def extract_features(
 
 
 def load_encoder(origin: Origin) -> encoders.Encode:
-    """The origin's encoder, checked against its fingerprint. The latest one stays loaded."""
+    """The origin's encoder, checked against its fingerprint. The latest few stay loaded."""
     if (model := model_of(origin)) is None:
         module = encoders.ENCODERS[origin.encoder].load()
         width, encode = module.WIDTH, module.encode
@@ -85,12 +86,12 @@ def model_of(origin: Origin) -> encoders.Model | None:
     return _pinned(origin.encoder, origin.revision, origin.fingerprint)
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=KEPT_ENCODERS)
 def _loaded(model: encoders.Model, fingerprint: str, precision: str | None) -> encoders.Encode:
     return encoders.load(model, precision)
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=KEPT_ENCODERS)
 def _pinned(name: str, revision: str | None, fingerprint: str | None) -> encoders.Model:
     try:
         model = encoders.find(name, revision)

@@ -100,7 +100,7 @@ def caption(
     shared = Output(one_file, format, resume, shared=True) if one_file else None
     own = {name: Output(path, format, resume) for name, path in zip(files, own_files.values(), strict=False)}
 
-    captioner = model if isinstance(model, VideoCaptioner) else load(folders, lazy=True, **settings)
+    captioner = model if isinstance(model, VideoCaptioner) else load(model, lazy=True, **settings)
     if speech and not captioner.reads_speech and out is not None and format not in ("json", "html"):
         logger.warning("a trained model does not read speech, and only json and html hold it, not %s", format)
     job = Job(captioner, format, shared, own, failures, duration, speech, summary, on_event)
@@ -118,4 +118,6 @@ def _loader(folders: Sequence[str], settings: dict[str, Any]) -> functools.parti
     if settings.get("endpoint"):
         message = "The workers send frames of the videos to %s at %s"
         logger.info(message, settings["endpoint_model"], settings["endpoint"])
-    return functools.partial(load, [storage.absolute(path) for path in folders], lazy=True, **settings)
+    return functools.partial(
+        load, [storage.absolute(path) for path in folders] or None, lazy=True, **settings
+    )

@@ -5,7 +5,7 @@ import os
 from dvc_tf import progress, storage
 from dvc_tf.captioning import trained
 from dvc_tf.captioning.interface import VideoCaptioner
-from dvc_tf.captioning.pretrained.describer import Describer, Wishes, own_describer
+from dvc_tf.captioning.pretrained.describer import Describer, OwnDescriber, Wishes
 from dvc_tf.errors import DvcError
 
 
@@ -18,7 +18,7 @@ def load(
     pretrained: storage.PathLike | None = None,
     endpoint: str | None = None,
     endpoint_model: str | None = None,
-    describer: str | None = None,
+    describer: str | type[Describer] | None = None,
     context: str | None = None,
     prompt: str | None = None,
     language: str | None = None,
@@ -38,7 +38,7 @@ def load(
         pretrained: A SmolVLM's Hugging Face id or folder.
         endpoint: The base of an OpenAI-compatible API that describes the frames, in place of SmolVLM.
         endpoint_model: The vision model's name there.
-        describer: Your own subclass of `dvc_tf.Describer`, as "module:Class", in place of SmolVLM.
+        describer: In place of SmolVLM, your subclass of `dvc_tf.Describer`, or its name as "module:Class".
         context: What the footage is, and its words.
         prompt: The question to ask of each event.
         language: With `endpoint` or `describer`: the language to write in.
@@ -47,6 +47,8 @@ def load(
         lazy: Fetch and load the pretrained models only when the first readable video needs them.
     """
     models, wishes = storage.as_paths(model), Wishes(context, prompt, language)
+    if model is not None and not models:
+        raise DvcError("the list of models is empty; for the pretrained models, give None")
     if sum(kind is not None for kind in (models or None, server, pretrained, endpoint, describer)) > 1:
         raise DvcError("give only one of --model, --server, --pretrained, --endpoint and --describer")
     if models or server is not None:
@@ -68,7 +70,7 @@ def load(
     if endpoint is not None and endpoint_model is not None:
         other = EndpointDescriber(endpoint, endpoint_model, wishes)
     elif describer is not None:
-        other = own_describer(describer, wishes)
+        other = OwnDescriber(describer, wishes)
     folder = None if pretrained is None else os.fspath(pretrained)
     captioner = PretrainedCaptioner(folder, other, wishes, detail, skip_idle)
     if not lazy:

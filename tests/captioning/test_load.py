@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dvc_tf
@@ -93,6 +94,43 @@ def test_what_is_no_describer_is_named(name, cause):
         dvc_tf.load(describer=name)
 
 
+@pytest.mark.parametrize(
+    ("said", "outcome"),
+    [
+        ("A wall is red.", "A wall is red."),
+        ([" "], "Not described."),
+        (None, "must return"),
+        (1.0, "not 1.0"),
+    ],
+)
+def test_a_describer_is_held_to_the_interface(tiny_encoder, videos, said, outcome):  # noqa: F811
+    class Own(dvc_tf.Describer):
+        def describe(self, request):
+            return said
+
+    try:
+        assert next(dvc_tf.load(describer=Own).events(videos[0])).sentence == outcome
+    except dvc_tf.DvcError as error:
+        assert outcome in str(error) and "Own" in str(error) and not outcome.endswith(".")
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [(0, 2), [(0, 2, 3)], [(0, None)], [(2, 1)], [(0, float("nan"))], [(0, 1)] * 2, [(0, 1), (9, 10)], []],
+)
+def test_no_span_goes_unanswered(run, model, spans):
+    with pytest.raises(dvc_tf.DvcError, match="span"):
+        list(dvc_tf.load("stand-in").events(rows("a.npy"), duration=np.float32(4), spans=spans))
+
+
+def test_a_loaded_model_is_known_by_the_files_that_it_was_loaded_from(run, model):
+    weights = Path(rows("stand-in/x.npy")).with_name("weights-1.npz")
+    weights.write_text("first")
+    first = dvc_tf.load("stand-in")
+    weights.write_text("other")
+    assert first.identity(None) != dvc_tf.load("stand-in").identity(None)
+
+
 def test_open_files_of_other_kinds(run, model):
     captioner = dvc_tf.load("stand-in")
     with open(rows("a.npy"), "rb") as file:
@@ -100,6 +138,11 @@ def test_open_files_of_other_kinds(run, model):
     assert len(list(captioner.events(io.BytesIO(films.film(Path("a.mkv")).read_bytes())))) == 1
     with pytest.raises(dvc_tf.DvcError, match=r"^the open file: not a video"):
         list(captioner.events(io.BytesIO(b"some text")))
+    Path("origin.json").write_text('{"encoder": "other"}')
+    with open("a.npy", "rb") as file, pytest.raises(dvc_tf.DvcError, match="come from other"):
+        list(captioner.events(file, duration=2))
+    with pytest.raises(dvc_tf.DvcError, match='"rb"'):
+        list(captioner.events(file))
     with open("a.mkv") as text, pytest.raises(dvc_tf.DvcError, match='"rb"'):
         list(captioner.events(text))
     with pytest.raises(dvc_tf.DvcError, match="has its settings already"):
@@ -111,6 +154,7 @@ def test_it_prints_nothing_even_on_a_terminal(export, tiny_folder, tiny_encoder,
         "import sys, dvc_tf\n"
         "for captioner in dvc_tf.load(sys.argv[1]), dvc_tf.load(pretrained=sys.argv[2]):\n"
         "    assert all(list(captioner.events(name + '.mp4')) for name in 'abc')\n"
+        "    assert list(captioner.events('a.mp4', spans=[(1, 99)]))\n"  # This warns.
         "print('done')\n"
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}

@@ -2,6 +2,8 @@
 
 import abc
 import inspect
+import threading
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvc_tf import runtime
-from dvc_tf.errors import DvcError
+from dvc_tf.errors import DvcError, Unavailable
 
 MAX_CHARACTERS = 2000
 
@@ -77,11 +79,42 @@ class Describer(abc.ABC):
         """With a `url`: raise Unavailable if it cannot be used. This comes before any long work."""
 
 
-def own_describer(name: str, wishes: Wishes) -> Describer:
-    kind = runtime.find_class(name, "--describer")
-    if not issubclass(kind, Describer) or inspect.isabstract(kind):
-        raise DvcError(f"--describer: {name} must be a subclass of dvc_tf.Describer, with a describe method")
-    return kind(wishes)
+class OwnDescriber(Describer):
+    """Stands round a user's class, or the one that they name, and holds it to the interface."""
+
+    def __init__(self, kind: str | type, wishes: Wishes) -> None:
+        if not isinstance(kind, type):
+            kind = runtime.find_class(str(kind), "--describer")
+        name = f"{kind.__module__}:{kind.__name__}"
+        if not issubclass(kind, Describer) or inspect.isabstract(kind):
+            raise DvcError(f"--describer: {name} must subclass dvc_tf.Describer, with a describe method")
+        try:
+            own = self._own = kind(wishes)
+            self.wishes, self.model, self.url, self.at_once = own.wishes, own.model, own.url, own.at_once
+        except (TypeError, AttributeError) as error:
+            raise DvcError(
+                f"--describer: {name}: its __init__ must take `wishes` and pass them to super(): {error}"
+            ) from error
+        self._turns = threading.Semaphore(self.at_once)
+
+    def check(self) -> None:
+        self._own.check()
+
+    def describe(self, request: Request) -> list[str]:
+        try:
+            with self._turns:
+                said = self._own.describe(request)
+        except DvcError:
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise DvcError(f"{self.model} raised {error!r} at {place.filename}:{place.lineno}") from error
+        drafts = [said] if isinstance(said, str) else said
+        if not isinstance(drafts, list | tuple) or not all(isinstance(draft, str) for draft in drafts):
+            raise Unavailable(f"{self.model} must return a sentence or a list of them, not {said!r:.100}")
+        if not any(draft.strip() for draft in drafts):
+            raise Declined(f"{self.model} gave no words")
+        return [draft.strip() for draft in drafts if draft.strip()]
 
 
 class Declined(DvcError):

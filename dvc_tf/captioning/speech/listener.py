@@ -4,6 +4,7 @@ import difflib
 import functools
 import logging
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
@@ -36,6 +37,7 @@ class Listener:
         if find_spec("faster_whisper") is None:
             raise DvcError("--speech needs the speech extra: pip install '.[speech]'")
         self.model = MODEL
+        self._turn = threading.Lock()  # The library keeps a recording's last time stamp on the model.
 
     def __call__(self, path: str) -> tuple[Event, ...]:
         """The lines of all sound tracks, in order. A dub or a commentary gives way to the first voice."""
@@ -55,7 +57,7 @@ class Listener:
     def _listen(self, path: str, duration: float, track: sound.Track) -> Iterator[Event]:
         words: list[Event] = []
         name = f"Listening to {os.path.basename(path)}"
-        with progress.bar(name, duration, bar_format=progress.SHARE, delay=1) as bar:
+        with self._turn, progress.bar(name, duration, bar_format=progress.SHARE, delay=1) as bar:
             for start, samples in sound.blocks(path, duration, track):
                 for word in self._words(path, start, samples):
                     words.append(word)
