@@ -99,9 +99,6 @@ def reproduce(
     table_file = storage.join(out, "table.json")
     storage.check_outputs([out, table_file], [records, *settings])
     timed, table = protocol != "coco", []
-    unicode = needs_unicode(references)
-    title = f"{protocol}+unicode" if timed and unicode else protocol
-    scoring = {"protocol": title, "split": split}
     truth = f"{os.fspath(records)}#{split}"
     for members in rows:
         label = "+".join(members)
@@ -118,9 +115,12 @@ def reproduce(
                 name = _file_name(label, settings[members[0]].seed + repeat * len(members))
                 path = storage.join(out, f"{name}-{events}.json")
                 # `train` has just found that these runs hold the user's own recipes.
-                predict(runs, records, split, path, events=events, allow_code=True)
+                notes = predict(runs, records, split, path, events=events, allow_code=True)["dvc_tf"]
+                seen = set(notes.get("trained_on", ()))
+                unicode = needs_unicode([{k: v for k, v in references[0].items() if k not in seen}])
                 report = evaluate(path, truth, protocol=protocol, unicode=unicode, exclude_trained=True)
                 scores.setdefault(events, []).append(report["scores"])
+        scoring = {"protocol": f"{protocol}+unicode" if timed and unicode else protocol, "split": split}
         for events, own in scores.items():
             table.append({"recipe": label, "events": events, **scoring, "scores": mean_scores(own)})
         storage.write_json(table_file, _merged(table_file, table))

@@ -100,7 +100,7 @@ def test_an_allowed_run_goes_on_and_is_fine_tuned():
         ("captioner.name=no_module:X", "cannot import no_module:X"),
         ("captioner.name=my_module:X", "has no attribute 'X'"),
         ("captioner.name=my_module:Halves", "subclass of dvc_tf.training.Captioner"),
-        ("selector.name=json:loads", "subclass of dvc_tf.training.Selector"),
+        ("selector.name=json:JSONDecoder", "subclass of dvc_tf.training.Selector"),
         ("captioner.size=3", "takes units, rows"),
     ],
 )

@@ -193,7 +193,8 @@ def test_the_enlarged_split_cannot_be_scored_whole(recipe, records, tmp_path, ca
     assert (
         dvc_tf.evaluate(predictions, f"{records}#val", exclude_trained=True, unicode=True)["scores"] == scores
     )
-    assert json.loads((tmp_path / "out" / "table.json").read_text())[0]["scores"] == pytest.approx(scores)
+    row = json.loads((tmp_path / "out" / "table.json").read_text())[0]
+    assert row["scores"] == pytest.approx(scores) and row["protocol"] == "2018+unicode"
     assert f"| truth | {100 * scores['Bleu_1']:.2f} |" in capsys.readouterr().out
 
     [run] = (tmp_path / "out").glob("*-seed0")
@@ -219,6 +220,6 @@ def test_a_damaged_or_newer_run_is_named(trained, tmp_path):
     (run / "weights-1.npz").write_bytes((run / "weights-1.npz").read_bytes()[:-99])
     with pytest.raises(DvcError, match=r"weights-1\.npz: the file is damaged"):
         Run(run)
-    (run / "run.json").write_text('{"format_version": 2}')
+    (run / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(DvcError, match="newer dvc-tf"):
         Run(run)
