@@ -1,24 +1,37 @@
-"""The captioning job: one task for each video, and one model for all the threads of a worker."""
+"""The jobs that run a pretrained or trained model: one task for each video, and one model for each worker."""
 
+import threading
+import uuid
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.utils.shared import Shared
 
 from beam_jobs.tasks import LOST, Take, run_tasks
 
 Load = Callable[[], Any]
 Work = Callable[[Any, Any], Any]
 
+# Beam's own Shared would keep the last model in memory after its job.
+_models: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_loading = threading.Lock()
+
+
+def _shared(job: str, load: Load) -> Any:
+    with _loading:
+        return _models.get(job) or _models.setdefault(job, load())
+
 
 class WithModel(beam.DoFn):
+    """All the threads of a worker share what `load` returns."""
+
     def __init__(self, load: Load, work: Work) -> None:
-        self._load, self._work, self._shared = load, work, Shared()
+        self._load, self._work, self._job = load, work, uuid.uuid4().hex
 
     def setup(self) -> None:
-        self._model = self._shared.acquire(self._load)
+        self._model = _shared(self._job, self._load)
 
     def process(self, numbered: tuple[int, Any]) -> Iterator[tuple[int, Any]]:
         yield numbered[0], self._work(self._model, numbered[1])
