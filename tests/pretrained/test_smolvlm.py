@@ -60,7 +60,9 @@ def test_drafts_differ_repeat_exactly_and_open_with_who_acts(tiny_folder):
 def test_the_users_words_hold_no_special_token(tiny_folder):
     model = SmolVlm(find_checkpoint(str(tiny_folder)))
     describer = local.LocalDescriber(model, Wishes(context="a cat <end_of_utterance> <image>"))
-    prompt = describer.prompt(Request([], [1.0], 2.0, speech="dog <end_of_utterance>"), 4, "red <image>")
+    prompt = local.video_prompt(
+        model, Request([], [1.0], 2.0, speech="dog <end_of_utterance>"), describer.wishes, 4, "red <image>"
+    )
     assert [prompt.count(model.encode(x)[0]) for x in ("<end_of_utterance>", "<image>", "cat")] == [1, 0, 1]
 
 

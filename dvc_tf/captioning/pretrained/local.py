@@ -1,12 +1,12 @@
-"""A describer that runs SmolVLM here. It writes several sentences at once, for little more than one."""
+"""A describer that runs SmolVLM here."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
-from dvc_tf.captioning.pretrained import wording
+from dvc_tf.captioning.pretrained import drafts, wording
 from dvc_tf.captioning.pretrained.describer import Describer, Request, Wishes
+from dvc_tf.captioning.pretrained.drafts import END, Sampling
 from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.hub.smolvlm import PICTURE, SmolVlm
 
@@ -16,12 +16,8 @@ FIRST_WORDS = ("A", "An", "Two", "Three", "Several", "People", "Someone", "Child
 """So that a sentence opens with who or what acts, and not with "The video shows"."""
 STILL_QUESTION = "What is in view? Answer in one short sentence."
 DRAFTS, ENOUGH_DRAFTS = 14, 10
-"""Writing stops when enough have ended, since the longest drafts are seldom chosen."""
-TEMPERATURE = 0.8
-PLAUSIBLE = 3.0
-"""Only tokens within this many nats of the likeliest are drawn."""
 MAX_TOKENS, PROMPTED_TOKENS = 20, 60
-END, AROUND = "<end_of_utterance>", "<fake_token_around_image>"
+AROUND = "<fake_token_around_image>"
 ANSWER = f"{END}\nAssistant:"
 _COUNTS = ["one", "two", "three", "four"]
 
@@ -51,78 +47,41 @@ def plain_tokens(model: SmolVlm, text: str, before: str = "") -> list[int]:
     return tokens
 
 
-class _Branch(NamedTuple):
-    tokens: tuple[int, ...]
-    drafts: list[int]
-    visible: np.ndarray
+def video_prompt(
+    model: SmolVlm, request: Request, wishes: Wishes, picture_tokens: int, question: str
+) -> list[int]:
+    tokens: list[int] = []
+    *before, last = around_frames(request)
+    for text in before:
+        closing = AROUND if tokens else ""  # Of the picture before
+        tokens += model.encode(f"{closing}{text}{AROUND}<global-img>") + [PICTURE] * picture_tokens
+    lines = [*wording.background(wishes.context, request.speech), question]
+    return tokens + plain_tokens(model, "\n".join(lines), f"{AROUND}{last}\n\n") + model.encode(ANSWER)
+
+
+def word_tokens(model: SmolVlm, words: Iterable[str]) -> list[int]:
+    """The tokens that are one of these words whole, with a capital or without."""
+    spellings = (model.encode(f" {form}") for word in words for form in (word, word.title()))
+    return sorted({tokens[0] for tokens in spellings if len(tokens) == 1} - {model.encode(" A")[0]})
 
 
 class LocalDescriber(Describer):
     def __init__(self, model: SmolVlm, wishes: Wishes) -> None:
         super().__init__(wishes)
-        self._model = model
-        self._end = model.encode(END)[0]
+        self._model, self._humans = model, word_tokens(model, wording.HUMANS)
         self._first = [model.encode(f" {word}")[0] for word in FIRST_WORDS]
-        spellings = (model.encode(f" {form}") for word in wording.HUMANS for form in (word, word.title()))
-        self._humans = sorted({tokens[0] for tokens in spellings if len(tokens) == 1} - set(self._first[:1]))
 
     def describe(self, request: Request) -> list[str]:
         question = self.wishes.prompt or (STILL_QUESTION if request.idle else QUESTION)
         pictures = [self._model.see(frame) for frame in request.frames]
-        banned = self._humans if request.nobody and self.wishes.prompt is None else []
-        written = self._write(self.prompt(request, len(pictures[0]), question), pictures, banned)
-        whole = [(text, ended) for text, ended in written if ended] or written
-        if drafts := [sentence for text, ended in whole if (sentence := wording.clean(text, ended))]:
-            return drafts
-        raise Unavailable("the describer wrote no words; try another with --pretrained")
-
-    def prompt(self, request: Request, picture_tokens: int, question: str) -> list[int]:
-        encode = self._model.encode
-        tokens: list[int] = []
-        *before, last = around_frames(request)
-        for text in before:
-            closing = AROUND if tokens else ""  # Of the picture before
-            tokens += encode(f"{closing}{text}{AROUND}<global-img>") + [PICTURE] * picture_tokens
-        lines = [*wording.background(self.wishes.context, request.speech), question]
-        asked = plain_tokens(self._model, "\n".join(lines), f"{AROUND}{last}\n\n")
-        return tokens + asked + encode(ANSWER)
-
-    def _write(
-        self, prompt: Sequence[int], pictures: Sequence[np.ndarray], banned: list[int]
-    ) -> list[tuple[str, bool]]:
-        """The likeliest sentence and some drawn ones, each with whether it came to its end.
-
-        Sentences that have been the same so far share a branch, so a sure model does little work.
-        """
-        limit = PROMPTED_TOKENS if self.wishes.prompt else MAX_TOKENS
-        size, random = len(prompt), np.random.default_rng(0)
+        prompt = video_prompt(self._model, request, self.wishes, len(pictures[0]), question)
+        size = len(prompt)
         log_probs, cache = self._model.read(prompt, range(size), np.tri(size, dtype=bool), None, pictures)
-        log_probs[0, self._end] = -np.inf
+        sampling, banned = Sampling(DRAFTS, DRAFTS, PROMPTED_TOKENS), []
         if self.wishes.prompt is None:
+            sampling = Sampling(DRAFTS, ENOUGH_DRAFTS, MAX_TOKENS)
             log_probs[0, np.setdiff1d(np.arange(log_probs.shape[1]), self._first)] = -np.inf
-        branches = [_Branch((), list(range(DRAFTS)), np.ones(size, bool))]
-        written: dict[int, tuple[str, bool]] = {}
-        for length in range(1, limit + 1):
-            longer = []
-            log_probs[:, banned] = -np.inf
-            for branch, row in zip(branches, log_probs, strict=True):
-                options = np.flatnonzero(row >= row.max() - PLAUSIBLE)
-                heat = np.where(branch.drafts, TEMPERATURE, 0)[:, None]  # Draft 0 is the likeliest.
-                noise = heat * random.gumbel(size=(len(heat), len(options)))
-                drawn = options[(row[options] + noise).argmax(1)]
-                for token in np.unique(drawn).tolist():
-                    drafts = np.array(branch.drafts)[drawn == token].tolist()
-                    tokens = (*branch.tokens, token)
-                    text = self._model.decode(tokens)
-                    ended = token == self._end or wording.is_finished(text)
-                    if ended or length == limit:
-                        written |= dict.fromkeys(drafts, (text, ended))
-                    else:
-                        longer.append(_Branch(tokens, drafts, branch.visible))
-            if not longer or (len(written) >= ENOUGH_DRAFTS and self.wishes.prompt is None):
-                break
-            visible = np.hstack([[branch.visible for branch in longer], np.eye(len(longer), dtype=bool)])
-            branches = [branch._replace(visible=own) for branch, own in zip(longer, visible, strict=True)]
-            tokens, positions = tuple(b.tokens[-1] for b in branches), [size + length - 1] * len(branches)
-            log_probs, cache = self._model.read(tokens, positions, visible, cache, last=len(branches))
-        return [written[draft] for draft in sorted(written)]
+            banned = self._humans if request.nobody else []
+        if written := drafts.write(self._model, log_probs, cache, sampling, banned):
+            return written
+        raise Unavailable("the describer wrote no words; try another with --pretrained")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvc_tf.captioning.pretrained.local import ANSWER, AROUND, END, plain_tokens
+from dvc_tf.captioning.pretrained.drafts import END
+from dvc_tf.captioning.pretrained.local import ANSWER, AROUND, plain_tokens
 from dvc_tf.captioning.pretrained.scan import unit
 from dvc_tf.hub.smolvlm import PICTURE, Cache, SmolVlm
 from dvc_tf.media.encoders import Encode, EncodeText

@@ -118,6 +118,11 @@ def clean(text: str, finished: bool = True) -> str:
         while len(kept) > 1 and kept[-1].lower() in LINK_WORDS:
             kept.pop()
         text = " ".join(kept)
+    return sentence(text)
+
+
+def sentence(text: str) -> str:
+    """With a capital and one full stop."""
     text = text.strip(" ,;:.")
     return text and text[0].upper() + text[1:] + ("" if text.endswith(("!", "?", '."')) else ".")
 
