@@ -12,6 +12,7 @@ from dvc_tf.errors import DvcError
 
 if TYPE_CHECKING:
     from dvc_tf.captioning.pretrained.describer import Describer
+    from dvc_tf.workflows.adapt import adapt
     from dvc_tf.workflows.caption import caption
     from dvc_tf.workflows.convert import convert
     from dvc_tf.workflows.demo import demo
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Describer",
     "DvcError",
+    "adapt",
     "caption",
     "convert",
     "demo",

@@ -14,6 +14,7 @@ from dvc_tf.formats.features.source import read_feature_file
 from dvc_tf.hub import download
 from dvc_tf.storage import digests
 
+ADAPTER_FILE = "adapter.safetensors"
 _MODEL_FILE = re.compile(
     r"(run|vocabulary|\w*config|tokenizer)\.json|[^/]*\.safetensors(\.index\.json)?|weights-\d+\.npz"
     r"|(\d+/)?(saved_model\.pb|(variables|assets[^/]*)/.*)"

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="a video, a feature file, or a folder of either")
     source = parser.add_mutually_exclusive_group().add_argument
-    source("--model", action="append", metavar="RUN_OR_MODEL_BASE", help="repeat it for an ensemble of runs")
+    source("--model", action="append", metavar="FOLDER", help="from adapt, train or export; or several runs")
     source("--server", metavar="URL", help="the http://, https:// or grpc:// address of a served model")
     source(
         "--pretrained",

@@ -18,6 +18,7 @@ from dvc_tf.errors import DvcError
 COMMANDS = {
     "caption": "caption videos or feature files",
     "review": "correct captions in a browser",
+    "adapt": "teach the pretrained models your labels' words and events",
     "convert": "write captions in another format",
     "search": "find moments in extracted videos by a description",
     "demo": "run every step on a small generated data set",

@@ -23,7 +23,7 @@ def _defaults(limit: str) -> str:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model_base", nargs="?", metavar="MODEL_BASE", help="the folder that `dvc-tf export` wrote")
+    add("model_base", nargs="?", metavar="MODEL_BASE", help="the folder that `export` or `adapt` wrote")
     add(
         "--pretrained",
         nargs="?",

@@ -1,6 +1,8 @@
 """What a TFRecord file puts round each record: its length, and checksums."""
 
+import collections
 import struct
+from collections.abc import Iterator
 from typing import IO
 
 import google_crc32c
@@ -17,11 +19,20 @@ def header(length: int) -> bytes:
     return size + footer(google_crc32c.value(size))
 
 
-def is_intact(stream: IO[bytes]) -> bool:
-    """Whether the file holds records with the right checksums, and nothing else."""
+def records(stream: IO[bytes]) -> Iterator[bytes]:
+    """Raises ValueError at a wrong checksum, and at anything that is no record."""
     while start := stream.read(_HEADER_BYTES):
         if start != header(length := int.from_bytes(start[:8], "little")):
-            return False
-        if footer(google_crc32c.value(stream.read(length))) != stream.read(_FOOTER_BYTES):
-            return False
+            raise ValueError("not a TFRecord file, or a damaged one")
+        data = stream.read(length)
+        if footer(google_crc32c.value(data)) != stream.read(_FOOTER_BYTES):
+            raise ValueError("a record is cut short or corrupt")
+        yield data
+
+
+def is_intact(stream: IO[bytes]) -> bool:
+    try:
+        collections.deque(records(stream), maxlen=0)
+    except ValueError:
+        return False
     return True

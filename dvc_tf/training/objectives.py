@@ -1,6 +1,6 @@
 """What a train step minimises. An objective gives each term's sum and count; the step does the dividing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
@@ -18,7 +18,11 @@ class Objective(keras.layers.Layer):
     statistics: tuple[str, ...] = ()
     """Terms that are reported, but are no part of the loss."""
 
-    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
+    def batch(self, data: Mapping[str, tf.Tensor]) -> Any:
+        """What `terms` takes, from a dataset's element."""
+        return TrainingBatch.from_tensors(data)
+
+    def terms(self, batch: Any, training: bool) -> Losses:
         raise NotImplementedError
 
     def penalty(self) -> tf.Tensor | float:

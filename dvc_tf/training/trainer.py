@@ -69,7 +69,7 @@ class Trainer(keras.Model):
 
     def _create_weights(self, data: Tensors) -> None:
         with self.distribute_strategy.scope(), recurrence.plain():
-            self.objective.terms(TrainingBatch.from_tensors(data), training=False)
+            self.objective.terms(self.objective.batch(data), training=False)
         self.build((None, None, data["features"].shape[-1]))
 
     def build_from_config(self, config: dict[str, Any]) -> None:
@@ -94,7 +94,7 @@ class Trainer(keras.Model):
     def _terms(self, data: Tensors, training: bool) -> tuple[tf.Tensor, Losses]:
         """This replica's part of the loss, and every term's sum and count over all replicas."""
         with recurrence.precision(self.precision), recurrence.shared_panels():
-            terms = self.objective.terms(TrainingBatch.from_tensors(data), training)
+            terms = self.objective.terms(self.objective.batch(data), training)
         weight = data.get(_WEIGHT, 1.0)
         own = weight * tf.convert_to_tensor(list(terms.values()))
         overall = _sum_over_replicas(tf.stop_gradient(own))

@@ -22,6 +22,10 @@ OVERFITTED, FEW_EVENTS = 1.1, 100
 MODEL, FIXED, NEAREST = "this model", "a fixed sentence", "the nearest training events"
 SHUFFLED, EQUAL_PARTS = "shuffled features", "equal parts"
 _BETTER_FEATURES = "extract the features with --encoder best"
+ADAPT = (
+    "With the videos at hand and labels in English, `dvc-tf adapt LABELS --videos PATH --out MODEL` starts "
+    "from a pretrained model, and needs far fewer labels."
+)
 REMEDIES = {
     FIXED: f"Label more videos, or {_BETTER_FEATURES}.",
     NEAREST: "Give events more sentences or label more videos. If labels repeat, use the recipe closed-set.",
@@ -65,7 +69,7 @@ def add_scores(report: Report, title: str, metric: str, rows: dict[str, Figures]
     ]
 
 
-def _add_floors(report: Report, validation: Validation, floors: Floors) -> None:
+def _add_floors(report: Report, validation: Validation, floors: Floors, has_videos: bool) -> None:
     system, positions = validation.system, spread(validation.source.positions, MAX_VIDEOS)
     said = validation.caption("captioner", system.recipe.decoding, validation.videos(positions))
     nearest = {r.video_id: floors.nearest(r, true_spans(r)) for r in validation.videos(positions)}
@@ -97,6 +101,8 @@ def _add_floors(report: Report, validation: Validation, floors: Floors) -> None:
     report.verdict.append(
         "The model beats every floor." if beaten else "The model does not beat every floor."
     )
+    if not beaten and has_videos:
+        report.advice.append(ADAPT)
     if len(items) < FEW_EVENTS:
         report.verdict.append(f"With under {FEW_EVENTS} validation events, much of this can be luck.")
     places = [(video, event) for video, events in said.items() for event in events]
@@ -110,7 +116,8 @@ def judge(folder: str, info: RunInfo, sources: Sequence[Source], validation: Val
     """The report of the run in `folder`, which was trained on `sources`."""
     report = Report(os.path.basename(os.path.abspath(folder)))
     if validation:
-        _add_floors(report, validation, Floors(known_events(sources, most=MAX_KNOWN_EVENTS)))
+        floors = Floors(known_events(sources, most=MAX_KNOWN_EVENTS))
+        _add_floors(report, validation, floors, info.feature_origin is not None)
     else:
         report.verdict.append("The model was not judged, since no labelled video was left for validation.")
     if info.max_steps:

@@ -6,7 +6,12 @@ from dvc_tf import progress, storage
 from dvc_tf.captioning import trained
 from dvc_tf.captioning.interface import VideoCaptioner
 from dvc_tf.captioning.pretrained.describer import Describer, OwnDescriber, Wishes
+from dvc_tf.captioning.stamps import ADAPTER_FILE
 from dvc_tf.errors import DvcError
+
+
+def is_adapted(folder: storage.PathLike) -> bool:
+    return storage.exists(storage.join(folder, ADAPTER_FILE))
 
 
 def load(
@@ -28,10 +33,11 @@ def load(
 ) -> VideoCaptioner:
     """Load a model once, to caption any number of videos with its `events` method.
 
-    With neither `model` nor `server`, pretrained models do the work, and the later arguments apply.
+    With neither `model` nor `server`, pretrained models do the work, and the later arguments apply. A model
+    from `adapt` takes `context`, `detail` and `skip_idle` too.
 
     Args:
-        model: A run, several runs (an ensemble) or an export.
+        model: A model from `adapt`, a run, several runs (an ensemble) or an export.
         server: The http://, https:// or grpc:// address of a served export.
         name: The model's name on that server.
         allow_code: Let a run import the outside code that its recipe names.
@@ -51,7 +57,10 @@ def load(
         raise DvcError("the list of models is empty; for the pretrained models, give None")
     if sum(kind is not None for kind in (models or None, server, pretrained, endpoint, describer)) > 1:
         raise DvcError("give only one of --model, --server, --pretrained, --endpoint and --describer")
-    if models or server is not None:
+    adapted = next((folder for folder in models if is_adapted(folder)), None)
+    if adapted is not None and (len(models) > 1 or prompt is not None):
+        raise DvcError(f"{adapted}: an adapted model joins no ensemble, and asks its own --prompt")
+    if adapted is None and (models or server is not None):
         if wishes != Wishes() or detail != "normal" or skip_idle or endpoint_model:
             raise DvcError(
                 "--context, --prompt, --language, --detail, --skip-idle and --endpoint-model are for "
@@ -72,7 +81,7 @@ def load(
     elif describer is not None:
         other = OwnDescriber(describer, wishes)
     folder = None if pretrained is None else os.fspath(pretrained)
-    captioner = PretrainedCaptioner(folder, other, wishes, detail, skip_idle)
+    captioner = PretrainedCaptioner(folder, other, wishes, detail, skip_idle, adapted)
     if not lazy:
         with progress.hidden():
             captioner.load()

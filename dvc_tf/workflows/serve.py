@@ -18,7 +18,7 @@ from dvc_tf.serving.embedded import embedded_server
 from dvc_tf.serving.limits import MAX_VIDEO_SECONDS, VIDEO_LIMITS, Limits
 from dvc_tf.serving.uploads import Videos, video_server
 from dvc_tf.workflows import serve_videos
-from dvc_tf.workflows.load import load
+from dvc_tf.workflows.load import is_adapted, load
 
 logger = logging.getLogger("dvc_tf.serve")
 EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -59,6 +59,7 @@ def serve(
 
     Args:
         model_base: serve its newest version, with the embedded server or with `tensorflow_model_server`.
+            A model from `adapt` takes videos only.
         pretrained: caption videos with no trained model: True, or a SmolVLM's Hugging Face id or folder.
         server: caption videos with the model of this running server.
         name: the model's name in URLs.
@@ -84,15 +85,16 @@ def serve(
         raise DvcError("the host is empty; give 0.0.0.0 to listen on every interface")
     own_host = host or ports.LOOPBACK
 
-    if model_base is None:
+    adapted = model_base if model_base is not None and is_adapted(model_base) else None
+    if model_base is None or adapted is not None:
         if grpc_port is not None or caption_port is not None or embedded:
-            raise DvcError("--grpc-port, --caption-port and --embedded go with a MODEL_BASE")
+            raise DvcError("--grpc-port, --caption-port and --embedded go with a MODEL_BASE from `export`")
         with (
             ports.listen(own_host, port) as listener,
             contextlib.nullcontext() if server is None else connect(server, name) as model,
         ):
-            if pretrained:
-                captioner = load(pretrained=None if pretrained is True else pretrained)
+            if server is None:
+                captioner = load(adapted, pretrained=None if isinstance(pretrained, bool) else pretrained)
                 videos = serve_videos.loaded(videos, captioner)
             with video_server(listener, name, videos, model) as url:
                 return _wait(f"REST: {url}/v1/models/{name}\n{_video_line(url, name)}", host, stop)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from dvc_tf.captioning.pretrained import boxes, passing, watch
+from dvc_tf.captioning.pretrained.pace import Piece, Recut, as_it_is
 from dvc_tf.captioning.pretrained.partition import partition
 from dvc_tf.captioning.pretrained.watch import REST, Watch
 
@@ -23,7 +24,7 @@ OUT_OF_SIGHT = 10
 """Where there are people, a rest takes this many frames: the detector loses someone who crouches or hides."""
 
 
-def spans(seen: Watch, detail: str) -> Iterator[tuple[int, int]]:
+def spans(seen: Watch, detail: str, recut: Recut = as_it_is) -> Iterator[tuple[int, int]]:
     """The first moment of each event, and the one after its last. They cover the take."""
     places = _places(seen)
     active = (seen.changed + places).any((1, 2))
@@ -31,7 +32,10 @@ def spans(seen: Watch, detail: str) -> Iterator[tuple[int, int]]:
     for low, high in _visits(seen, active):
         if done < low:
             yield done, low
-        cuts = _cuts(seen.pictures[low:high], seen.changed[low:high], places[low:high], detail)
+        cuts = [0, high - low]
+        if piece := _piece(seen.pictures[low:high], seen.changed[low:high], places[low:high], detail):
+            step = float(seen.times[1] - seen.times[0])
+            cuts = recut("running", piece._replace(start=float(seen.times[low]) - step / 2, step=step))
         for first, last in itertools.pairwise(cuts):
             yield low + first, low + last
         done = high
@@ -61,15 +65,15 @@ def _places(seen: Watch) -> np.ndarray:
     return places
 
 
-def _cuts(pictures: np.ndarray, changed: np.ndarray, places: np.ndarray, detail: str) -> list[int]:
-    """By where people are, if most of the change is theirs. Anything else that passes by is one event."""
+def _piece(pictures: np.ndarray, changed: np.ndarray, places: np.ndarray, detail: str) -> Piece | None:
+    """Cut by where people are, if most of the change is theirs. Anything else that passes by is one event."""
     if len(pictures) < 2 * SHORTEST:
-        return [0, len(pictures)]
+        return None
     theirs = places[1:] + places[:-1] > 0  # Where they are, and where they have just been
     if changed[1:][theirs].sum() >= changed[1:].sum() / 2:
         rows = _standard(places.reshape(len(places), -1))
     elif watch.passage(changed).any():
-        return [0, len(pictures)]
+        return None
     else:
         rows = np.hstack([_layouts(pictures), _whereabouts(changed)]) / 2**0.5
     price = PRICES[detail] * np.log(min(len(rows), HORIZON))
@@ -78,9 +82,10 @@ def _cuts(pictures: np.ndarray, changed: np.ndarray, places: np.ndarray, detail:
     level = cv2.GaussianBlur(np.sqrt(changed.mean((1, 2)))[:, None], (1, 13), 2)[:, 0]
     rise = np.gradient(level)
     rebates = price * ONSET * ((rise / max(rise.std(), 1e-3)).clip(-2, 2) - 1)
-    return partition(
+    cuts = partition(
         rows, lambda lengths: price * (1 + EVENNESS * np.log(lengths / usual) ** 2), SHORTEST, rebates
     )
+    return Piece(rows, 0.0, 1.0, float(price), cuts)
 
 
 def _layouts(pictures: np.ndarray) -> np.ndarray:

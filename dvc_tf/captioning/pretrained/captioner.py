@@ -4,10 +4,12 @@ import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 
+from dvc_tf import storage
 from dvc_tf.captioning import stamps
 from dvc_tf.captioning.inputs import Input, is_feature_file
 from dvc_tf.captioning.interface import VideoCaptioner
-from dvc_tf.captioning.pretrained import local, scenes
+from dvc_tf.captioning.pretrained import adaptation, local, scenes
+from dvc_tf.captioning.pretrained.adaptation import Adaptation
 from dvc_tf.captioning.pretrained.describer import Describer, Wishes
 from dvc_tf.captioning.pretrained.narrator import Models
 from dvc_tf.captioning.pretrained.pipeline import Pipeline
@@ -18,6 +20,7 @@ from dvc_tf.errors import DvcError, Unavailable
 from dvc_tf.hub import detr, download
 from dvc_tf.hub.smolvlm import SmolVlm, find_checkpoint
 from dvc_tf.media import decode, encoders
+from dvc_tf.storage import digests
 from dvc_tf.timeline import Event
 
 logger = logging.getLogger("dvc_tf.caption")
@@ -26,12 +29,21 @@ ENCODER = str(encoders.ENCODERS[encoders.BEST].source)
 
 
 class PretrainedCaptioner(VideoCaptioner):
-    """The SmolVLM that `pretrained` names writes the sentences, unless there is an `other` describer."""
+    """The SmolVLM that `pretrained` names writes the sentences, unless there is an `other` describer.
+
+    `adapted` is the folder of a model from `dvc-tf adapt`, which names its own SmolVLM.
+    """
 
     reads_speech = True
 
     def __init__(
-        self, pretrained: str | None, other: Describer | None, wishes: Wishes, detail: str, skip_idle: bool
+        self,
+        pretrained: str | None,
+        other: Describer | None,
+        wishes: Wishes,
+        detail: str,
+        skip_idle: bool,
+        adapted: str | None = None,
     ) -> None:
         if detail not in scenes.PRICES:
             raise DvcError(f"--detail must be one of {', '.join(scenes.PRICES)}, not {detail}")
@@ -39,6 +51,7 @@ class PretrainedCaptioner(VideoCaptioner):
             local.check_wishes(wishes)
         self._pretrained, self._other, self._wishes = pretrained, other, wishes
         self._detail, self._skip_idle = detail, skip_idle
+        self._adapted, self._adaptation = adapted, None if adapted is None else Adaptation.load(adapted)
         self._loading = threading.Lock()
         self._pipeline: Pipeline | None = None
         self._announced: dict[Input, tuple[float, Iterable[Scene]]] = {}
@@ -47,14 +60,25 @@ class PretrainedCaptioner(VideoCaptioner):
         """The models are fetched and loaded at the first call."""
         with self._loading:
             if self._pipeline is None:
-                models = load_models(self._pretrained, self._other, self._wishes)
-                self._pipeline = Pipeline(models, self._detail, self._skip_idle)
+                self._pipeline = Pipeline(self._models(), self._detail, self._skip_idle, self._adaptation)
             return self._pipeline
+
+    def _models(self) -> Models:
+        if self._adapted is None or self._adaptation is None:
+            return load_models(self._pretrained, self._other, self._wishes)
+        base = self._adaptation.settings.base
+        try:
+            adaptation.check_base(self._adapted, base)
+        except DvcError as error:
+            raise Unavailable(str(error)) from error
+        return load_models(base.name, None, self._wishes, base.revision)
 
     def identity(self, duration: float | None) -> object:
         names = [ENCODER, detr.DEFAULT_MODEL]
         other: list[str | None] = [None, None]
-        if self._other is None:
+        if self._adapted is not None:
+            other = [None, digests.sampled(storage.join(self._adapted, stamps.ADAPTER_FILE))]
+        elif self._other is None:
             names.append(self._pretrained or local.DEFAULT_MODEL)
         else:
             other = [self._other.url, self._other.model]
@@ -96,11 +120,13 @@ class PretrainedCaptioner(VideoCaptioner):
         return duration, self.load().find(item.path, duration, spans)
 
 
-def load_models(pretrained: str | None, other: Describer | None, wishes: Wishes) -> Models:
+def load_models(
+    pretrained: str | None, other: Describer | None, wishes: Wishes, revision: str | None = None
+) -> Models:
     """One error names everything that must be downloaded."""
     faults = []
     try:
-        weights = [] if other else find_checkpoint(pretrained or local.DEFAULT_MODEL)
+        weights = [] if other else find_checkpoint(pretrained or local.DEFAULT_MODEL, revision)
     except DvcError as error:
         if pretrained:
             raise Unavailable(str(error)) from error
@@ -124,4 +150,4 @@ def load_models(pretrained: str | None, other: Describer | None, wishes: Wishes)
     except DvcError as error:
         raise Unavailable(str(error)) from error
     witness = Witness(Questioner(model), encode, encode_text)
-    return Models(encode, encode_text, detect, local.LocalDescriber(model, wishes), witness)
+    return Models(encode, encode_text, detect, local.LocalDescriber(model, wishes), witness, model)

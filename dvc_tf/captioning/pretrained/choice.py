@@ -21,36 +21,39 @@ PER_LIKENESS = 2.0  # of its cosine with the frames
 PER_EXTRA_WORD, USUAL_WORDS = -0.02, 7
 FOR_A_NAME = -1.0  # that the user's words and the speech do not have
 FOR_A_FRAGMENT, LEAST_WORDS = -1.0, 4
+PER_FAITHFULNESS = 3.0  # of its words' cosine with those of a sentence that is known to hold
 FOR_THE_SAME_PERSON = 0.15  # as in an earlier event that looks alike
 # The log-odds that the chosen one has nothing wrong in it (docs/pretrained.md):
 BASE, ODDS_PER_LIKENESS, ODDS_PER_AGREEMENT = -2.4, 3.6, 3.0
 UNLIKE, ODDS_OF_A_LONE_DRAFT = 0.14, 11.0  # per cosine above that. These two are not fitted.
 UNKNOWN_SCORE = 0.5
 SHOWN_DRAFTS = 3
+NO_WISHES = Wishes()
 
 
 def choose(
-    drafts: Sequence[str], row: np.ndarray, encode_text: EncodeText, request: Request, wishes: Wishes
+    drafts: Sequence[str],
+    row: np.ndarray,
+    encode_text: EncodeText,
+    request: Request | None = None,
+    wishes: Wishes = NO_WISHES,
+    known: str = "",
 ) -> tuple[str, float, tuple[Evidence, ...]]:
-    """The sentence, its score, and the commonest drafts with their shares. `row` stands for the frames."""
+    """The sentence, its score, and the commonest drafts with their shares. `row` stands for the frames.
+
+    With the `request`, names and odd lengths are marked down. An adapter has learnt what its user wants.
+    Drafts that reword a `known` sentence gain by keeping to it.
+    """
     counts = collections.Counter(drafts)
     sentences, shares = list(counts), np.array(list(counts.values())) / len(drafts)
     meanings = np.array([meaning(sentence, encode_text, wishes, row) for sentence in sentences])
     likeness = meanings @ row
     agreement = overlaps(sentences) @ shares
     merits = agreement + meanings @ (shares @ meanings) + PER_LIKENESS * likeness
-    known = set(wording.words(f"{wishes.context or ''} {wishes.prompt or ''} {request.speech}"))
-    person = wording.subject(request.earlier)
-    for index, sentence in enumerate(sentences):
-        length = len(wording.words(sentence))
-        if wishes.prompt is None:
-            merits[index] += PER_EXTRA_WORD * max(length - USUAL_WORDS, 0)
-            if length < LEAST_WORDS:
-                merits[index] += FOR_A_FRAGMENT
-            if wording.names(sentence) - known:
-                merits[index] += FOR_A_NAME
-        if person is not None and wording.subject(sentence) == person:
-            merits[index] += FOR_THE_SAME_PERSON
+    if request is not None:
+        merits += [_manners(sentence, request, wishes) for sentence in sentences]
+    if known:
+        merits += PER_FAITHFULNESS * overlaps([known, *sentences])[0, 1:]
     best = int(merits.argmax())
     if len(drafts) == 1:
         score = probability(ODDS_OF_A_LONE_DRAFT * (likeness[best] - UNLIKE))
@@ -58,6 +61,20 @@ def choose(
     evidence = tuple(Evidence(text, count / len(drafts)) for text, count in counts.most_common(SHOWN_DRAFTS))
     odds = BASE + ODDS_PER_LIKENESS * likeness[best] + ODDS_PER_AGREEMENT * agreement[best]
     return sentences[best], probability(odds), evidence
+
+
+def _manners(sentence: str, request: Request, wishes: Wishes) -> float:
+    merit, length = 0.0, len(wording.words(sentence))
+    if wishes.prompt is None:
+        merit += PER_EXTRA_WORD * max(length - USUAL_WORDS, 0)
+        if length < LEAST_WORDS:
+            merit += FOR_A_FRAGMENT
+        if wording.names(sentence) - set(wording.words(f"{wishes.context or ''} {request.speech}")):
+            merit += FOR_A_NAME
+    person = wording.subject(request.earlier)
+    if person is not None and wording.subject(sentence) == person:
+        merit += FOR_THE_SAME_PERSON
+    return merit
 
 
 def meaning(sentence: str, encode_text: EncodeText, wishes: Wishes, like: np.ndarray) -> np.ndarray:

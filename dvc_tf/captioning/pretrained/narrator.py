@@ -15,6 +15,7 @@ from dvc_tf.captioning.pretrained.scan import shrunk, unit
 from dvc_tf.captioning.pretrained.scenes import Scene
 from dvc_tf.captioning.pretrained.watch import Detect
 from dvc_tf.captioning.pretrained.witness import Memory, Witness
+from dvc_tf.hub.smolvlm import SmolVlm
 from dvc_tf.media import decode
 from dvc_tf.media.encoders import Encode, EncodeText
 from dvc_tf.storage import PathLike
@@ -46,13 +47,14 @@ Plan = Told | Asking
 
 
 class Models(NamedTuple):
-    """`encode` and `encode_text` are the two sides of one encoder. Only the local model is a `witness`."""
+    """`encode` and `encode_text` are the two sides of one encoder. Only the `local` model is a `witness`."""
 
     encode: Encode
     encode_text: EncodeText
     detect: Detect
     describer: Describer
     witness: Witness | None = None
+    local: SmolVlm | None = None
 
 
 class Narrator:
@@ -64,21 +66,41 @@ class Narrator:
         self._take, self._memory = -1, Memory()
         self._reel = decode.Reel(path)
         self._shown: dict[float, np.ndarray] = {}
+        self._close_up = np.zeros(0)
 
-    def plan(self, scene: Scene) -> Plan:
+    def plan(self, scene: Scene, look_for_people: bool = True) -> Plan:
         """The event's sentence, or what to ask the describer for it."""
-        heard = " ".join(e.sentence for e in self._speech if scene.start <= (e.start + e.end) / 2 < scene.end)
-        if len(heard) > MAX_CHARACTERS:
-            heard = heard[:MAX_CHARACTERS] + " ..."
+        heard = self._heard(scene)
         times = sorted({*scene.times, *(view.time for view in (scene.facts.views if scene.facts else ()))})
         self._shown = {time: shrunk(frame) for time, frame in self._reel.at(times)}
         if scene.facts is None:
-            return self._plan_edited(scene, heard)
+            return self._plan_edited(scene, heard, look_for_people)
         if scene.facts.take != self._take:
             self._take, self._memory = scene.facts.take, Memory()
         return (self._plan_idle if scene.idle else self._plan_running)(scene, scene.facts, heard)
 
-    def _plan_edited(self, scene: Scene, heard: str) -> Plan:
+    def for_adapter(self, scene: Scene, plan: Plan) -> Request | None:
+        """What an adapter is asked after `plan`. Before a running camera, it rewords what is known."""
+        if scene.facts is None:
+            return plan.request if isinstance(plan, Asking) else None
+        if scene.idle:
+            return None
+        known = plan.request.measured if isinstance(plan, Asking) else plan.sentence
+        nobody = isinstance(plan, Asking) and plan.request.nobody
+        request = Request([self._close_up], [0.0], scene.end - scene.start, speech=self._heard(scene))
+        return request._replace(nobody=nobody, measured=known)
+
+    def row(self, scene: Scene, request: Request) -> np.ndarray:
+        """It stands for the request's frames."""
+        if scene.row is not None:
+            return scene.row
+        return unit(np.mean(list(self._models.encode(request.frames)), 0))
+
+    def _heard(self, scene: Scene) -> str:
+        heard = " ".join(e.sentence for e in self._speech if scene.start <= (e.start + e.end) / 2 < scene.end)
+        return heard if len(heard) <= MAX_CHARACTERS else heard[:MAX_CHARACTERS] + " ..."
+
+    def _plan_edited(self, scene: Scene, heard: str, look_for_people: bool) -> Plan:
         alike = [
             (float(scene.row @ other.row), told)
             for other, told in self._past
@@ -88,14 +110,14 @@ class Narrator:
         if scene.idle and cosine >= SAME_PICTURE and not heard:
             return earlier
         request = self._request(scene, boxes.WHOLE, heard)
-        nobody = not any(map(self._shows_somebody, request.frames))
+        nobody = look_for_people and not any(map(self._shows_somebody, request.frames))
         return Asking(
             request._replace(earlier=earlier.sentence if cosine >= LOOKS_ALIKE else "", nobody=nobody)
         )
 
     def _plan_running(self, scene: Scene, facts: Facts, heard: str) -> Plan:
         frames = self._frames([view.time for view in facts.views], facts.border)
-        close_up = witness.crop(frames[0], facts.views[0].box)
+        close_up = self._close_up = witness.crop(frames[0], facts.views[0].box)
         somebody = facts.person is not None or (facts.peopled and self._shows_somebody(close_up, SURELY))
         measured, part = account.measured(facts), facts.border
         if (asked := self._models.witness) and self._wishes.prompt is None:
@@ -147,9 +169,7 @@ class Narrator:
             drafts = [draft for draft in drafts if not wording.speaks_of_people(draft)]
         if not drafts:
             return fallback or NOT_DESCRIBED
-        row = scene.row
-        if row is None:
-            row = unit(np.mean(list(self._models.encode(request.frames)), 0))
+        row = self.row(scene, request)
         told = Told(*choice.choose(drafts, row, self._models.encode_text, request, self._wishes))
         if not (fallback and scene.facts and self._models.witness):
             return told

@@ -11,9 +11,12 @@ import numpy as np
 
 from dvc_tf import progress
 from dvc_tf.captioning.pretrained import choice, facts, wording
+from dvc_tf.captioning.pretrained.adaptation import Adaptation
+from dvc_tf.captioning.pretrained.adapted import Adapted, prompt_of
 from dvc_tf.captioning.pretrained.describer import Declined, Request
 from dvc_tf.captioning.pretrained.finder import Finder
 from dvc_tf.captioning.pretrained.narrator import LOOKS_ALIKE, SAME_PICTURE, Asking, Models, Narrator, Plan
+from dvc_tf.captioning.pretrained.pace import Footage, Piece
 from dvc_tf.captioning.pretrained.scenes import Scene
 from dvc_tf.storage import PathLike
 from dvc_tf.timeline import Event
@@ -25,15 +28,37 @@ SAME_MEANING = 0.93
 
 
 class Pipeline:
-    def __init__(self, models: Models, detail: str = "normal", skip_idle: bool = False) -> None:
-        self._models, self._detail, self._skip_idle = models, detail, skip_idle
+    def __init__(
+        self,
+        models: Models,
+        detail: str = "normal",
+        skip_idle: bool = False,
+        adaptation: Adaptation | None = None,
+    ) -> None:
+        self._models, self._detail, self._skip_idle, self._adaptation = models, detail, skip_idle, adaptation
+        self._adapted: dict[Footage, Adapted] = {}
+        self._paced: list[Footage] = []
+        if adaptation is not None and models.local is not None:
+            settings = adaptation.settings
+            adapted = Adapted(models.local, models.encode_text, adaptation.adapter, settings.max_tokens)
+            self._adapted, self._paced = dict.fromkeys(settings.describes, adapted), settings.cuts
 
     def find(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> Iterator[Scene]:
         """The events that cover the video, or one for each of `spans` [E, 2]."""
         finder = Finder(self._models.encode, self._models.detect, path, duration)
         if spans is not None:
             return finder.given(spans.tolist())
-        return (scene for scene in finder.find(self._detail) if not (scene.idle and self._skip_idle))
+        return (scene for scene in finder.find(self._detail, self._recut) if not self._is_skipped(scene))
+
+    def _recut(self, footage: Footage, piece: Piece) -> list[int]:
+        if self._adaptation is None or footage not in self._paced:
+            return piece.cuts
+        return self._adaptation.recut(self._detail, piece)
+
+    def _is_skipped(self, scene: Scene) -> bool:
+        pace = self._adaptation.settings.pace if self._adaptation else None
+        learnt = pace is not None and pace.skip_idle and scene.footage == "running"
+        return scene.idle and (self._skip_idle or learnt)
 
     def caption(
         self,
@@ -59,7 +84,7 @@ class Pipeline:
         """In waves of requests, each of which knows only the earlier waves, so that a rerun asks the same."""
         stream = iter(found)
         while wave := list(itertools.islice(stream, self._models.describer.at_once)):
-            plans: list[Plan] = [narrator.plan(scene) for scene in wave]
+            plans: list[Plan] = [self._plan(narrator, scene) for scene in wave]
             requests = [plan.request for plan in plans if isinstance(plan, Asking)]
             if len(requests) > 1:
                 with ThreadPool(len(requests)) as pool:  # Unlike an executor, it does not hold up Ctrl-C.
@@ -69,6 +94,13 @@ class Pipeline:
             for scene, plan in zip(wave, plans, strict=True):
                 told = narrator.chosen(scene, plan, next(answers)) if isinstance(plan, Asking) else plan
                 yield scene, narrator.record(scene, told)
+
+    def _plan(self, narrator: Narrator, scene: Scene) -> Plan:
+        plan, adapted = narrator.plan(scene), self._adapted.get(scene.footage)
+        if adapted is None or (request := narrator.for_adapter(scene, plan)) is None:
+            return plan
+        prompt = prompt_of(adapted.model, request, self._models.describer.wishes)
+        return adapted.tell(prompt, narrator.row(scene, request), request.nobody, request.measured) or plan
 
     def _drafts(self, request: Request) -> list[str] | Declined:
         try:
@@ -91,6 +123,9 @@ class Pipeline:
 
     def _same(self, scene: Scene, event: Event, next_scene: Scene, next_event: Event) -> bool:
         if event.end != next_event.start or scene.idle != next_scene.idle:
+            return False
+        is_rest = scene.idle and scene.footage == "running"
+        if scene.footage in self._paced and not is_rest:  # The user's own events may be told alike.
             return False
         sentences = event.sentence, next_event.sentence
         if scene.row is None or next_scene.row is None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvc_tf.captioning.pretrained.facts import Facts
+from dvc_tf.captioning.pretrained.pace import Footage, Piece, Recut, as_it_is
 from dvc_tf.captioning.pretrained.partition import partition, spread
 from dvc_tf.captioning.pretrained.scan import Frame, unit
 
@@ -36,6 +37,10 @@ class Scene(NamedTuple):
     facts: Facts | None = None
     """What was measured, before a running camera."""
 
+    @property
+    def footage(self) -> Footage:
+        return "edited" if self.facts is None else "running"
+
 
 def make_scene(start: float, end: float, frames: Sequence[Frame]) -> Scene:
     """Frames are spread evenly over the motion, so an arrival and an exit are seen, and not only the wait."""
@@ -50,7 +55,7 @@ def make_scene(start: float, end: float, frames: Sequence[Frame]) -> Scene:
 
 
 def find_scenes(
-    frames: Iterable[Frame], count: int, start: float, end: float, detail: str
+    frames: Iterable[Frame], count: int, start: float, end: float, detail: str, recut: Recut = as_it_is
 ) -> Iterator[Scene]:
     """The events that cover `count` evenly spread frames, found a block at a time.
 
@@ -62,7 +67,8 @@ def find_scenes(
     while first < count:
         wanted = count - first if count - first <= size * 1.25 else size  # A short remainder comes along.
         block += itertools.islice(stream, wanted - len(block))
-        cuts = best_cuts(np.stack([frame.row for frame in block]), step, PRICES[detail])
+        piece = piece_of(np.stack([frame.row for frame in block]), step, PRICES[detail])
+        cuts = recut("edited", piece._replace(start=start + first * step))
         if first + len(block) < count:
             cuts = [cut for cut in cuts if cut <= size * 7 // 8]
             if cuts[-1] < size // 4:  # An event that fills most of a block is split; merging mends that.
@@ -73,7 +79,7 @@ def find_scenes(
         block, first = block[cuts[-1] :], first + cuts[-1]
 
 
-def best_cuts(rows: np.ndarray, step: float, price: float) -> list[int]:
+def piece_of(rows: np.ndarray, step: float, price: float) -> Piece:
     """The price of a cut follows how fast rows, `step` seconds apart, drift, so no length is assumed."""
     rows = rows.astype(np.float64) - rows.mean(0)
     lengths = np.square(rows).sum(1, keepdims=True)
@@ -82,4 +88,5 @@ def best_cuts(rows: np.ndarray, step: float, price: float) -> list[int]:
     drift = np.square(rows[lag:] - rows[:-lag]).sum() / max(2 * (len(rows) - lag), 1)
     floor = DRIFT_PER_MINUTE * len(rows) * step / 60 * ONE_PLACE / max(lengths.mean(), ONE_PLACE)
     price *= max(drift, LEAST_DRIFT, floor) / step
-    return partition(rows, lambda lengths: price, max(1, round(SHORTEST_SECONDS / step)))
+    cuts = partition(rows, lambda lengths: price, max(1, round(SHORTEST_SECONDS / step)))
+    return Piece(rows, 0.0, step, price, cuts)

@@ -1,0 +1,1 @@
+"""Teach the pretrained models a user's words and events."""
