@@ -217,7 +217,7 @@ def test_predict(trained):
 
 @pytest.mark.slow
 def test_export(trained):
-    survive(f"export {trained}/run --out out", fill(random.Random(0), ["1/saved_model.pb", "2"]), 1)
+    survive(f"export {trained}/run --out out", fill(random.Random(0), ["1/saved_model.pb", "2"]), 0)
     assert (OUT / "3" / "saved_model.pb").exists()
 
 
