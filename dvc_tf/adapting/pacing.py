@@ -17,8 +17,8 @@ from dvc_tf.timeline import Event
 
 PRICES, EVENNESS, TRUST = (0.25, 0.5, 1.0, 2.0), (0.0, 0.5, 1.5, 4.0), (0.1, 0.3, 1.0)
 LEAST_VIDEOS_FOR_A_PROPOSER = 20
-MERGING = 0.05
-"""The no-training mode is scored before it merges like sentences, which adds this much F1 on edited video."""
+LUCK = 0.05
+"""A smaller gain in F1 does not hold on other videos."""
 LEAST_SHARE = 0.2
 """The cuts are learnt for a kind of footage that has this share of the labels."""
 
@@ -35,7 +35,7 @@ class Paced(NamedTuple):
 
     @property
     def has_gained(self) -> bool:
-        return self.after > self.before + (MERGING if "edited" in self.footage else 0)
+        return self.after > self.before + LUCK
 
 
 def events_of(

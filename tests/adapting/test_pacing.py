@@ -60,6 +60,13 @@ def test_many_videos_train_a_proposer_that_the_constants_cannot_replace(monkeypa
     assert pacing.fit(videos).after < paced.after - 0.1
 
 
+def test_a_small_gain_is_taken_for_luck():
+    assert [pacing.Paced(Pace(9), ["running"], [], 7, 0.45, f1).has_gained for f1 in (0.48, 0.52)] == [
+        False,
+        True,
+    ]
+
+
 def test_videos_with_unchecked_drafts_teach_no_times():
     pairs = [shots(number, 3) for number in range(4)]
     assert pacing.fit([(video._replace(whole=False), study) for video, study in pairs]) is None
