@@ -12,6 +12,7 @@ from dvc_tf.adapting.labels import Label, Video
 from dvc_tf.captioning.pretrained import choice
 from dvc_tf.captioning.pretrained.adapted import Adapted
 from dvc_tf.captioning.pretrained.pace import Footage
+from dvc_tf.captioning.pretrained.scan import unit
 from dvc_tf.media.encoders import EncodeText
 from dvc_tf.metrics.coco import coco_scores
 
@@ -75,8 +76,8 @@ def judge(comparisons: Sequence[Comparison], encode_text: EncodeText) -> Verdict
     like = encode_text("a")
 
     def meaning(*sentences: str) -> np.ndarray:
-        total = np.sum([choice.meaning(text, encode_text, choice.NO_WISHES, like) for text in sentences], 0)
-        return total / max(np.linalg.norm(total), 1e-9)
+        rows = [choice.meaning(text, encode_text, choice.NO_WISHES, like) for text in sentences]
+        return unit(np.sum(rows, 0))
 
     wanted = np.array([meaning(*one.label.sentences[:MOST_REFERENCES]) for one in comparisons])
 
