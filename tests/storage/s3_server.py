@@ -54,12 +54,14 @@ def _serve():
     from werkzeug.serving import make_server
 
     store, answers = create_backend_app("s3"), []
+    one_at_a_time = threading.Lock()  # S3 checks a write's condition and writes in one step. moto takes two.
 
     def counting(request, start):
         if request["PATH_INFO"] == "/_traffic":
             start("200 OK", [])
             return [f"{len(answers)} {sum(answers)}".encode()]
-        body = b"".join(store(request, start))
+        with one_at_a_time:
+            body = b"".join(store(request, start))
         answers.append(len(body) * (request["REQUEST_METHOD"] == "GET"))
         return [body]
 
