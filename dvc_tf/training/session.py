@@ -68,6 +68,7 @@ class Session:
         self.cluster = find_cluster()
         self.recipe, self.records, self.folder = catalog.with_defaults(recipe), records, folder
         self.max_steps, self.init, self.divide = max_steps, init, divide
+        self.train_stage: Callable[..., Scores] = train_stage  # A rehearsal puts its own here.
         self.cluster.announce(self.recipe)
         self.sources, self.held_out = start.choose_videos(recipe, records)
         self._check_stored_proposals()
@@ -247,7 +248,7 @@ class Session:
             if stage.job != "division":
                 sources = sources if stage.enlarged else sources[:1]
                 train = functools.partial(
-                    train_stage, name, system, self.records, validation, self.cluster, self.max_steps
+                    self.train_stage, name, system, self.records, validation, self.cluster, self.max_steps
                 )
                 if stage.job == "segment_captioner":
                     self._train_folds(name, fold_files, system, train, sources)
