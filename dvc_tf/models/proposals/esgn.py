@@ -61,7 +61,8 @@ class ESGN(Selector):
         max_candidates: It looks at this many of the best candidates.
         max_events: The longest sequence.
         rerank: Whether the candidates' own scores have a say in each pick. The best pointer probability
-            + 0.8 x score is then emitted, and the best probability x score^0.3 is fed back.
+            + 0.8 x score is then emitted, and the best probability x score^0.3 is fed back. With
+            `relative` the emitted pick is fed back, so that pointer and decoder follow one sequence.
         start: The decoder reads START before its first pick.
         scheduled_sampling: The share of training steps that follow the model's own pick, once it has risen.
         relative: The pointer also sees each candidate's score, and its place beside the last pick.
@@ -183,9 +184,10 @@ class ESGN(Selector):
             ended = (step > 0) & (logits[:, 0] >= tf.gather(logits, emitted, batch_dims=1))
             going = tf.reduce_any(free, 1) & ~ended
             if self.rerank:
+                emitted = fed = _best(tf.sigmoid(logits) + 0.8 * options.scores, free)
+            if self.rerank and not self.relation:
                 prior = tf.math.log(tf.maximum(options.scores, 1e-10))
                 fed = _best(tf.math.log_sigmoid(logits) + 0.3 * prior, free)
-                emitted = _best(tf.sigmoid(logits) + 0.8 * options.scores, free)
             picked = tf.gather(options.segments, emitted[:, None], batch_dims=1)
             apart = tf.minimum(temporal.tiou(picked, options.segments)[:, 0], 1.0) <= self.nms
             return (

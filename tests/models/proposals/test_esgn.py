@@ -3,6 +3,7 @@ import pytest
 
 from dvc_tf.layers import randomness
 from dvc_tf.models.proposals.esgn import ESGN
+from dvc_tf.models.temporal import position_vector
 from tests.models.proposals.batches import SAMPLES, affine, batch, listed, overlap, shake, sigmoid
 from tests.models.proposals.plain_cells import gru, lstm_step
 
@@ -83,6 +84,18 @@ def test_selection_equals_a_loop(options):
             np.testing.assert_allclose(found, plain_select(model, one))
             counts.add(len(found))
     assert len(counts) > 2
+
+
+@pytest.mark.parametrize("relative", [False, True])
+def test_reranking_feeds_back_the_emitted_pick_only_to_a_relative_pointer(relative, monkeypatch):
+    model, (video, candidates, _) = make(0, rerank=True, relative=relative, start=False), batch(SAMPLES)
+    # Probabilities near zero leave the emitted pick to the scores, and their logarithms still differ.
+    model.pointer.kernel.assign(10 * model.pointer.kernel)
+    model.pointer.bias.assign([-30.0])
+    fed, step = [], model.decoder.step
+    monkeypatch.setattr(model.decoder, "step", lambda x, state: fed.append(x[:, -100:]) or step(x, state))
+    emitted = position_vector(model.select(video, candidates).segments, video.duration)
+    assert np.array_equal(fed[0], emitted[:, 0]) == relative
 
 
 @pytest.mark.parametrize("options", [{"start": False}, {"relative": True}], ids=str)
