@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dvc_tf.layers import recurrence
+from dvc_tf.layers import recurrence, shapes
 
 Shape = Sequence[Any]
 
@@ -17,8 +17,9 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 
 
 def distinct(tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The distinct ones among `tokens` [...], and each token's place [...] among them."""
-    values, places = tf.unique(tf.reshape(tokens, [-1]))
+    """The distinct ones among `tokens` [...], and each token's place [...] among them. XLA keeps them all."""
+    flat = tf.reshape(tokens, [-1])
+    values, places = (flat, tf.range(tf.size(flat))) if shapes.fixed() else tf.unique(flat)
     return values, tf.ensure_shape(tf.reshape(places, tf.shape(tokens)), tokens.shape)
 
 

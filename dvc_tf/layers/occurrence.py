@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from dvc_tf.layers import shapes
 from dvc_tf.layers.linear import Shape
 
 
@@ -18,8 +19,12 @@ def best_scores(states: tf.Tensor, lengths: tf.Tensor, table: tf.Tensor) -> tf.T
     """[N, V]: max over s < length of states[n, s] . table[v].
 
     One example at a time, so that the [N, S, V] scores never exist. Only a word's best state gets a gradient,
-    so the backward pass is a gather and a scatter in place of two large products.
+    so the backward pass is a gather and a scatter in place of two large products. XLA gets the
+    plain form, which suits a GPU.
     """
+    if shapes.fixed():
+        real = tf.sequence_mask(lengths, tf.shape(states)[1])[..., None]
+        return tf.reduce_max(tf.where(real, tf.einsum("nsc,vc->nsv", states, table), float("-inf")), 1)
     vocabulary = table.shape[0]
 
     @tf.custom_gradient
@@ -83,7 +88,10 @@ class DiscriminativeLoss(keras.layers.Layer):
         place = tf.range(tf.shape(tokens)[1])
         repeated = tf.reduce_any((tokens[:, :, None] == tokens[:, None, :]) & (place[:, None] > place), 2)
         present = tf.cast((tokens >= self.markers) & ~repeated, tf.float32)
-        absent = 1 - tf.math.bincount(tokens, present, self.vocabulary_size, self.vocabulary_size, axis=-1)
+        slots = tokens + tf.range(tf.shape(tokens)[0])[:, None] * self.vocabulary_size
+        absent = 1 - tf.reshape(
+            tf.math.unsorted_segment_sum(present, slots, tf.size(scores)), tf.shape(scores)
+        )
         margins = tf.nn.relu(scores[:, None] + (1 - tf.gather(scores, tokens, batch_dims=1))[..., None])
         per_word = tf.matmul(present[:, None], margins)[:, 0]
         return tf.reduce_sum(per_word * tf.stop_gradient(absent), 1) / self.vocabulary_size

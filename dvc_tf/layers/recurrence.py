@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
-from dvc_tf.layers import panels
+from dvc_tf.layers import panels, shapes
 
 T = TypeVar("T")
 Nest = Any
@@ -77,7 +77,8 @@ def shared_panels() -> contextlib.AbstractContextManager[None]:
 
 
 def _wants_panels(kernel: Any) -> bool:
-    return kernel.shape[0] * kernel.shape[1] >= LARGE_MATRIX and not tf.config.get_visible_devices("GPU")
+    plain_cpu = not (shapes.fixed() or tf.config.get_visible_devices("GPU"))
+    return plain_cpu and kernel.shape[0] * kernel.shape[1] >= LARGE_MATRIX
 
 
 def _panels(kernel: Any, dtype: Any, transposed: bool = False) -> tf.Tensor:
@@ -234,6 +235,7 @@ def scan(
     mask = None if needed is None else tf.range(steps - 1, -1, -1)[:, None] < needed
     products = [_DeferredProduct(x, kernel, steps, mask) for x, kernel in factors if _deferring.get()]
     large = any(product.panels for product in products)
+    forgetful = large or shapes.fixed()
     given = [tf.reverse(_swap(x), [0]) for x in tf.nest.flatten(inputs)]
     stacks = [*map(_to_stack, given), *(product.taps for product in products)]
     specs = [*(tf.TensorSpec(x.shape[1:], x.dtype) for x in given), *(product.tap for product in products)]
@@ -247,7 +249,7 @@ def scan(
             seen.append(tf.stop_gradient(x))
             return products[len(seen) - 1](x, now[len(given) + len(seen) - 1], rows)
 
-        with _setting(_interceptor, deferred if products else None), _setting(_recomputing, large):
+        with _setting(_interceptor, deferred if products else None), _setting(_recomputing, forgetful):
             output, new = step(tf.nest.pack_sequence_as(inputs, now[: len(given)]), old)
         if lengths is not None:
             new = choose(time < lengths, new, old)
@@ -259,7 +261,7 @@ def scan(
     outputs = [tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in tf.nest.flatten(example)]
     kept = [tf.TensorArray(x.tap.dtype, steps, element_shape=[None, x.depth]) for x in products]
     start = tf.constant(0), state, stacks, outputs, kept
-    _, state, _, outputs, kept = tf.while_loop(lambda time, *_: time < steps, body, start)
+    _, state, _, outputs, kept = shapes.repeat(steps, body, start)
     for product, array in zip(products, kept, strict=True):
         product.inputs = array.stack()
     return tf.nest.pack_sequence_as(example, [_swap(array.stack()) for array in outputs]), state

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from dvc_tf.layers.attention import MASKED
 from dvc_tf.layers.linear import Composite, Shape
+from dvc_tf.layers.shapes import Packing
 
 SHORTEST_EVENT = 0.1
 
@@ -53,13 +54,12 @@ class TSRM(Composite):
         length = tf.maximum(segments[..., 1] - segments[..., 0], SHORTEST_EVENT)
         distance = (centre[:, :, None] - centre[:, None, :]) / length[:, :, None]
         ratio = tf.math.log(length[:, None, :] / length[:, :, None])
-        real, count = tf.where(pairs), self.units // 4
+        real, count = Packing(pairs), self.units // 4
         rates = 100 / 10000 ** (tf.range(count, dtype=tf.float32) / count)
-        a, b = (tf.gather_nd(scalar, real)[:, None] * rates for scalar in (distance, ratio))
+        a, b = (real.pack(scalar)[:, None] * rates for scalar in (distance, ratio))
         encoding = tf.concat([tf.sin(a), tf.cos(a), tf.sin(b), tf.cos(b)], 1)
         scores = self.temporal_score(tf.tanh(self.temporal_hidden(encoding)))
-        shape = tf.concat([tf.shape(pairs, tf.int64), [self.heads]], 0)
-        return tf.transpose(tf.scatter_nd(real, scores, shape), [0, 3, 1, 2])
+        return tf.transpose(real.unpack(scores), [0, 3, 1, 2])
 
     def call(self, features: tf.Tensor, segments: tf.Tensor, valid: tf.Tensor | None = None) -> tf.Tensor:
         if valid is None:

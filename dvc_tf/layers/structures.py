@@ -1,12 +1,15 @@
 """The tensors that models pass to each other.
 
 Letters: B videos, T rows, D channels, E events, N real events of a batch, L words, V vocabulary, K beams.
-Times are in seconds. Padding is told by counts alone and may hold any finite value.
+Times are in seconds. Padding is told by counts alone and may hold any finite value. Under XLA, N is
+B E: see `shapes.Packing`.
 """
 
 from typing import NamedTuple
 
 import tensorflow as tf
+
+from dvc_tf.layers.shapes import Packing
 
 Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]
 """Each term's (sum, count), both float32 scalars. The train step divides by the count over all replicas."""
@@ -21,6 +24,8 @@ class Video(NamedTuple):
     """[B] float32, positive."""
     row_tokens: tf.Tensor | None = None
     """[B, T, L] int32: each row's sentence from the division job. Without it, DaS writes its own."""
+    word_slots: tf.Tensor | None = None
+    """[B, S], of any values. For XLA: DaS reads at most S words of `row_tokens` for one event."""
 
     @property
     def mask(self) -> tf.Tensor:
@@ -39,21 +44,22 @@ class Events(NamedTuple):
     def mask(self) -> tf.Tensor:
         return tf.sequence_mask(self.count, tf.shape(self.segments)[1])
 
+    @property
+    def packing(self) -> Packing:
+        return Packing(self.mask)
+
     def pack(self, values: tf.Tensor) -> tf.Tensor:
         """[B, E, ...] to [N, ...]: the real events alone, video after video."""
-        return tf.gather_nd(values, tf.where(self.mask))
+        return self.packing.pack(values)
 
     def unpack(self, values: tf.Tensor) -> tf.Tensor:
         """[N, ...] to [B, E, ...], padded with zeros."""
-        shape = tf.concat([tf.shape(self.segments, tf.int64)[:2], tf.shape(values, tf.int64)[1:]], 0)
-        return tf.ensure_shape(
-            tf.scatter_nd(tf.where(self.mask), values, shape), [None, None, *values.shape[1:]]
-        )
+        return self.packing.unpack(values)
 
     @property
     def owner(self) -> tf.Tensor:
         """[N] int32: the video that each real event belongs to."""
-        return tf.cast(tf.where(self.mask)[:, 0], tf.int32)
+        return tf.cast(self.packing.places[:, 0], tf.int32)
 
     def take(self, indices: tf.Tensor, count: tf.Tensor) -> "Events":
         """The events at `indices` [B, E'], of which each video's first `count` are real."""

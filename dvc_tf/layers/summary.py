@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from dvc_tf.layers import randomness
+from dvc_tf.layers import randomness, shapes
 from dvc_tf.layers.attention import AdditiveAttention, Attendable
 from dvc_tf.layers.cells import AttentionLSTMCell, LSTMState
 from dvc_tf.layers.linear import Composite, Shape
@@ -30,8 +30,14 @@ class _Summary(Composite):
     def build(self, states_shape: Shape, lengths_shape: Shape, hidden_shape: Shape) -> None:
         self.attention.build(states_shape, hidden_shape)
 
-    def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
-        """What the decoder attends to, with `self.attention.attend`."""
+    def prepare(
+        self,
+        states: tf.Tensor,
+        lengths: tf.Tensor,
+        training: bool | None = None,
+        most: tf.Tensor | None = None,
+    ) -> Attendable:
+        """What the decoder attends to, with `self.attention.attend`. For XLA, `most` bounds the `lengths`."""
         raise NotImplementedError
 
     def by_sentence(self, weights: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
@@ -58,7 +64,13 @@ class SimpleAttention(_Summary):
         TensorShape([1, 3])
     """
 
-    def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
+    def prepare(
+        self,
+        states: tf.Tensor,
+        lengths: tf.Tensor,
+        training: bool | None = None,
+        most: tf.Tensor | None = None,
+    ) -> Attendable:
         return self.attention.prepare(
             states, tf.sequence_mask(tf.reduce_sum(lengths, 1), tf.shape(states)[1])
         )
@@ -93,8 +105,14 @@ class HierarchicalAttention(_Summary):
         self.cell.build(states_shape)
         self.attention.build((None, self.cell.output_size), hidden_shape)
 
-    def prepare(self, states: tf.Tensor, lengths: tf.Tensor, training: bool | None = None) -> Attendable:
-        place = tf.range(tf.maximum(tf.reduce_max(lengths), 1))
+    def prepare(
+        self,
+        states: tf.Tensor,
+        lengths: tf.Tensor,
+        training: bool | None = None,
+        most: tf.Tensor | None = None,
+    ) -> Attendable:
+        place = tf.range(shapes.longest(lengths, tf.shape(states)[1] if most is None else most))
         indices = tf.minimum(
             tf.cumsum(lengths, 1, exclusive=True)[..., None] + place, tf.shape(states)[1] - 1
         )

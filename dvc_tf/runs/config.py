@@ -157,7 +157,9 @@ class Recipe(Settings):
     """A run's recipe.yaml says its own, since it may be copied, or be older than the run.json beside it."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     units: Count | None = None
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "bfloat16"] | None = None
+    jit_compile: bool | None = None
+    """Where these two are null, the device decides. A run may go on with other values."""
     deterministic: bool = False
     checkpoint_seconds: Weight = 300.0
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from dvc_tf.errors import DvcError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _to_format_2(recipe: dict[str, Any]) -> None:
@@ -40,7 +40,11 @@ def _to_format_2(recipe: dict[str, Any]) -> None:
                 stage["reward"] = {"METEOR": 1.0, "CIDEr": 1.0}
 
 
-_STEPS = {1: _to_format_2}
+def _to_format_3(recipe: dict[str, Any]) -> None:
+    recipe.setdefault("jit_compile", False)
+
+
+_STEPS = {1: _to_format_2, 2: _to_format_3}
 """By the format that each starts from."""
 
 

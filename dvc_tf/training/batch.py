@@ -27,6 +27,19 @@ def batch_signature(width: int, divided: bool) -> dict[str, tf.TensorSpec]:
     return {**specs, "row_tokens": tf.TensorSpec([None, None, None], tf.int32)} if divided else specs
 
 
+class Drawn(NamedTuple):
+    """Self-critical samples of a video's events, and what they earned."""
+
+    video: Video
+    events: Events
+    tokens: tf.Tensor
+    """[samples N, L]"""
+    advantages: tf.Tensor
+    """[samples N]: each one's reward over its baseline."""
+    rewards: tuple[tf.Tensor, tf.Tensor]
+    """Their sum and their count."""
+
+
 class TrainingBatch(NamedTuple):
     video: Video
     truth: Events
@@ -37,12 +50,20 @@ class TrainingBatch(NamedTuple):
     """[B, E]: all of each event's sentences as written, joined by SEPARATOR."""
     stored: Events
     """The proposals that the records hold."""
+    drawn: Drawn | None = None
+    """From `SelfCritical.ahead`."""
 
     @classmethod
     def from_tensors(cls, data: Mapping[str, tf.Tensor]) -> "TrainingBatch":
         """From an element of `Batches.dataset`."""
         return cls(
-            Video(data["features"], data["num_rows"], data["duration"], data.get("row_tokens")),
+            Video(
+                data["features"],
+                data["num_rows"],
+                data["duration"],
+                data.get("row_tokens"),
+                data.get("word_slots"),
+            ),
             Events(data["segments"], tf.ones_like(data["segments"][..., 0]), data["num_events"]),
             data["tokens"],
             data["sentences"],

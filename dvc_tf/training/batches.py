@@ -3,7 +3,7 @@
 import itertools
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -146,27 +146,39 @@ class Batches:
             example["row_tokens"] = source.division[record.video_id]
         return example
 
+    def _stacked(
+        self, plan: np.ndarray, epoch: int, least: Mapping[str, Sequence[int]]
+    ) -> dict[str, np.ndarray]:
+        examples = [self._example(number, at, event, epoch) for number, at, event, *_ in plan.tolist()]
+        return {
+            name: pad_stack(
+                [x[name] for x in examples], b"" if name == "sentences" else 0, least.get(name, ())
+            )
+            for name in examples[0]
+        }
+
+    def _batch(self, plan: np.ndarray, epoch: int) -> dict[str, np.ndarray]:
+        return self._stacked(plan, epoch, {})
+
+    @property
+    def signature(self) -> dict[str, tf.TensorSpec]:
+        return batch_signature(self.width, self.sources[0].division is not None)
+
     def arrays(self, start: int = 0) -> Iterator[dict[str, np.ndarray]]:
         """Batches without end, from step `start`."""
         first, skip = divmod(start, len(self))
         plans = ((epoch, plan) for epoch in itertools.count(first) for plan in self._plan(epoch))
         try:
             for epoch, plan in itertools.islice(plans, skip, None):
-                examples = [self._example(number, at, event, epoch) for number, at, event, _ in plan.tolist()]
-                yield {name: _stack([example[name] for example in examples]) for name in examples[0]}
+                yield self._batch(plan, epoch)
         except DvcError as error:
             self.failure = error
             raise
 
     def dataset(self, start: int = 0) -> tf.data.Dataset:
         """`arrays` as a dataset that reads ahead. Give `fit` a `steps_per_epoch` of `len(self)`."""
-        signature = batch_signature(self.width, self.sources[0].division is not None)
-        batches = tf.data.Dataset.from_generator(lambda: self.arrays(start), output_signature=signature)
+        batches = tf.data.Dataset.from_generator(lambda: self.arrays(start), output_signature=self.signature)
         return batches.repeat().prefetch(2)
-
-
-def _stack(arrays: list[np.ndarray]) -> np.ndarray:
-    return pad_stack(arrays, b"" if arrays[0].dtype == object else 0)
 
 
 def _division_words(labels: VideoLabels, division: Division | None) -> list[int]:

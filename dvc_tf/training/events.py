@@ -13,13 +13,16 @@ MAX_SAMPLED_EVENTS = 500
 def jittered(events: Events, video: Video, amount: float) -> Events:
     """Each boundary moved at random, by up to `amount` times half the event's length."""
     length = events.segments[..., 1:] - events.segments[..., :1]
-    moved = events.segments + (randomness.uniform(tf.shape(events.segments)) - 0.5) * amount * length
+    noise = randomness.uniform(tf.shape(events.segments), events.count)
+    moved = events.segments + (noise - 0.5) * amount * length
     return events._replace(segments=tf.clip_by_value(moved, 0.0, video.duration[:, None, None]))
 
 
-def _draw(pools: tf.Tensor, candidates: Events) -> tf.Tensor:
+def _draw(pools: tf.Tensor, truth: Events, candidates: Events) -> tf.Tensor:
     """[B, E, 2]: one candidate from each of the `pools` [B, E, C], uniformly."""
-    chosen = tf.argmax(tf.where(pools, randomness.uniform(tf.shape(pools)), -1.0), 2, tf.int32)
+    listed = tf.math.count_nonzero(candidates.segments[..., 1], 1, dtype=tf.int32)  # Bi-SST's repeats too.
+    noise = randomness.uniform(tf.shape(pools), truth.count, tf.maximum(candidates.count, listed))
+    chosen = tf.argmax(tf.where(pools, noise, -1.0), 2, tf.int32)
     return tf.gather(candidates.segments, chosen, batch_dims=1)
 
 
@@ -32,7 +35,7 @@ def matching(truth: Events, candidates: Events, min_tiou: float) -> Events:
     """For each true event, a random candidate whose tIoU with it exceeds `min_tiou`; if none, itself."""
     pools = _overlaps(truth, candidates) > min_tiou
     found = tf.reduce_any(pools, 2, keepdims=True)
-    return truth._replace(segments=tf.where(found, _draw(pools, candidates), truth.segments))
+    return truth._replace(segments=tf.where(found, _draw(pools, truth, candidates), truth.segments))
 
 
 def sampled_sequence(truth: Events, candidates: Events) -> tuple[Events, tf.Tensor]:
@@ -49,6 +52,6 @@ def sampled_sequence(truth: Events, candidates: Events) -> tuple[Events, tf.Tens
     pools = claimed | (nearest & (overlap > 0) & ~tf.reduce_any(claimed, 1, keepdims=True))
     # The scores carry each event's place among the true ones through the filter and the sort.
     places = tf.cumsum(tf.ones_like(truth.scores), 1, exclusive=True)
-    drawn = Events(_draw(pools, candidates), places, truth.count)
+    drawn = Events(_draw(pools, truth, candidates), places, truth.count)
     drawn = temporal.sort_by_time(temporal.keep(drawn, tf.reduce_any(pools, 2)))
     return drawn._replace(scores=truth.scores), tf.cast(drawn.scores, tf.int32)

@@ -22,6 +22,10 @@ class Objective(keras.layers.Layer):
         """What `terms` takes, from a dataset's element."""
         return TrainingBatch.from_tensors(data)
 
+    def ahead(self, batch: Any) -> Any:
+        """For a compiled step: the batch, with whatever `terms` would need Python to work out."""
+        return batch
+
     def terms(self, batch: Any, training: bool) -> Losses:
         raise NotImplementedError
 
@@ -67,13 +71,14 @@ class CrossEntropy(Objective):
 
     def terms(self, batch: TrainingBatch, training: bool) -> Losses:
         batch = self.prepare(batch)
-        targets = batch.truth.pack(batch.tokens)
+        events = batch.truth.packing
+        targets = events.real(events.pack(batch.tokens))
         memory, own = self.captioner.encode_with_losses(batch.video, batch.truth, targets, training)
-        log_probs, places = teacher_force(self.captioner, memory, batch.truth.count, targets, training)
-        true = tf.stack([tf.range(tf.shape(places)[0]), tf.gather_nd(targets, places)], 1)
-        total = -tf.reduce_sum(tf.gather_nd(log_probs, true))
+        log_probs, words = teacher_force(self.captioner, memory, batch.truth.count, targets, training)
+        true = tf.stack([tf.range(tf.shape(log_probs)[0]), words.pack(targets)], 1)
+        total = -tf.reduce_sum(words.real(tf.gather_nd(log_probs, true)))
         if self.label_smoothing:
             total += self.label_smoothing * (
-                -tf.reduce_sum(log_probs) / self.captioner.vocabulary_size - total
+                -tf.reduce_sum(words.real(log_probs)) / self.captioner.vocabulary_size - total
             )
-        return {"cross_entropy": (total, tf.cast(tf.shape(places)[0], tf.float32)), **own}
+        return {"cross_entropy": (total, tf.cast(words.count, tf.float32)), **own}

@@ -61,7 +61,7 @@ class Progress(keras.callbacks.Callback):
         self.path = storage.join(folder, checkpoint_name(name))
         self.history_path = history_path(folder, name)
         self.seconds, self.saved_at = seconds, time.monotonic()
-        self.step = 0
+        self.step = self.epoch_start = 0
         self.average: Arrays = {}
         self.best: Arrays = {}
         self.best_scores: Scores = {}
@@ -104,8 +104,11 @@ class Progress(keras.callbacks.Callback):
         )
         self.saved_at = time.monotonic()
 
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.epoch_start = self.step
+
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.step += 1
+        self.step = self.epoch_start + self.model.steps_taken
         if not math.isfinite(logs["loss"]):
             raise DvcError(
                 f"stage {self.name}: the loss is not finite at step {self.step}; lower its learning_rate"

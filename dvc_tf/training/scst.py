@@ -8,14 +8,15 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.layers import recurrence
+from dvc_tf.layers import recurrence, shapes
 from dvc_tf.layers.linear import take
-from dvc_tf.layers.structures import Captions, Losses
+from dvc_tf.layers.recurrence import Nest
+from dvc_tf.layers.structures import Losses
 from dvc_tf.models.decoding.captioner import Captioner
 from dvc_tf.models.decoding.drivers import generate, score
 from dvc_tf.models.decoding.search import Greedy, Sampling, Search
 from dvc_tf.records.vocabulary import Vocabulary
-from dvc_tf.training.batch import SEPARATOR, TrainingBatch
+from dvc_tf.training.batch import SEPARATOR, Drawn, TrainingBatch
 from dvc_tf.training.objectives import Objective, unchanged
 
 _REWARD_LOCK = threading.Lock()  # Replicas call the reward from their own threads.
@@ -69,34 +70,78 @@ class SelfCritical(Objective):
 
     def _rewards(self, tokens: tf.Tensor, references: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         videos = tf.repeat(tf.range(tf.size(count)), count)
-        return tf.ensure_shape(
-            tf.numpy_function(self.reward_tokens, [tokens, references, videos], tf.float32), [None]
-        )
+        arguments = [tokens[: tf.size(references)], references, videos]
+        return tf.ensure_shape(tf.numpy_function(self.reward_tokens, arguments, tf.float32), [None])
 
-    def _write(self, memory: recurrence.Nest, count: tf.Tensor, search: Search) -> Captions:
+    def _copies(self, memory: Nest, count: tf.Tensor) -> tuple[Nest, tf.Tensor]:
+        """The memory and the counts of the batch's videos, once for each sample."""
+        size = tf.shape(tf.nest.flatten(memory)[0])[0]
+        event = tf.range(self.samples * size) % tf.maximum(tf.reduce_sum(count), 1)
+        return tf.nest.map_structure(lambda x: take(x, event), memory), tf.tile(count, [self.samples])
+
+    def _write(self, memory: Nest, count: tf.Tensor, search: Search) -> tf.Tensor:
+        memory = tf.nest.map_structure(tf.stop_gradient, memory)
         with recurrence.sampling():
-            return generate(self.captioner, tf.nest.map_structure(tf.stop_gradient, memory), count, search)[0]
+            return generate(self.captioner, memory, count, search)[0].tokens
 
-    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
-        batch, captioner = self.prepare(batch), self.captioner
-        memory, count = captioner.encode(batch.video, batch.truth), batch.truth.count
-        references = batch.truth.pack(batch.sentences)
-        size = tf.size(references)
+    def _greedy(self, memory: Nest, count: tf.Tensor) -> tf.Tensor | None:
+        return self._write(memory, count, Greedy()) if self.baseline == "greedy" else None
 
-        event = tf.tile(tf.range(size), [self.samples])
-        copies = tf.nest.map_structure(lambda x: take(x, event), memory)
-        counts = tf.tile(count, [self.samples])
-        drawn = self._write(copies, counts, Sampling(self.temperature))
-        rewards = self._rewards(drawn.tokens, tf.gather(references, event), counts)
-        rewards = tf.reshape(rewards, [self.samples, size])
-        if self.baseline == "greedy":
-            baseline = self._rewards(self._write(memory, count, Greedy()).tokens, references, count)
+    def _judge(self, batch: TrainingBatch, tokens: tf.Tensor, greedy: tf.Tensor | None) -> Drawn:
+        """The samples' reward does not wait for `greedy`, so Python works while the device writes those."""
+        count, references = batch.truth.count, batch.truth.pack(batch.sentences)
+        rewards = self._rewards(tokens, *(tf.tile(x, [self.samples]) for x in (references, count)))
+        rewards = tf.reshape(rewards, [self.samples, tf.size(references)])
+        if greedy is not None:
+            baseline = self._rewards(greedy, references, count)
         else:
             baseline = (tf.reduce_sum(rewards, 0) - rewards) / (self.samples - 1)
+        real, padding = tf.size(rewards), tf.shape(tokens)[0] - tf.size(rewards)
+        return Drawn(
+            batch.video,
+            batch.truth,
+            tf.pad(tokens[:real], [[0, padding], [0, 0]]),
+            tf.pad(tf.reshape(rewards - baseline, [-1]), [[0, padding]]),
+            (tf.reduce_sum(rewards), tf.cast(real, tf.float32)),
+        )
 
-        log_probs = score(captioner, copies, counts, drawn.tokens, sampled_at=self.temperature).log_probs
-        total = -tf.reduce_sum(tf.reshape(rewards - baseline, [-1, 1]) * log_probs)
+    def ahead(
+        self, batch: TrainingBatch, before: Callable[[TrainingBatch], TrainingBatch] = unchanged
+    ) -> TrainingBatch:
+        """Draw and reward the samples. `before` is what the caller of `terms` does to the batch."""
+
+        def sample() -> tuple[TrainingBatch, Nest, tf.Tensor]:
+            own = self.prepare(before(batch))
+            memory = self.captioner.encode(own.video, own.truth)
+            return (
+                own,
+                memory,
+                self._write(*self._copies(memory, own.truth.count), Sampling(self.temperature)),
+            )
+
+        # XLA holds no text, so each event's sentences travel as their number.
+        texts = tf.reshape(batch.sentences, [-1])
+        batch = batch._replace(sentences=tf.reshape(tf.range(tf.size(texts)), tf.shape(batch.sentences)))
+        with recurrence.plain():
+            own, memory, tokens = shapes.compiled(sample)
+            greedy = shapes.compiled(lambda: self._greedy(memory, own.truth.count))
+        with tf.device("CPU:0"):
+            drawn = self._judge(own._replace(sentences=tf.gather(texts, own.sentences)), tokens, greedy)
+        return batch._replace(drawn=drawn)
+
+    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
+        drawn = batch.drawn
+        batch = (
+            self.prepare(batch) if drawn is None else batch._replace(video=drawn.video, truth=drawn.events)
+        )
+        memory, count = self.captioner.encode(batch.video, batch.truth), batch.truth.count
+        copies, counts = self._copies(memory, count)
+        if drawn is None:
+            tokens = self._write(copies, counts, Sampling(self.temperature))
+            drawn = self._judge(batch, tokens, self._greedy(memory, count))
+        scored = score(self.captioner, copies, counts, drawn.tokens, sampled_at=self.temperature)
+        total = -tf.reduce_sum(drawn.advantages[:, None] * scored.log_probs)
         return {
-            "policy": (total, tf.cast(tf.reduce_sum(drawn.lengths), tf.float32)),
-            "reward": (tf.reduce_sum(rewards), tf.cast(tf.size(rewards), tf.float32)),
+            "policy": (total, tf.cast(tf.reduce_sum(scored.lengths), tf.float32)),
+            "reward": drawn.rewards,
         }

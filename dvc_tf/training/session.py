@@ -35,6 +35,7 @@ from dvc_tf.training.verdict import judge
 logger = logging.getLogger(__name__)
 REPORT_FILE = "report.html"
 FIRST_WEIGHTS = f"{WEIGHTS_PREFIX}0.npz"
+COMPUTING = {"precision", "jit_compile"}
 WORTH_PREPARING = 4
 """Features that pooling and PCA shrink this many times are prepared once, not in every step."""
 Divide = Callable[[str, str, Sequence[str]], None]
@@ -261,12 +262,19 @@ class Session:
 
     def _continued(self, info: RunInfo, request: dict[str, Any]) -> RunInfo:
         """The stored run, if it is the one asked for. An unfinished stage with new settings starts again."""
+        # How it computes stays as stored, unless the command says otherwise. No stage starts again for that.
+        before = info.recipe.model_dump(include=COMPUTING)
+        computing = before | self.recipe.model_dump(include=COMPUTING, exclude_none=True)
+        self.recipe = self.recipe.model_copy(update=computing)
+        request = request | {"recipe": self.recipe.model_dump()}
         old, new = info.recipe.stages, self.recipe.stages
         changed = [
             n for n in info.unfinished_stages if n in new and old[n] != new[n] and old[n].job == new[n].job
         ]
         recipe = catalog.with_defaults(info.recipe)  # A later release may have more options.
         recipe = recipe.model_copy(update={"stages": old | {name: new[name] for name in changed}})
+        if info.unfinished_stages:
+            recipe = recipe.model_copy(update=computing)
         info = info.model_copy(update={"recipe": recipe})
         stored = info.model_dump(include=set(request))
         if stored != request or list(old) != list(new):
@@ -280,6 +288,7 @@ class Session:
             logger.info("new settings for stage %s, which starts from its beginning", ", ".join(changed))
             for name in changed:
                 forget(self.folder, name)
+        if (changed or computing != before) and self.cluster.is_chief:
             self._save_info(info)
         return info
 

@@ -1,10 +1,11 @@
 """Trains one stage of a recipe with Keras's `fit`."""
 
+import functools
 import logging
 import math
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -14,21 +15,30 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
+from dvc_tf.models.captioners.das import DaS
 from dvc_tf.progress import bar
 from dvc_tf.records.reader import Records
 from dvc_tf.records.schema import VideoLabels
 from dvc_tf.runs.config import Stage
 from dvc_tf.runs.system import System
 from dvc_tf.timeline import Timing
+from dvc_tf.training import device
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.cluster import Cluster
 from dvc_tf.training.optimizer import create_optimizer
+from dvc_tf.training.padded import PaddedBatches, Work
 from dvc_tf.training.progress import Progress
 from dvc_tf.training.stage_objectives import StageObjective
 from dvc_tf.training.trainer import Trainer
 from dvc_tf.training.validation import Scores, Validation
 
 logger = logging.getLogger(__name__)
+_OF_THE_COMPILER = (
+    tf.errors.InvalidArgumentError,
+    tf.errors.UnimplementedError,
+    tf.errors.InternalError,
+    tf.errors.NotFoundError,
+)
 
 
 def all_labels(sources: Sequence[Source]) -> Iterator[VideoLabels]:
@@ -41,6 +51,13 @@ def timing(system: System, labels: VideoLabels) -> Timing:
     return Timing(labels.duration, math.ceil(rows / features.proposer_stride), labels.segments)
 
 
+def _work(stage: Stage) -> Work:
+    """SCST's sentences may always run to the greatest length."""
+    if stage.job == "proposer":
+        return [["rows"]]
+    return [["rows"], ["events"] if stage.job in ("selector", "scst") else ["events", "words"], ["slots"]]
+
+
 def stage_batches(
     system: System, stage: Stage, records: Records, sources: Sequence[Source], seed: int
 ) -> Batches:
@@ -51,7 +68,16 @@ def stage_batches(
     whole_videos = whole_videos or (stage.job == "scst" and "CIDEr_video" in stage.reward)
     # A small set may hold only videos that the part would rather leave out.
     choosy = finds_events and any(part.repeats(timing(system, x)) for x in all_labels(sources) if x.tokens)
-    return Batches(
+    kind: Callable[..., Batches] = Batches
+    if device.compiles(system, stage):
+        kind = functools.partial(
+            PaddedBatches,
+            work=_work(stage),
+            stride=system.recipe.features.stride,
+            segments=part.segments if isinstance(part, DaS) else 0,
+            moved=bool(stage.jitter) or stage.events == "candidates",
+        )
+    return kind(
         records,
         sources,
         vocabulary=system.vocabulary,
@@ -70,9 +96,14 @@ def create_trainer(
     """A compiled trainer whose optimizer has its variables. Call it in the strategy's scope."""
     corpus = (" ".join(x.references(event)) for x in all_labels(sources) for event in range(len(x.tokens)))
     prepared = any(source.prepared for source in sources)
-    trainer = Trainer(StageObjective(system, stage, corpus, prepared), seed, system.recipe.precision)
+    trainer = Trainer(StageObjective(system, stage, corpus, prepared), seed, device.precision(system.recipe))
     trainer.build()
-    trainer.compile(create_optimizer(stage, steps_per_epoch, steps))
+    compiles = device.compiles(system, stage)
+    trainer.compile(
+        create_optimizer(stage, steps_per_epoch, steps),
+        jit_compile=compiles,
+        steps_per_execution=device.STEPS_A_CALL if compiles else 1,
+    )
     trainer.make_train_function()
     return trainer
 
@@ -88,19 +119,27 @@ def _summary_writer(folder: str) -> tf.summary.SummaryWriter:
 class _Monitor(keras.callbacks.Callback):
     """Moves the progress bar, and writes each epoch's figures for TensorBoard."""
 
-    def __init__(self, shown: tqdm, writer: tf.summary.SummaryWriter) -> None:
+    def __init__(self, shown: tqdm, writer: tf.summary.SummaryWriter, progress: Progress) -> None:
         super().__init__()
-        self.bar, self.writer = shown, writer
+        self.bar, self.writer, self.progress = shown, writer, progress
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
-        self.bar.update()
+        self.bar.update(self.progress.step - self.bar.n)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         with self.writer.as_default(step=epoch + 1):
             for name, value in {**logs, "learning_rate": self.model.optimizer.learning_rate}.items():
                 tf.summary.scalar(name, float(value))
         self.writer.flush()
+
+
+def _cause(error: tf.errors.OpError) -> str:
+    """TensorFlow's reason, without the Python stack that it puts before it."""
+    lines = (line for line in error.message.splitlines() if line.strip() and not line[0].isspace())
+    return next((x for x in lines if not x.startswith(("Graph execution error", "Detected at node"))), "")[
+        :300
+    ]
 
 
 def _fit(
@@ -148,6 +187,13 @@ def train_stage(
 
     with cluster.strategy.scope():
         trainer = create_trainer(system, stage, sources, seed, per_epoch, steps)
+    if isinstance(batches, PaddedBatches):
+        logger.info(
+            "%s: XLA compiles the step for %d shapes of batch as they first come, in %s",
+            name,
+            batches.survey()[0],
+            trainer.precision,
+        )
     trained = {id(weight) for weight in trainer.objective.weights_to_train()}
     progress = Progress(
         name,
@@ -170,7 +216,7 @@ def train_stage(
         shown = bar(title, steps, initial=progress.step, unit="step")
         on_terminal = sys.stderr is not None and sys.stderr.isatty()
         with shown, logging_redirect_tqdm([logging.getLogger("dvc_tf")] if on_terminal else []):
-            callbacks = [progress, _Monitor(shown, writer)]
+            callbacks = [progress, _Monitor(shown, writer, progress)]
             if stage.job in ("proposer", "selector"):
                 begin = getattr(system, stage.part).begin_epoch
                 callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: begin(epoch)))
@@ -182,6 +228,11 @@ def train_stage(
         if isinstance(error, tf.errors.ResourceExhaustedError):
             cause = "the disk is full" if "space" in error.message else "out of memory; lower its batch_size"
             raise DvcError(f"{folder}: stage {name}: {cause}") from error
+        if trainer.compiles and isinstance(error, _OF_THE_COMPILER):
+            raise DvcError(
+                f"stage {name}: the compiled step failed; --set jit_compile=false goes on without XLA "
+                f"({_cause(error)})"
+            ) from error
         if cluster.workers > 1:
             cause = error.message.strip().splitlines()[0]
             raise DvcError(f"stage {name}: a worker failed; restart them all to go on ({cause})") from error

@@ -85,12 +85,14 @@ class StageObjective(Objective):
         own = self.part.penalty() if self.stage.job == "selector" else 0.0
         return own + (self.proposer_weight * self.proposer.penalty() if self.proposer else 0.0)
 
-    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
+    def _before_captions(self, batch: TrainingBatch, training: bool) -> tuple[TrainingBatch, Losses]:
+        """The batch that the captioner gets, and the other parts' terms."""
         system, stage = self.system, self.stage
         video = batch.video if self.prepared else system.prepare(batch.video)
         if stage.job == "selector" or stage.events == "candidates":
             batch = batch._replace(stored=system.propose(video, batch.stored))
-        video = video._replace(features=randomness.dropout(video.features, stage.feature_dropout, training))
+        features = randomness.dropout(video.features, stage.feature_dropout, training, video.num_rows)
+        video = video._replace(features=features)
 
         terms: Losses = {}
         if self.proposer:
@@ -98,6 +100,13 @@ class StageObjective(Objective):
             terms = {name: (self.proposer_weight * total, count) for name, (total, count) in own.items()}
         if stage.job == "selector":
             terms |= self.part.loss_terms(system.coarse(video), batch.stored, batch.truth, training)
-        if self.captioning:
-            terms |= self.captioning.terms(batch._replace(video=video), training)
-        return terms
+        return batch._replace(video=video), terms
+
+    def ahead(self, batch: TrainingBatch) -> TrainingBatch:
+        if not isinstance(self.captioning, SelfCritical):
+            return batch
+        return self.captioning.ahead(batch, lambda own: self._before_captions(own, training=True)[0])
+
+    def terms(self, batch: TrainingBatch, training: bool) -> Losses:
+        batch, terms = self._before_captions(batch, training)
+        return terms | self.captioning.terms(batch, training) if self.captioning else terms

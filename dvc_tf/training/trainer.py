@@ -1,5 +1,6 @@
 """The one train step, for every model and every strategy, under Keras's `fit`."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -8,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.layers import randomness, recurrence
+from dvc_tf.layers import randomness, recurrence, shapes
 from dvc_tf.layers.structures import Losses
 from dvc_tf.models.decoding.drivers import generate
 from dvc_tf.models.decoding.search import Greedy
@@ -39,6 +40,22 @@ def _sum_over_replicas(values: Any) -> Any:
     return values if context.num_replicas_in_sync == 1 else context.all_reduce("SUM", values)
 
 
+def _summed(step: Callable[[Any], Losses], iterator: Iterator[Any], steps: tf.Tensor) -> Losses:
+    """The terms of that many steps, which follow each other in the graph with nothing read between them."""
+    names: list[str] = []
+
+    def once(done: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        terms = step(next(iterator))
+        names[:] = terms
+        return done + 1, sums + tf.convert_to_tensor(list(terms.values()))
+
+    invariants = tf.TensorShape([]), tf.TensorShape([None, 2])
+    _, sums = tf.while_loop(
+        lambda done, _: done < steps, once, (0, tf.zeros([1, 2])), invariants, parallel_iterations=1
+    )
+    return {name: (sums[i, 0], sums[i, 1]) for i, name in enumerate(names)}
+
+
 @keras.saving.register_keras_serializable("dvc_tf")
 class Trainer(keras.Model):
     """A Keras model whose `fit` minimises an `Objective`, with the same update on any number of replicas.
@@ -62,6 +79,7 @@ class Trainer(keras.Model):
                 'Trainer needs the float32 dtype policy; for mixed precision, give precision="bfloat16"'
             )
         self.objective, self.seed, self.precision = objective, seed, precision
+        self.compiles, self._lengths = False, {"train": 0, "test": 0}
         self.reset_metrics()
 
     def build(self, input_shape: Any = None) -> None:
@@ -83,27 +101,45 @@ class Trainer(keras.Model):
     def from_config(cls, config: dict[str, Any]) -> "Trainer":
         return cls(**keras.saving.deserialize_keras_object(config))
 
-    def compile(self, optimizer: Any = "adam", **kwargs: Any) -> None:
-        super().compile(optimizer, **{"jit_compile": False, **kwargs})
+    def compile(self, optimizer: Any = "adam", jit_compile: bool | str = False, **kwargs: Any) -> None:
+        """With `jit_compile=True`, XLA compiles the loss and its gradients, once for each shape of batch."""
+        self.compiles = jit_compile is True
+        super().compile(optimizer, jit_compile=False, **kwargs)  # Keras refuses it for several replicas.
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Keras's own does nothing for a model that overrides `compile`."""
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.objective.weights_to_train())
 
-    def _terms(self, data: Tensors, training: bool) -> tuple[tf.Tensor, Losses]:
-        """This replica's part of the loss, and every term's sum and count over all replicas."""
+    def _terms(self, batch: Any, weight: tf.Tensor | float, training: bool) -> Losses:
+        """This replica's part of every term."""
         with recurrence.precision(self.precision), recurrence.shared_panels():
-            terms = self.objective.terms(self.objective.batch(data), training)
-        weight = data.get(_WEIGHT, 1.0)
-        own = weight * tf.convert_to_tensor(list(terms.values()))
-        overall = _sum_over_replicas(tf.stop_gradient(own))
-        means = tf.unstack(tf.math.divide_no_nan(own[:, 0], overall[:, 1]))
-        loss = sum(
-            mean for name, mean in zip(terms, means, strict=True) if name not in self.objective.statistics
-        )
-        loss += self.objective.penalty() / self.distribute_strategy.num_replicas_in_sync
-        return loss, {name: (overall[i, 0], overall[i, 1]) for i, name in enumerate(terms)}
+            terms = self.objective.terms(batch, training)
+        return {name: (weight * total, weight * count) for name, (total, count) in terms.items()}
+
+    def _gradients(
+        self, terms_of: Callable[[], Losses], overall: Callable[[tf.Tensor], tf.Tensor]
+    ) -> tuple[list[tf.Tensor | None], Losses]:
+        """This replica's part of the gradients and terms. `overall` turns its counts into those of all."""
+        with tf.GradientTape() as tape:
+            terms = terms_of()
+            own = tf.convert_to_tensor(list(terms.values()))
+            means = tf.unstack(tf.math.divide_no_nan(own[:, 0], overall(tf.stop_gradient(own[:, 1]))))
+            loss = sum(
+                x for name, x in zip(terms, means, strict=True) if name not in self.objective.statistics
+            )
+            loss += self.objective.penalty() / self.distribute_strategy.num_replicas_in_sync
+        gradients = tape.gradient(loss, self.objective.weights_to_train())
+        return [None if gradient is None else tf.convert_to_tensor(gradient) for gradient in gradients], terms
+
+    def _compiled_gradients(self, terms_of: Callable[[], Losses]) -> tuple[list[tf.Tensor | None], Losses]:
+        """Replicas cannot meet inside a program, so an earlier one, which XLA prunes, finds the counts."""
+        if self.distribute_strategy.num_replicas_in_sync == 1:
+            return shapes.compiled(lambda: self._gradients(terms_of, lambda own: own))
+        with recurrence.plain():
+            counts = shapes.compiled(lambda: tf.stack([count for _, count in terms_of().values()]))
+        counts = _sum_over_replicas(counts)
+        return shapes.compiled(lambda: self._gradients(terms_of, lambda _: counts))
 
     def _clipped(self, gradients: list[tf.Tensor]) -> list[tf.Tensor]:
         """The optimizer clips each replica's part. A share of the clipped sum passes that unchanged."""
@@ -126,18 +162,27 @@ class Trainer(keras.Model):
         seed = randomness.fold_in(
             randomness.fold_in((self.seed, 0), self.optimizer.iterations.value), replica
         )
+        batch = self.objective.batch(data)
+
+        def terms_of() -> Losses:
+            with randomness.seeded(seed):
+                return self._terms(batch, data.get(_WEIGHT, 1.0), training=True)
+
+        if self.compiles and not self.run_eagerly:
+            with randomness.seeded(seed), recurrence.precision(self.precision):
+                batch = self.objective.ahead(batch)
+            gradients, terms = self._compiled_gradients(terms_of)
+        else:
+            gradients, terms = self._gradients(terms_of, _sum_over_replicas)
         weights = self.objective.weights_to_train()
-        with tf.GradientTape() as tape, randomness.seeded(seed):
-            loss, terms = self._terms(data, training=True)
-        gradients = tape.gradient(loss, weights)
         used = [(g, weight) for g, weight in zip(gradients, weights, strict=True) if g is not None]
-        gradients = self._clipped([tf.convert_to_tensor(gradient) for gradient, _ in used])
-        self.optimizer.apply(gradients, [weight for _, weight in used])
-        return terms
+        self.optimizer.apply(self._clipped([g for g, _ in used]), [weight for _, weight in used])
+        return _sum_over_replicas(terms)
 
     def test_step(self, data: Tensors) -> Losses:
         with randomness.seeded((self.seed, 0)), recurrence.plain():
-            return self._terms(data, training=False)[1]
+            terms = self._terms(self.objective.batch(data), data.get(_WEIGHT, 1.0), training=False)
+        return _sum_over_replicas(terms)
 
     def predict_step(self, data: Tensors) -> tf.Tensor:
         batch, captioner = self.objective.prepare(TrainingBatch.from_tensors(data)), self.objective.captioner
@@ -157,28 +202,39 @@ class Trainer(keras.Model):
     def reset_metrics(self) -> None:
         # Not an attribute that Keras may track, copy or save.
         object.__setattr__(self, "_totals", defaultdict(lambda: [0.0, 0.0]))
+        self.steps_taken = 0
 
     def get_metrics_result(self) -> dict[str, float]:
         """Each term's mean since the epoch began, and `loss`, their sum."""
         means = {name: total / max(count, 1e-9) for name, (total, count) in self._totals.items()}
         return {"loss": sum(x for name, x in means.items() if name not in self.objective.statistics), **means}
 
-    def _function(self, step: Callable[[Tensors], Losses]) -> Callable[[Iterator[Any]], dict[str, float]]:
+    def _function(
+        self, step: Callable[[Tensors], Losses], kind: str
+    ) -> Callable[[Iterator[Any]], dict[str, float]]:
+        """What Keras calls. It takes `steps_per_execution` steps, but none past the epoch's end."""
         strategy = self.distribute_strategy
 
         def on_batch(data: Any) -> Losses:
             terms = strategy.run(tf.autograph.experimental.do_not_convert(step), args=(data,))
             return strategy.experimental_local_results(terms)[0]
 
-        traced: list[Callable[[Any], Losses]] = []
+        traced: list[Callable[..., Losses]] = []
 
         def on_iterator(iterator: Any) -> dict[str, float]:
-            if not traced:  # The dataset's loose shapes make one trace serve every batch.
-                signature = [iterator.element_spec] if hasattr(iterator, "element_spec") else None
-                traced.append(
-                    on_batch if self.run_eagerly else tf.function(on_batch, signature, autograph=False)
-                )
-            for name, (total, count) in traced[0](next(iterator)).items():
+            steps = max(min(self.steps_per_execution, self._lengths[kind] - self.steps_taken), 1)
+            if self.steps_per_execution > 1:
+                traced[:] = traced or [tf.function(functools.partial(_summed, on_batch), autograph=False)]
+                terms = traced[0](iterator, tf.constant(steps))
+            else:
+                if not traced:  # The dataset's loose shapes make one trace serve every batch.
+                    signature = [iterator.element_spec] if hasattr(iterator, "element_spec") else None
+                    traced.append(
+                        on_batch if self.run_eagerly else tf.function(on_batch, signature, autograph=False)
+                    )
+                terms = traced[0](next(iterator))
+            self.steps_taken += steps
+            for name, (total, count) in terms.items():
                 self._totals[name][0] += float(total)
                 self._totals[name][1] += float(count)
             return self.get_metrics_result()
@@ -190,11 +246,11 @@ class Trainer(keras.Model):
             with self.distribute_strategy.scope():
                 if not self.optimizer.built:
                     self.optimizer.build(self.objective.weights_to_train())
-            self.train_function = self._function(self.train_step)
+            self.train_function = self._function(self.train_step, "train")
 
     def make_test_function(self, force: bool = False) -> None:
         if force or self.test_function is None:  # type: ignore[has-type]
-            self.test_function = self._function(self.test_step)
+            self.test_function = self._function(self.test_step, "test")
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """Keras's trial run would use up a batch, and fails with several workers. `_distribute` builds."""
@@ -213,13 +269,17 @@ class Trainer(keras.Model):
             own = tf.data.Dataset.range(
                 context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local
             )
-            return dataset.flat_map(lambda batch: own.map(lambda replica: _share(batch, replica, replicas)))
+            parts = dataset.flat_map(lambda batch: own.map(lambda replica: _share(batch, replica, replicas)))
+            # Replicas that are not sure of an endless dataset ask each other at every step whether it ended.
+            return parts.repeat() if dataset.cardinality() == tf.data.INFINITE_CARDINALITY else parts
 
         return self.distribute_strategy.distribute_datasets_from_function(shares)
 
     def fit(self, x: Any = None, *args: Any, validation_data: Any = None, **kwargs: Any) -> Any:
+        self._lengths["train"] = kwargs.get("steps_per_epoch") or 0
         x, validation_data = self._distribute(x), self._distribute(validation_data)
         return super().fit(x, *args, validation_data=validation_data, **{"shuffle": False, **kwargs})
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        self._lengths["test"] = kwargs.get("steps") or 0
         return super().evaluate(self._distribute(x), *args, **kwargs)

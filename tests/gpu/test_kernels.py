@@ -78,7 +78,9 @@ def graphs(name):
     system = functools.cache(lambda: System(recipe, Vocabulary.build(["a b"]), WIDTH))
 
     def training(stage):
-        trainer = Trainer(StageObjective(system(), stage, ["a", "b"], False), 0, recipe.precision)
+        trainer = Trainer(
+            StageObjective(system(), stage, ["a", "b"], False), 0, recipe.precision or "bfloat16"
+        )
         trainer.build()
         trainer.compile(create_optimizer(stage, 2, 4))
         trainer.optimizer.build(trainer.objective.weights_to_train())

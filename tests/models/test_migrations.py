@@ -79,6 +79,7 @@ def test_a_former_default_without_effect_makes_no_other_run(tmp_path):
         "stages.*.min_steps=60",
     ]
     changes += ["stages.*.learning_rate=0.02", "stages.*.validate_every=100"]
+    changes += ["precision=float32", "jit_compile=false"]  # A run that goes on keeps these by itself.
     assert stored == catalog.with_defaults(load_recipe("closed-set", changes))
 
 

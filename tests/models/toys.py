@@ -103,7 +103,7 @@ def scored(model, batch, tokens=None, **options):
     ).log_probs
 
 
-def channel_dropout(values, rate=0.25, training=True):
+def channel_dropout(values, rate=0.25, training=True, *counts):
     """Dropout whose mask depends on the channel alone, so that the plain equations can use the same."""
     return values * np.float32(np.arange(values.shape[-1]) % 4 != 1) / 0.75 if training and rate else values
 

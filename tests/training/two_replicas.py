@@ -74,7 +74,7 @@ def main(wanted):
     masks = update(TWO, Noise, lambda: keras.optimizers.SGD(0.5), videos)[0]
     found["mask_sums"] = sorted(set(np.round(-masks).astype(int).tolist()))
 
-    randomness.dropout, randomness.uniform = toys.channel_dropout, lambda shape: tf.fill(shape, 0.5)
+    randomness.dropout, randomness.uniform = toys.channel_dropout, lambda shape, *_: tf.fill(shape, 0.5)
     for name in filter(wanted.__contains__, toys.WITH_EQUATIONS):
         recurrence.LARGE_MATRIX = 128  # Both forms of the product take part.
         loss, gradients = toys.gradients_by_equations(toys.captioner(name, dropout=0.25), videos)

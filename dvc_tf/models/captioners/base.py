@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.layers import randomness
+from dvc_tf.layers import randomness, shapes
 from dvc_tf.layers.linear import Linear, WordEmbedding, take
 from dvc_tf.layers.structures import Events, Video
 from dvc_tf.models import temporal
@@ -13,7 +13,7 @@ from dvc_tf.models.decoding.captioner import Captioner
 class WordDecoder(Captioner):
     """A captioner that embeds words and ends in softmax(U_o h), equation 13 of DaS."""
 
-    row_wise = True
+    row_wise = compiles = True
 
     def __init__(self, vocabulary_size: int, max_words: int, units: int, dropout: float) -> None:
         super().__init__(vocabulary_size, max_words)
@@ -25,8 +25,8 @@ class WordDecoder(Captioner):
         """Start from the words' frequencies. Otherwise the first updates saturate the LSTM to learn them."""
         self.to_words.bias.assign(np.log((counts + 1) / (counts + 1).mean()))
 
-    def drop(self, values: tf.Tensor, training: bool) -> tf.Tensor:
-        return randomness.dropout(values, self.dropout, training)
+    def drop(self, values: tf.Tensor, training: bool, *counts: tf.Tensor) -> tf.Tensor:
+        return randomness.dropout(values, self.dropout, training, *counts)
 
     def readout(self, output: tf.Tensor, training: bool = False) -> tf.Tensor:
         return tf.nn.log_softmax(self.to_words(self.drop(output, training)))
@@ -52,5 +52,5 @@ def event_rows(video: Video, events: Events, limit: int) -> tuple[tf.Tensor, tf.
     first, last = tf.unstack(events.pack(temporal.rows_at(events.segments, video))[..., None], axis=1)
     size = tf.maximum(last - first + 1, 1)
     taken = tf.minimum(size, limit)
-    place = tf.range(tf.maximum(tf.reduce_max(taken), 1))
+    place = tf.range(shapes.longest(taken, tf.minimum(tf.shape(video.features)[1], limit)))
     return first + tf.minimum((2 * place + 1) * size // (2 * taken), size - 1), place < taken

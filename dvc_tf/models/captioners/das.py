@@ -16,6 +16,7 @@ from dvc_tf.layers import (
     LSTMCell,
     LSTMState,
     SimpleAttention,
+    shapes,
 )
 from dvc_tf.layers.attention import Attendable
 from dvc_tf.layers.fusion import Visual
@@ -46,9 +47,10 @@ def _lengths(sentences: tf.Tensor) -> tf.Tensor:
     return tf.maximum(tf.math.count_nonzero(sentences, 2, dtype=tf.int32), 1)
 
 
-def _join(sentences: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+def _join(sentences: tf.Tensor, lengths: tf.Tensor, slots: tf.Tensor | None) -> tf.Tensor:
     """[N, S]: each event's words in a row, without the empty slots between its sentences."""
-    size = tf.maximum(tf.reduce_max(tf.reduce_sum(lengths, 1)), 1)
+    most = tf.reduce_prod(tf.shape(sentences)[1:]) if slots is None else tf.shape(slots)[1]
+    size = shapes.longest(tf.reduce_sum(lengths, 1), most)
     sentence = tf.minimum(sentence_of_word(lengths, size), tf.shape(sentences)[1] - 1)
     word = tf.range(size) - tf.gather(tf.cumsum(lengths, 1, exclusive=True), sentence, batch_dims=1)
     places = tf.stack([sentence, tf.minimum(word, tf.shape(sentences)[2] - 1)], 2)
@@ -116,15 +118,16 @@ class DaS(WordDecoder):
         rows = events.pack(temporal.sample_rows(events.segments, video, self.segments))
         features, sentences = gather_rows(video.features, events, rows), self._sentences(video, events, rows)
         lengths = _lengths(sentences)
-        words, places = distinct(_join(sentences, lengths))
+        words, places = distinct(_join(sentences, lengths, video.word_slots))
         embedded = self.embedding(words)
         if not self.encoder.built:
             self.encoder.build(features.shape, embedded.shape)
         projected = take(self.encoder.fusion.from_word(embedded), places)
-        states = self.drop(self.encoder.read(features, projected, tf.reduce_sum(lengths, 1)), training)
-        return Memory(
-            self.fusion.prepare(features), self.summary.prepare(states, lengths, training), sentences
-        ), states
+        totals = tf.reduce_sum(lengths, 1)
+        states = self.drop(self.encoder.read(features, projected, totals), training, totals)
+        visual = self.fusion.prepare(features)
+        summary = self.summary.prepare(states, lengths, training, tf.shape(sentences)[2])
+        return Memory(visual, summary, sentences), states
 
     def encode(self, video: Video, events: Events, training: bool = False) -> Memory:
         return self._encode(video, events, training)[0]
@@ -137,7 +140,7 @@ class DaS(WordDecoder):
             return memory, {}
         loss = self.discriminative(states, tf.reduce_sum(_lengths(memory.sentences), 1), targets)
         total = self.discriminative_weight * tf.reduce_sum(loss)
-        return memory, {"discriminative": (total, tf.cast(tf.size(loss), tf.float32))}
+        return memory, {"discriminative": (total, tf.cast(tf.reduce_sum(events.count), tf.float32))}
 
     def begin(self, memory: Memory, carry: tuple[()], training: bool = False) -> State:
         return State(self.lstm.zero_state(tf.shape(memory.sentences)[0]), tf.zeros_like(memory.summary.bias))

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from dvc_tf.layers.linear import distinct
 from dvc_tf.layers.structures import Captions, Events, Video
 from dvc_tf.models.decoding.captioner import Captioner
 from dvc_tf.models.decoding.drivers import generate
@@ -20,8 +21,8 @@ def caption_rows(captioner: Captioner, rows: tf.Tensor) -> Captions:
 def caption_distinct_rows(captioner: Captioner, video: Video, events: Events, rows: tf.Tensor) -> Captions:
     """Captions [N M, L] for the `rows` [N, M] of each event's video. A row that recurs is decoded once."""
     wanted = events.owner[:, None] * tf.shape(video.features)[1] + rows
-    distinct, back = tf.unique(tf.reshape(wanted, [-1]))
-    features = tf.gather(tf.reshape(video.features, [-1, video.features.shape[-1]]), distinct)
+    once, back = distinct(tf.reshape(wanted, [-1]))
+    features = tf.gather(tf.reshape(video.features, [-1, video.features.shape[-1]]), once)
     return Captions(*(tf.stop_gradient(tf.gather(part, back)) for part in caption_rows(captioner, features)))
 
 

@@ -36,7 +36,7 @@ class ShowAndTell(WordDecoder):
 
     def encode(self, video: Video, events: Events, training: bool = False) -> tf.Tensor:
         start, end = tf.unstack(events.segments, axis=2)
-        place = randomness.uniform(tf.shape(start)) if training else 0.5
+        place = randomness.uniform(tf.shape(start), events.count) if training else 0.5
         rows = events.pack(temporal.rows_at(start + place * (end - start), video))
         return self.drop(self.from_row(gather_rows(video.features, events, rows)), training)
 

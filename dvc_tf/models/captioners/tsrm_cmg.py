@@ -83,10 +83,11 @@ class TSRMCMG(WordDecoder):
         mean = temporal.mean_rows(rows, events.segments, video)
         if not self.encodes_events:
             return events.pack(mean)
-        own = self.drop(tf.nn.relu(self.from_mean(mean)), training)
+        own = self.drop(tf.nn.relu(self.from_mean(mean)), training, events.count)
         related = [tf.nn.relu(self.relation(own, events.segments, events.mask))] if self.relation else []
         position = temporal.position_vector(events.segments, video.duration)
-        return events.pack(tf.concat([self.drop(tf.concat([*related, own], 2), training), position], 2))
+        described = self.drop(tf.concat([*related, own], 2), training, events.count)
+        return events.pack(tf.concat([described, position], 2))
 
     def encode(self, video: Video, events: Events, training: bool = False) -> Memory:
         rows = video.features

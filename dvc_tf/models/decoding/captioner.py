@@ -32,6 +32,8 @@ class Captioner(keras.layers.Layer):
     row_wise = False
     """Whether `embed` draws no random numbers, and each `Linear` in `step` has one row for each event. Then
     training embeds each distinct word once, and leaves finished sentences out of the large products."""
+    compiles = False
+    """Whether it keeps to the rules of `dvc_tf.layers.shapes`, so that XLA can compile its training."""
 
     def __init__(self, vocabulary_size: int, max_words: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

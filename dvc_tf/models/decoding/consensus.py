@@ -55,7 +55,9 @@ class Consensus:
     temperature: float = 1.0
     block_ngrams: int = 0
 
-    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
+    def __call__(
+        self, captioner: Captioner, memory: Nest, state: Nest, real: tf.Tensor
+    ) -> tuple[Captions, Nest]:
         samples, size = self.samples, captioner.max_words + 1
         noise = tf.random.stateless_uniform([size, samples], (0, 0), alg="philox")
 

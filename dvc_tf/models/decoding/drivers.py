@@ -6,18 +6,22 @@ Both take the memory [N, ...] from `encode` and `count` [B], the number of event
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from dvc_tf.layers import randomness
+from dvc_tf.layers import randomness, shapes
 from dvc_tf.layers.linear import take
 from dvc_tf.layers.recurrence import Nest, loose_shapes, scan
+from dvc_tf.layers.shapes import Packing
 from dvc_tf.layers.structures import Captions
 from dvc_tf.models.decoding.captioner import Captioner, embedder
 from dvc_tf.models.decoding.search import Search, token_bias
 from dvc_tf.records.vocabulary import PAD, START
 
-Sentence = Callable[[Nest, Nest, Nest], tuple[Nest, Nest]]
-"""(memory, first state, given) to (results [n, ...], last state)."""
+Sentence = Callable[[Nest, Nest, Nest, tf.Tensor], tuple[Nest, Nest]]
+"""(memory, first state, given, how many of the n are real) to (results [n, ...], last state)."""
+Column = Callable[[tf.Tensor, Nest, Nest, Nest], tuple[Nest, Nest]]
+"""For one event of each video: (its index, memory, given, carry) to (results, the next carry)."""
 
 
 def _over_events(
@@ -28,11 +32,41 @@ def _over_events(
     With a carry, the first events of all videos form one batch, then the second ones, and so on.
     """
     if not captioner.has_carry:
-        return sentence(memory, captioner.begin(memory, (), training), given)[0]
+        return sentence(memory, captioner.begin(memory, (), training), given, tf.reduce_sum(count))[0]
+    seed = randomness.next_seed()
 
+    def column(index: tf.Tensor, memory: Nest, given: Nest, carry: Nest) -> tuple[Nest, Nest]:
+        real = tf.math.count_nonzero(count > index, dtype=tf.int32)
+        with randomness.seeded(randomness.fold_in(seed, index)):
+            results, state = sentence(memory, captioner.begin(memory, carry, training), given, real)
+        return results, captioner.end(state)
+
+    carry = captioner.initial_carry(tf.shape(count)[0])
+    if not shapes.fixed():
+        return _over_columns(column, memory, given, count, carry)
+    # XLA crashes on the gradient of a variable that is read in a loop within a loop, so all are read first.
+    with keras.StatelessScope([(weight, tf.convert_to_tensor(weight)) for weight in captioner.weights]):
+        return _over_whole_columns(column, memory, given, count, carry)
+
+
+def _over_whole_columns(column: Column, memory: Nest, given: Nest, count: tf.Tensor, carry: Nest) -> Nest:
+    """For XLA: each column has a row for every video."""
+    most = tf.shape(tf.nest.flatten(memory)[0])[0] // tf.size(count)
+    events, each = Packing(tf.sequence_mask(count, most)), tf.nest.map_structure
+
+    def one_event(now: Nest, carry: Nest) -> tuple[Nest, Nest]:
+        indices, memory, given = now
+        videos = Packing(count > indices)
+        return each(videos.unpack, column(indices[0], *each(videos.pack, (memory, given, carry))))
+
+    indices = tf.tile(tf.range(most)[None], [tf.size(count), 1])
+    return each(events.pack, scan(one_event, (indices, *each(events.unpack, (memory, given))), carry)[0])
+
+
+def _over_columns(column: Column, memory: Nest, given: Nest, count: tf.Tensor, carry: Nest) -> Nest:
+    """A video leaves the batch after its last event."""
     batch, most = tf.shape(count)[0], tf.maximum(tf.reduce_max(count), 1)
     places = tf.reverse(tf.cast(tf.where(tf.sequence_mask(count, most)), tf.int32), [1])
-    seed = randomness.next_seed()
 
     def spread(indices: tf.Tensor, values: tf.Tensor, *leading: tf.Tensor) -> tf.Tensor:
         padded = tf.scatter_nd(indices, values, tf.concat([leading, tf.shape(values)[1:]], 0))
@@ -50,13 +84,10 @@ def _over_events(
         videos = tf.cast(tf.where(count > index), tf.int32)
         rows = [take(column.read(index), videos[:, 0]) for column in columns]
         own_memory, own_given = tf.nest.pack_sequence_as((memory, given), rows)
-        with randomness.seeded(randomness.fold_in(seed, index)):
-            state = captioner.begin(
-                own_memory, tf.nest.map_structure(lambda x: take(x, videos[:, 0]), carry), training
-            )
-            results, state = sentence(own_memory, state, own_given)
+        own_carry = tf.nest.map_structure(lambda x: take(x, videos[:, 0]), carry)
+        results, own_carry = column(index, own_memory, own_given, own_carry)
         example[:] = [results]
-        carry = tf.nest.map_structure(lambda x: spread(videos, x, batch), captioner.end(state))
+        carry = tf.nest.map_structure(lambda x: spread(videos, x, batch), own_carry)
         # All results travel as one float array, since a loop must know its arrays before it runs.
         flat = [tf.cast(x, tf.float32) for x in tf.nest.flatten(results)]
         sizes = tf.concat([tf.shape(x)[1:] for x in flat], 0)
@@ -64,7 +95,6 @@ def _over_events(
         values = spread(videos, tf.concat(flat, 1), batch), sizes
         return index + 1, carry, [array.write(index, x) for array, x in zip(written, values, strict=True)]
 
-    carry = captioner.initial_carry(batch)
     arrays = [
         tf.TensorArray(tf.float32, most, element_shape=[None, None]),
         tf.TensorArray(tf.int32, most, element_shape=[None]),
@@ -95,8 +125,8 @@ def _unflatten(flat: tf.Tensor, sizes: tf.Tensor, example: Nest) -> Nest:
 def generate(captioner: Captioner, memory: Nest, count: tf.Tensor, search: Search) -> tuple[Captions, Nest]:
     """A caption for each event, and its `Captioner.evidence`."""
 
-    def sentence(memory: Nest, state: Nest, _: Nest) -> tuple[Nest, Nest]:
-        captions, state = search(captioner, memory, state)
+    def sentence(memory: Nest, state: Nest, _: Nest, real: tf.Tensor) -> tuple[Nest, Nest]:
+        captions, state = search(captioner, memory, state, real)
         return (captions, captioner.evidence(memory, state)), state
 
     return _over_events(captioner, memory, (), count, sentence, training=False)
@@ -104,15 +134,15 @@ def generate(captioner: Captioner, memory: Nest, count: tf.Tensor, search: Searc
 
 def teacher_force(
     captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, training: bool = False
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Log-probabilities [W, V] at each of the W real tokens in `tokens` [N, L], and their places [W, 2]."""
+) -> tuple[tf.Tensor, Packing]:
+    """Log-probabilities [W, V] at each of the W real tokens in `tokens` [N, L], and which those are."""
     previous = tf.pad(tokens[:, :-1], [[0, 0], [1, 0]], constant_values=START)
     embed, keys = embedder(captioner, previous, training)
 
-    def sentence(memory: Nest, state: Nest, given: Nest) -> tuple[Nest, Nest]:
+    def sentence(memory: Nest, state: Nest, given: Nest, _: tf.Tensor) -> tuple[Nest, Nest]:
         tokens, keys = given
         lengths = tf.math.count_nonzero(tokens, 1, dtype=tf.int32)
-        longest = tf.maximum(tf.reduce_max(lengths), 1)
+        longest = shapes.longest(lengths, tf.shape(tokens)[1])
         outputs, state = scan(
             lambda word, state: captioner.step(word, state, memory),
             embed(keys[:, :longest]),
@@ -128,9 +158,8 @@ def teacher_force(
         return outputs, state
 
     outputs = _over_events(captioner, memory, (tokens, keys), count, sentence, training)
-    places = tf.cast(tf.where(tokens != PAD), tf.int32)
-    outputs = tf.nest.map_structure(lambda x: tf.gather_nd(x, places), outputs)
-    return captioner.readout(outputs, training), places
+    words = Packing(tokens != PAD)
+    return captioner.readout(tf.nest.map_structure(words.pack, outputs), training), words
 
 
 def score(
@@ -140,8 +169,7 @@ def score(
 
     With `sampled_at`, it is under the distribution that `Sampling` draws from at that temperature.
     """
-    log_probs, places = teacher_force(captioner, memory, count, tokens)
+    log_probs, words = teacher_force(captioner, memory, count, tokens)
     if sampled_at is not None:
-        log_probs = tf.nn.log_softmax((log_probs + token_bias(captioner, places[:, 1])) / sampled_at)
-    chosen = tf.gather(log_probs, tf.gather_nd(tokens, places), batch_dims=1)
-    return Captions(tokens, tf.scatter_nd(places, chosen, tf.shape(tokens)))
+        log_probs = tf.nn.log_softmax((log_probs + token_bias(captioner, words.places[:, 1])) / sampled_at)
+    return Captions(tokens, words.unpack(tf.gather(log_probs, words.pack(tokens), batch_dims=1)))

@@ -1,7 +1,8 @@
 """Searches for one sentence, in the graph.
 
-A search takes a captioner, the memory [N, ...] and the first state, and returns the captions and the state
-that gave each end token. Log-probabilities are the model's own, whatever the rules banned.
+A search takes a captioner, the memory [N, ...], the first state and how many of the N are real. It returns
+the captions and the state that gave each end token. Log-probabilities are the model's own, whatever the rules
+banned.
 """
 
 from collections.abc import Callable
@@ -11,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.layers import randomness
+from dvc_tf.layers import randomness, shapes
 from dvc_tf.layers.recurrence import Nest, choose, loose_shapes
 from dvc_tf.layers.structures import Captions
 from dvc_tf.models.decoding.captioner import Captioner, embedder
 from dvc_tf.records.vocabulary import END, PAD, START, UNKNOWN
 
-Search = Callable[[Captioner, Nest, Nest], tuple[Captions, Nest]]
+Search = Callable[[Captioner, Nest, Nest, tf.Tensor], tuple[Captions, Nest]]
 Pick = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 """(logits [n, V], the rows [n] that they belong to, position) to tokens [n]."""
 BANNED = -1e9
@@ -99,23 +100,27 @@ def _loop(condition: Callable[..., Any], body: Callable[..., Any], *start: Any) 
 def word_by_word(
     captioner: Captioner, memory: Nest, state: Nest, pick: Pick, block_ngrams: int = 0
 ) -> tuple[Captions, Nest]:
-    """Write each sentence with one `pick` a word. Whenever half have ended, those leave the batch."""
+    """Write each sentence with one `pick` a word. Whenever half have ended, those leave the batch.
+
+    Under XLA all stay, to the greatest length.
+    """
+
+    def writer(part: Nest, rows: tf.Tensor) -> Callable[[tf.Tensor, _Drafts], tuple[tf.Tensor, _Drafts]]:
+        def write_word(position: tf.Tensor, drafts: _Drafts) -> tuple[tf.Tensor, _Drafts]:
+            drafts, log_probs, bias = _advance(captioner, drafts, part, position, block_ngrams)
+            token = tf.minimum(pick(log_probs + bias, rows, position), captioner.vocabulary_size - 1)
+            return position + 1, _append(drafts, token, tf.gather(log_probs, token, batch_dims=1), position)
+
+        return write_word
 
     def count_open(position: tf.Tensor, drafts: _Drafts) -> tf.Tensor:
         return tf.reduce_sum(tf.cast(~drafts.done & (position <= captioner.max_words), tf.int32))
 
     def run_until_half_end(position: tf.Tensor, everything: _Drafts) -> tuple[tf.Tensor, _Drafts]:
         rows = tf.cast(tf.where(~everything.done)[:, 0], tf.int32)
-        part = pick_rows(memory, rows)
-
-        def write_word(position: tf.Tensor, drafts: _Drafts) -> tuple[tf.Tensor, _Drafts]:
-            drafts, log_probs, bias = _advance(captioner, drafts, part, position, block_ngrams)
-            token = tf.minimum(pick(log_probs + bias, rows, position), captioner.vocabulary_size - 1)
-            return position + 1, _append(drafts, token, tf.gather(log_probs, token, batch_dims=1), position)
-
         position, drafts = _loop(
             lambda *now: 2 * count_open(*now) > tf.size(rows),
-            write_word,
+            writer(pick_rows(memory, rows), rows),
             position,
             pick_rows(everything, rows),
         )
@@ -123,9 +128,12 @@ def word_by_word(
             lambda whole, new: tf.tensor_scatter_nd_update(whole, rows[:, None], new), everything, drafts
         )
 
-    _, drafts = _loop(
-        lambda *now: count_open(*now) > 0, run_until_half_end, tf.constant(0), _start(captioner, state)
-    )
+    start = tf.constant(0), _start(captioner, state)
+    if shapes.fixed():
+        write_word = writer(memory, tf.range(tf.size(start[1].done)))
+        _, drafts = shapes.repeat(captioner.max_words + 1, write_word, start, loose_shapes(start))
+    else:
+        _, drafts = _loop(lambda *now: count_open(*now) > 0, run_until_half_end, *start)
     return drafts.captions, drafts.state
 
 
@@ -135,7 +143,9 @@ class Greedy:
 
     block_ngrams: int = 0
 
-    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
+    def __call__(
+        self, captioner: Captioner, memory: Nest, state: Nest, real: tf.Tensor
+    ) -> tuple[Captions, Nest]:
         return word_by_word(
             captioner, memory, state, lambda logits, *_: tf.argmax(logits, 1, tf.int32), self.block_ngrams
         )
@@ -155,8 +165,10 @@ class Sampling:
     temperature: float = 1.0
     block_ngrams: int = 0
 
-    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
-        noise = randomness.uniform([captioner.max_words + 1, tf.shape(tf.nest.flatten(state)[0])[0]])
+    def __call__(
+        self, captioner: Captioner, memory: Nest, state: Nest, real: tf.Tensor
+    ) -> tuple[Captions, Nest]:
+        noise = randomness.uniform([captioner.max_words + 1, tf.shape(tf.nest.flatten(state)[0])[0]], real)
 
         def pick(logits: tf.Tensor, rows: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
             return draw(logits / self.temperature, tf.gather(noise[position], rows))
@@ -172,7 +184,9 @@ class Beam:
     length_penalty: float = 0.0
     block_ngrams: int = 0
 
-    def __call__(self, captioner: Captioner, memory: Nest, state: Nest) -> tuple[Captions, Nest]:
+    def __call__(
+        self, captioner: Captioner, memory: Nest, state: Nest, real: tf.Tensor
+    ) -> tuple[Captions, Nest]:
         beams, size = self.beams, captioner.vocabulary_size
         batch = tf.shape(tf.nest.flatten(state)[0])[0]
         first = tf.range(batch)[:, None] * beams

@@ -17,6 +17,9 @@ from dvc_tf.timeline import Timing
 class Part(keras.layers.Layer):
     """A proposer or a selector."""
 
+    compiles = False
+    """Whether it keeps to the rules of `dvc_tf.layers.shapes`, so that XLA can compile its training."""
+
     def adapt(self, timings: Sequence[Timing]) -> None:
         """Fit non-trainable weights, such as anchors, to the training events, before training starts."""
 

@@ -95,6 +95,8 @@ class BiSST(Proposer):
         changes: The LSTMs also read how each row differs from its neighbours, and lean less on its content.
     """
 
+    compiles = True
+
     def __init__(
         self,
         units: Count = 512,

@@ -27,4 +27,5 @@ def content_and_changes(video: Video, training: bool | None) -> tuple[tf.Tensor,
         ahead = tf.reduce_sum(unit * tf.pad(unit, [[0, 0], [0, distance], [0, 0]])[:, distance:], -1)
         cosines += [ahead, tf.pad(ahead, [[0, 0], [distance, 0]])[:, :-distance]]
     channels = randomness.dropout(tf.ones_like(rows[:, :1]), CONTENT_DROPOUT, training)
-    return randomness.dropout(rows * (channels / 4), CONTENT_DROPOUT, training), 2 * tf.stack(cosines, -1)
+    content = randomness.dropout(rows * (channels / 4), CONTENT_DROPOUT, training, video.num_rows)
+    return content, 2 * tf.stack(cosines, -1)

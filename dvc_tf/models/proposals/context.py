@@ -35,7 +35,7 @@ class BidirectionalContext(keras.layers.Layer):
 
     def call(self, video: Video, training: bool | None = False) -> tuple[tf.Tensor, tf.Tensor]:
         def drop(values: tf.Tensor) -> tf.Tensor:
-            return randomness.dropout(values, self.dropout, training)
+            return randomness.dropout(values, self.dropout, training, video.num_rows)
 
         def reverse(values: tf.Tensor) -> tf.Tensor:
             return tf.reverse_sequence(values, video.num_rows, seq_axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from pydantic import Field
 
-from dvc_tf.layers import randomness
+from dvc_tf.layers import randomness, shapes
 from dvc_tf.layers.structures import Events, Losses, Video
 from dvc_tf.models import temporal
 from dvc_tf.models.options import AtLeastTwo, Count, Rate, Weight
@@ -57,9 +57,7 @@ def _relu_and_dropout(values: tf.Tensor, rate: float, training: bool) -> tf.Tens
     if not training or not dropped:
         return tf.nn.relu(values)
     size = tf.size(values)
-    words = tf.raw_ops.StatelessRandomUniformFullInt(
-        shape=[size // 4 + 1], seed=randomness.next_seed(), dtype=tf.int32
-    )
+    words = randomness.bits(size // 4 + 1, randomness.next_seed(), tf.int32)
     kept = tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size] >= dropped
     scale = 256 / (256 - dropped)
 
@@ -105,6 +103,8 @@ class DBG(Proposer):
         changes: Both streams also read how each bin differs from its neighbours, and lean less on content.
         longest: Only spans of up to this share of the video are scored, which pays for more bins.
     """
+
+    compiles = True
 
     def __init__(
         self,
@@ -208,12 +208,15 @@ class DBG(Proposer):
             scores *= tf.transpose(tf.gather(means, index))
         return scores
 
-    def propose(self, video: Video) -> Events:
-        # One video at a time: its cells' features take tens of megabytes, and their scores next to nothing.
-        scores = tf.map_fn(
+    def _scores_in_turn(self, video: Video) -> tf.Tensor:
+        """One video at a time: its cells' features take tens of megabytes, and their scores little."""
+        return tf.map_fn(
             lambda one: self._scores(Video(*(field[None] for field in one)))[0],
             video[:3],
             fn_output_signature=tf.float32,
             parallel_iterations=1,
         )
+
+    def propose(self, video: Video) -> Events:
+        scores = self._scores(video) if shapes.fixed() else self._scores_in_turn(video)
         return dbg_sampling.soft_nms(self._spans() / self.bins, scores, video.duration, self.max_proposals)

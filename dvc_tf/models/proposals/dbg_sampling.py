@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from dvc_tf.layers import shapes
 from dvc_tf.layers.structures import Events, Video
 from dvc_tf.models import temporal
 from dvc_tf.models.proposals.base import real_features
@@ -84,11 +85,21 @@ class TiledMatrix:
         self.rows[tiles, down] = np.arange(len(tiles))
         self.columns[used // size, across] = used % size
 
+    def _times_at_once(self, matrices: tf.Tensor) -> tf.Tensor:
+        """For XLA: one large product suits a GPU better than a loop of small ones."""
+        flat = np.bincount(self.entries.ravel(), self.values.ravel(), np.prod(self.shape)).astype(np.float32)
+        tiled = tf.einsum(
+            "thc,btcw->bthw", flat.reshape(self.shape), tf.gather(matrices, self.columns, axis=1)
+        )
+        return tf.gather(tf.reshape(tiled, [-1, self.rows.size, matrices.shape[2]]), self.places, axis=1)
+
     def times(self, matrices: tf.Tensor, training: bool = False) -> tf.Tensor:
         """[B, columns, W] to [B, R, W]. One matrix and one tile at a time, so that the copies stay small.
 
         In `training` it has a gradient of its own, which is quicker and has no place in an export.
         """
+        if shapes.fixed():
+            return self._times_at_once(matrices)
         _, size, width = matrices.shape
         flat = tf.math.unsorted_segment_sum(self.values, self.entries, np.prod(self.shape))
         dense = tf.reshape(flat, self.shape)

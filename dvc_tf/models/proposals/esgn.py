@@ -69,6 +69,8 @@ class ESGN(Selector):
         nms: A candidate cannot be picked if its tIoU with an earlier pick exceeds this.
     """
 
+    compiles = True
+
     def __init__(
         self,
         units: Count = 512,
@@ -103,8 +105,9 @@ class ESGN(Selector):
 
     def encode(self, video: Video, candidates: Events, training: bool) -> Choices:
         states = real_features(video)[:, :: self.stride]
+        rows = (video.num_rows - 1) // self.stride + 1
         for layer in self.row_encoder:
-            states = randomness.dropout(layer(states), self.dropout, training)
+            states = randomness.dropout(layer(states), self.dropout, training, rows)
 
         real = temporal.sort_by_time(best_first(candidates, self.max_candidates))
         # END starts on the edge of a position cell; the small step keeps rounding from moving it across.
@@ -158,7 +161,8 @@ class ESGN(Selector):
         taught = 1 + _best(targets[..., 1:], options.mask[:, None, 1:])
         if training and self.scheduled_sampling:  # A first pass gives all of the model's own picks at once.
             own = 1 + _best(self._follow(choices, taught)[..., 1:], options.mask[:, None, 1:])
-            taught = tf.where(randomness.uniform(tf.shape(own)) < self._sampled_share, own, taught)
+            chance = randomness.uniform(tf.shape(own), truth.count + 1)
+            taught = tf.where(chance < self._sampled_share, own, taught)
         logits = self._follow(choices, taught)
 
         steps = tf.sequence_mask(truth.count + 1, tf.shape(spare)[1])

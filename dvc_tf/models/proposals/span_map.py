@@ -131,6 +131,8 @@ class SpanMap(Proposer):
         max_proposals: How many of the best proposals are returned.
     """
 
+    compiles = True
+
     def __init__(
         self,
         units: Count = 48,

@@ -73,3 +73,60 @@ parts:
   - {name: tsrm_cmg, units: 512, heads: 16, tsrm: true, sentence_rnn: true, gate: true, exact_switches: true, max_rows: 256,
     project_above: 1024, dropout: 0.5, swap_context: 0.0}
   - {name: bi_afcg, units: 512, max_rows: 110, share_context: true, dropout: 0.3}
+---
+recipe:
+  format_version: 3
+  seed: 0
+  units: null
+  precision: null
+  jit_compile: null
+  deterministic: false
+  checkpoint_seconds: 300.0
+  data: {train: train, validation: val, enlarge: 0.0, enlarge_seed: 0}
+  text: {min_count: 3, max_words: 25}
+  features: {standardise: channel, pca: null, stride: 1, proposer_stride: 1}
+  proposer: null
+  selector: {name: top_k, count: 4, nms: 0.5, min_score: 0.0}
+  segment_captioner: null
+  captioner: {name: ta, units: 512, segments: 20, dropout: 0.2}
+  memory: {events: 1024, sentences: 4096, ngrams: 16384}
+  decoding: {search: greedy, beams: 3, samples: 32, length_penalty: 0.0, temperature: 1.0, block_ngrams: 0, segments: null,
+    report: best, recall: false, trust: 0.6}
+  ranking: {caption_weight: 0.0, min_words: 1, keep: null, merge_tiou: 0.7, sentence_score: false}
+  stages:
+    scst:
+      job: scst
+      epochs: 10
+      min_steps: 0
+      batch_size: 32
+      bucket: 8
+      enlarged: true
+      learning_rate: 0.0003
+      schedule: step
+      decay: 1.0
+      decay_every: 1
+      decay_after: 0
+      warmup: 0.0
+      weight_decay: 0.0
+      clip_norm: null
+      clip_value: null
+      weight_averaging: 0.0
+      feature_dropout: 0.0
+      jitter: 0.0
+      events: truth
+      folds: 1
+      label_smoothing: 0.0
+      min_tiou: 0.8
+      proposer_weight: 0.0
+      reward: {METEOR: 1.0, CIDEr: 1.0}
+      baseline: greedy
+      samples: 1
+      temperature: 1.0
+      sequences: 24
+      validate_every: 1
+      keep: best
+      patience: null
+      monitor: {METEOR: 1.0}
+parts:
+  selector:
+  - {name: top_k, count: 4, nms: 0.5, min_score: 0.0}

@@ -1,0 +1,148 @@
+"""Batches padded to a few shapes, since XLA compiles the step again for each."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from dvc_tf.records.schema import VideoLabels
+from dvc_tf.training.batches import Batches, Source
+
+MOST_SHAPES = 12
+ENOUGH = 0.15
+"""No more shapes are added once they pad by this share."""
+PLANNED_BATCHES, MOST_OPTIONS = 2000, 3000
+
+SIZES = ("rows", "events", "words", "slots", "proposals")
+_AXES = {
+    "features": ("rows",),
+    "row_tokens": ("rows",),
+    "segments": ("events",),
+    "sentences": ("events",),
+    "tokens": ("events", "words"),
+    "proposals": ("proposals",),
+    "proposal_scores": ("proposals",),
+}
+Work = Sequence[Sequence[str]]
+"""What a step's time grows with: products of SIZES."""
+
+
+def _volumes(sizes: np.ndarray, work: Work) -> np.ndarray:
+    """[n, len(work)] from [n, len(SIZES)]."""
+    return np.stack([sizes[:, [SIZES.index(name) for name in names]].prod(1) for names in work], 1)
+
+
+def choose_shapes(needs: np.ndarray, largest: np.ndarray, work: Work, most: int) -> np.ndarray:
+    """At most `most` shapes that add little work to batches of the sizes `needs`, from small to `largest`."""
+    counted = [i for i, name in enumerate(SIZES) if any(name in names for names in work)]
+    varying = [i for i in counted if needs[:, i].min() < largest[i]]
+    levels = [[size] for size in largest]
+    for i in varying:
+        shares = np.linspace(0, 1, min(round(MOST_OPTIONS ** (1 / len(varying))), 100))
+        levels[i] = np.unique(
+            [*np.quantile(needs[:, i], [*shares, 0.99], method="higher"), largest[i]]
+        ).tolist()
+    options = np.array([*itertools.product(*levels)])  # The last is the largest.
+    real, volumes = _volumes(needs, work).mean(0), _volumes(options, work)
+    cost = (volumes / real).sum(1, dtype=np.float32)
+    costs = np.where((options[:, None] >= needs).all(2), cost[:, None], np.inf)
+
+    def best_beside(others: list[int]) -> int:
+        return int(np.minimum(costs, costs[others].min(0)).sum(1).argmin())
+
+    def padding(chosen: list[int]) -> float:
+        return (volumes[chosen][costs[chosen].argmin(0)].mean(0) / real).max() - 1
+
+    chosen = [len(options) - 1]
+    while len(chosen) < most and padding(chosen) > ENOUGH and (added := best_beside(chosen)) not in chosen:
+        chosen.append(added)
+        for place in range(1, len(chosen)):  # A newcomer shifts the best place for each of the others.
+            chosen[place] = best_beside(chosen[:place] + chosen[place + 1 :])
+    return options[sorted(set(chosen), key=lambda option: (cost[option], option))]
+
+
+def most_words(labels: VideoLabels, row_tokens: np.ndarray, segments: int, moved: bool) -> np.ndarray:
+    """[E]: at least the words that DaS reads for each event, from the sentences of `segments` rows."""
+    words = np.maximum(np.count_nonzero(row_tokens, 1), 1)
+    if moved:
+        return np.full(len(labels.segments), segments * words.max())
+    start, end = labels.segments.T[..., None].astype(float) / labels.duration * len(words)
+    places = start + (np.arange(segments) + 0.5) / segments * (end - start)
+    margin = 1e-5 * len(words)  # At a row's edge, float32 may take either neighbour.
+    sides = np.clip([places - margin, places + margin], 0, len(words) - 1).astype(int)
+    return words[sides].max(0).sum(1)
+
+
+class PaddedBatches(Batches):
+    """The same batches in the same order, in at most MOST_SHAPES shapes over all epochs.
+
+    Args:
+        work: What the shapes should keep small. Other sizes are always their largest.
+        stride: The rows that the system pools into one.
+        segments: For a captioner that reads the division, the rows that it samples from an event.
+        moved: Whether the step captions other spans than the true events.
+    """
+
+    def __init__(
+        self, *args: Any, work: Work, stride: int = 1, segments: int = 0, moved: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.work, self.stride, self.segments, self.moved = work, stride, segments, moved
+        sizes = []
+        for (number, position), examples in itertools.groupby(self._examples.tolist(), lambda x: x[:2]):
+            sizes += self._sizes(self.sources[number], position, [example[2] for example in examples])
+        self._examples = np.hstack([self._examples, sizes])
+        plans = itertools.chain.from_iterable(map(self._plan, itertools.count()))
+        needs = np.array([self._needs(plan) for plan in itertools.islice(plans, PLANNED_BATCHES)])
+        # An epoch's last batch may be short, and is then a shape of its own.
+        most = MOST_SHAPES - bool(len(self._examples) % self.batch_size)
+        self.shapes = choose_shapes(needs, self._needs(self._examples), work, most)
+
+    def _sizes(self, source: Source, position: int, events: list[int]) -> list[list[int]]:
+        """The SIZES of a video's examples."""
+        labels = source.split.labels(position)
+        rows = math.ceil(labels.num_rows / (self.stride if source.prepared else 1))
+        every = range(len(labels.tokens))
+        words = np.minimum([max(map(len, labels.reference_tokens(i))) for i in every], self.max_words) + 1
+        slots = np.ones_like(words)
+        if source.division is not None and self.segments:
+            slots = most_words(labels, source.division[labels.video_id], self.segments, self.moved)
+        chosen = ([event] if event >= 0 else list(every) for event in events)
+        proposals = max(len(labels.proposals), 1)
+        return [[rows, len(x), words[x].max(), slots[x].max(), proposals] for x in chosen]
+
+    @staticmethod
+    def _needs(plan: np.ndarray) -> np.ndarray:
+        return plan[:, -len(SIZES) :].max(0)
+
+    def _shape(self, plan: np.ndarray) -> np.ndarray:
+        if len(plan) < self.batch_size:
+            return self.shapes[-1]
+        return self.shapes[(self.shapes >= self._needs(plan)).all(1).argmax()]
+
+    def _batch(self, plan: np.ndarray, epoch: int) -> dict[str, np.ndarray]:
+        sizes = dict(zip(SIZES, self._shape(plan).tolist(), strict=True))
+        least = {name: [sizes[axis] for axis in axes] for name, axes in _AXES.items()}
+        if not self.sources[0].prepared:
+            least["row_tokens"] = [math.ceil(sizes["rows"] / self.stride)]
+        batch = self._stacked(plan, epoch, least)
+        if "word_slots" in self.signature:
+            batch["word_slots"] = np.zeros((len(plan), sizes["slots"]), np.int32)
+        return batch
+
+    @property
+    def signature(self) -> dict[str, tf.TensorSpec]:
+        specs = super().signature
+        slots = {"word_slots": tf.TensorSpec([None, None], tf.int32)}
+        return specs | slots if "row_tokens" in specs and self.segments else specs
+
+    def survey(self, epoch: int = 0) -> tuple[int, list[float]]:
+        """An epoch's shapes, and the share that they add to each part of the plain batches' `work`."""
+        plans = self._plan(epoch)
+        counts = np.array([len(plan) for plan in plans])
+        needs, padded = (np.array([*map(sizes, plans)]) for sizes in (self._needs, self._shape))
+        growth = (counts @ _volumes(padded, self.work)) / (counts @ _volumes(needs, self.work))
+        return len(np.unique(np.c_[counts, padded], axis=0)), (growth - 1).tolist()
