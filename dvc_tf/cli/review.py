@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a video or a folder; may be repeated",
     )
     add("--port", type=int, default=PORT, help="on 127.0.0.1; 0 takes a free one (default: %(default)s)")
-    add("--least-sure-first", action="store_true", help="order videos and events by rising score")
+    add("--least-sure-first", action="store_true", help="begin with the least sure events of all videos")
     add_label_options(parser)
 
 

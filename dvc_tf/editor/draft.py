@@ -1,11 +1,13 @@
 """A caption file under review. Nothing is saved over a version that was not seen."""
 
+import contextlib
 import hashlib
 import json
 import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
@@ -16,6 +18,11 @@ from dvc_tf.timeline import Event, Statement, Timeline
 
 class Conflict(DvcError):
     """The events were changed by someone else."""
+
+
+class Version(NamedTuple):
+    video: Timeline
+    revision: str
 
 
 def revision(name: str, events: tuple[Event, ...]) -> str:
@@ -40,15 +47,29 @@ def _summary_after(before: Timeline, events: tuple[Event, ...]) -> tuple[Stateme
 
 
 class Draft:
-    """The file at `path`, which need not exist before the first change. `write` returns what it wrote."""
+    """The labels of `source`, corrected in the file at `path`, which need not exist before the first change.
+
+    `read_first` gives the captions as they were before any correction, and `write` returns what it wrote.
+    """
 
     def __init__(
-        self, path: str, read: Callable[[], Captions], write: Callable[[Captions], Captions]
+        self,
+        source: str,
+        path: str,
+        read: Callable[[], Captions],
+        read_first: Callable[[Captions], Captions],
+        write: Callable[[Captions], Captions],
     ) -> None:
-        self.path, self._read, self._write = path, read, write
+        self.source, self.path = os.path.realpath(source), path
+        self._read, self._read_first, self._write = read, read_first, write
         self._lock = threading.RLock()
-        self._stamp = self._stamp_on_disk()
-        self.captions = self._as_read = read()
+        self._load(self._stamp_on_disk())
+
+    def _load(self, stamp: tuple[int, ...] | None) -> None:
+        self.captions = self._as_read = self._read()
+        self._stamp = stamp
+        self._first: Captions | None = None
+        self._revisions: dict[str, str] = {}
 
     def _stamp_on_disk(self) -> tuple[int, ...] | None:
         if not os.path.exists(self.path):
@@ -56,22 +77,44 @@ class Draft:
         facts = os.stat(self.path)
         return facts.st_ino, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
 
-    def video(self, name: str) -> Timeline:
+    def version(self, name: str) -> Version:
         """As it is on the disk now."""
         with self._lock:
             if (stamp := self._stamp_on_disk()) != self._stamp:
-                self.captions = self._as_read = self._read()
-                self._stamp = stamp
+                self._load(stamp)
             if name not in self.captions.videos:
-                raise Conflict(f"{self.path} no longer has the video {name}; start dvc-tf review again")
-            return self.captions.videos[name]
+                raise DvcError(f"{self.path} no longer has the video {name}")
+            return self._version(name)
 
-    def save(self, name: str, events: tuple[Event, ...], built_on: str) -> None:
+    def last_readable(self, name: str) -> Version | None:
+        """For lists of videos, which one damaged file should not spoil."""
+        with self._lock:
+            with contextlib.suppress(DvcError):
+                return self.version(name)
+            return self._version(name) if name in self.captions.videos else None
+
+    def _version(self, name: str) -> Version:
+        video = self.captions.videos[name]
+        if name not in self._revisions:
+            self._revisions[name] = revision(name, video.events)
+        return Version(video, self._revisions[name])
+
+    def first_events(self, name: str) -> tuple[Event, ...]:
+        """The events before any correction, as far as they can still be read."""
+        with self._lock:
+            if self._first is None:
+                self._first = self.captions
+                with contextlib.suppress(DvcError):
+                    self._first = self._read_first(self.captions)
+            return self._first.videos.get(name, Timeline()).events
+
+    def save(self, name: str, events: tuple[Event, ...], built_on: str) -> str:
+        """Returns the new revision."""
         with self._lock, storage.taking_turns(self.path):
-            video = self.video(name)
-            if video.events == events:  # Also a request that is repeated because its answer was lost.
-                return
-            if revision(name, video.events) != built_on:
+            video, current = self.version(name)
+            if video.events == events:
+                return current
+            if current != built_on:
                 raise Conflict("another tab or program has changed this video's captions.")
             summary = _summary_after(self._as_read.videos[name], events)  # So undoing lifts the mark.
             corrected = replace(video, events=events, summary=summary, corrected=True)
@@ -79,3 +122,5 @@ class Draft:
                 replace(self.captions, videos={**self.captions.videos, name: corrected})
             )
             self._stamp = self._stamp_on_disk()
+            del self._revisions[name]
+            return self._version(name).revision

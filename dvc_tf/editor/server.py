@@ -1,4 +1,4 @@
-"""The editor's routes. A video is addressed by its number, so no request can name a file.
+"""The editor's routes. A video is addressed by an id that outlives a restart, and no request can name a file.
 
 It answers only to the names 127.0.0.1 and localhost, and takes changes only from its own page. Every request
 needs the token, which is new at each start.
@@ -17,27 +17,22 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import (
-    FileResponse,
-    HTMLResponse,
-    JSONResponse,
-    PlainTextResponse,
-    RedirectResponse,
-    Response,
-)
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from dvc_tf import storage
-from dvc_tf.editor.draft import Conflict, Draft, revision
+from dvc_tf.editor.draft import Conflict, Draft, Version
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.cues import one_line
 from dvc_tf.formats.entries import read_events
 from dvc_tf.formats.pages.page import entries, fill
-from dvc_tf.formats.values import MAX_CAPTION_CHARACTERS
+from dvc_tf.formats.values import MAX_CAPTION_CHARACTERS, MAX_SECONDS
 from dvc_tf.media.playable import Playable
+from dvc_tf.storage import digests
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 32 << 20
+_SCRIPTS = ("merging", "saving", "videos", "player", "editing", "form", "search")
 # No other site may frame the page or embed a video, and no stale page may come back from a cache.
 _HEADERS = {
     "X-Frame-Options": "DENY",
@@ -53,14 +48,20 @@ class Item(NamedTuple):
     draft: Draft
     path: str | None
 
-    def progress(self) -> dict[str, Any]:
-        video = self.draft.captions.videos.get(self.name)
-        events = video.events if video else ()
+    @property
+    def id(self) -> str:
+        """The same at every start, whatever else is reviewed, and another for a namesake in other labels."""
+        return digests.short(json.dumps([self.draft.source, self.name]).encode())
+
+    def facts(self, version: Version) -> dict[str, Any]:
         return {
+            "id": self.id,
             "name": one_line(self.name),
-            "events": len(events),
-            "checked": sum(event.checked for event in events),
-            "lowest": min((event.score for event in events), default=0),
+            "file": one_line(self.draft.path),
+            "revision": version.revision,
+            "duration": version.video.duration,
+            "found": entries(version.video.events),
+            "speech": entries(version.video.speech or ()),
         }
 
 
@@ -71,9 +72,10 @@ def _cookie(request: Request) -> str:
 
 class _Editor:
     def __init__(self, items: Sequence[Item], token: str, least_sure_first: bool) -> None:
-        self.items, self.token = items, token
+        self.items, self.token = {item.id: item for item in items}, token
+        self.run = secrets.token_hex(4)
         self.order = "score" if least_sure_first else "time"
-        self.copies: dict[tuple[int, bool], Playable] = {}
+        self.copies: dict[tuple[str, bool], Playable] = {}
 
     @contextlib.asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -87,58 +89,63 @@ class _Editor:
         offered = request.query_params.get("token", ""), request.cookies.get(_cookie(request), "")
         if not any(secrets.compare_digest(token.encode(), self.token.encode()) for token in offered):
             raise HTTPException(
-                403, "open the whole address that dvc-tf review printed last, with its token."
+                403, "Open the whole address that dvc-tf review printed last, with its token."
             )
 
-    def remembering(self, request: Request, response: Response) -> Response:
-        response.set_cookie(_cookie(request), self.token, httponly=True, samesite="lax")
-        return response
-
-    def item(self, request: Request) -> tuple[int, Item]:
+    def item(self, request: Request) -> Item:
         self.admit(request)
         if (
             request.method not in ("GET", "HEAD")
             and request.headers.get("origin") != f"http://{request.url.netloc}"
         ):
             raise HTTPException(403, "only the editor's own page may do this")
-        if (index := request.path_params["index"]) >= len(self.items):
-            raise HTTPException(404)
-        return index, self.items[index]
+        if (item := self.items.get(request.path_params["id"])) is None:
+            raise HTTPException(404, "The server was started with captions that do not hold this video.")
+        return item
+
+    def versions(self, request: Request) -> list[tuple[Item, Version]]:
+        self.admit(request)
+        found = ((item, item.draft.last_readable(item.name)) for item in self.items.values())
+        return [(item, version) for item, version in found if version]
 
     def playable(self, request: Request) -> Playable:
-        index, item = self.item(request)
+        item = self.item(request)
         if item.path is None:
             raise HTTPException(404, f"--videos has no file for {one_line(item.name)}.")
         recode = request.query_params.get("recode") == "true"
-        spare = os.path.join(self.folder, f"{index}-{recode}.mp4")
-        return self.copies.setdefault((index, recode), Playable(item.path, spare, recode))
-
-    def home(self, request: Request) -> Response:
-        """Go on where work is left."""
-        self.admit(request)
-        facts = [item.progress() for item in self.items]
-        ranks = [(f["checked"] == f["events"], f["lowest"] if self.order == "score" else 0) for f in facts]
-        first = ranks.index(min(ranks))
-        return self.remembering(request, RedirectResponse(f"/videos/{first}?token={self.token}"))
+        spare = os.path.join(self.folder, f"{item.id}-{recode}.mp4")
+        return self.copies.setdefault((item.id, recode), Playable(item.path, spare, recode))
 
     def page(self, request: Request) -> Response:
-        index, (name, draft, _) = self.item(request)
-        video = draft.video(name)
+        """The same for every video. It shows the one in the address, or goes on where work is left."""
         view = {
-            "name": one_line(name),
-            "index": index,
-            "revision": revision(name, video.events),
-            "duration": video.duration,
-            "found": entries(video.events),
-            "speech": entries(video.speech or ()),
-            "videos": [item.progress() for item in self.items],
+            "name": "dvc-tf review",
+            "found": [],
+            "videos": [item.facts(version) for item, version in self.versions(request)],
             "leastSure": request.query_params.get("order", self.order) == "score",
+            "limits": {"characters": MAX_CAPTION_CHARACTERS, "seconds": MAX_SECONDS},
         }
-        content = fill("editor/editor", view, file=one_line(draft.path), longest=MAX_CAPTION_CHARACTERS)
-        return self.remembering(request, HTMLResponse(content, headers=_HEADERS))
+        if not view["videos"]:
+            raise DvcError("the captions no longer hold any of their videos; start dvc-tf review again")
+        scripts = [f"editor/{name}.js" for name in _SCRIPTS]
+        response = HTMLResponse(fill("editor/editor", view, scripts=scripts), headers=_HEADERS)
+        response.set_cookie(_cookie(request), self.token, httponly=True, samesite="lax")
+        return response
+
+    def revisions(self, request: Request) -> Response:
+        revisions = {item.id: version.revision for item, version in self.versions(request)}
+        return JSONResponse(revisions, headers=_HEADERS)
+
+    def events(self, request: Request) -> Response:
+        """With the drafts, by which the page knows a sentence that is changed back."""
+        item = self.item(request)
+        version = item.draft.version(item.name)
+        first = item.draft.first_events(item.name) if version.video.corrected else ()
+        drafts = entries(event for event in first if event.labelled_by != "person")
+        return JSONResponse(item.facts(version) | {"drafts": drafts}, headers=_HEADERS)
 
     async def save(self, request: Request) -> Response:
-        _, (name, draft, _) = self.item(request)
+        name, draft, _ = self.item(request)
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
@@ -148,16 +155,20 @@ class _Editor:
             events = read_events(json.loads(body), whole=True)
         except (ValueError, RecursionError) as error:
             raise HTTPException(400, one_line(str(error))) from error
-        await run_in_threadpool(draft.save, name, events, request.headers.get("if-match", ""))
-        return Response(status_code=204, headers={"ETag": revision(name, events)})
+        revision = await run_in_threadpool(draft.save, name, events, request.headers.get("if-match", ""))
+        return Response(status_code=204, headers={"ETag": revision})
 
     def prepare(self, request: Request) -> Response:
-        return JSONResponse(self.playable(request).advance())
+        return JSONResponse({"done": self.playable(request).advance(), "run": self.run})
 
     def video(self, request: Request) -> Response:
-        if (path := self.playable(request).path) is None or not os.path.isfile(path):
+        """A tab that is older than this run asks without having prepared."""
+        playable = self.playable(request)
+        if playable.advance() < 1:
+            raise HTTPException(503, "the copy for the browser is not ready")
+        if playable.path is None or not os.path.isfile(playable.path):
             raise HTTPException(404)
-        return FileResponse(path, headers=_HEADERS)
+        return FileResponse(playable.path, headers=_HEADERS)
 
 
 def _refusal(_: Request, error: Exception) -> Response:
@@ -168,11 +179,13 @@ def application(items: Sequence[Item], token: str, least_sure_first: bool = Fals
     editor = _Editor(items, token, least_sure_first)
     return Starlette(
         routes=[
-            Route("/", editor.home),
-            Route("/videos/{index:int}", editor.page),
-            Route("/videos/{index:int}/events", editor.save, methods=["PUT"]),
-            Route("/videos/{index:int}/prepare", editor.prepare, methods=["POST"]),
-            Route("/videos/{index:int}/video", editor.video),
+            Route("/", editor.page),
+            Route("/revisions", editor.revisions),
+            Route("/videos/{id}", editor.page),
+            Route("/videos/{id}/events", editor.events),
+            Route("/videos/{id}/events", editor.save, methods=["PUT"]),
+            Route("/videos/{id}/prepare", editor.prepare, methods=["POST"]),
+            Route("/videos/{id}/video", editor.video),
         ],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])],
         exception_handlers={DvcError: _refusal},

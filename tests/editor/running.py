@@ -53,7 +53,7 @@ def reviewing(folder, captions="draft.json", port=0):
 
 
 @contextlib.contextmanager
-def serving(folder, captions="draft.json"):
+def serving(folder, captions="draft.json", **options):
     """As `reviewing`, for a test that needs no kill: a thread saves starting Python."""
     addresses, servers = queue.Queue(), queue.Queue()
 
@@ -67,7 +67,8 @@ def serving(folder, captions="draft.json"):
             mock.patch.object(uvicorn, "Server", Server),
             mock.patch.object(review, "print", lambda text, flush: addresses.put(text), create=True),
         ):
-            running = pool.submit(review.review, folder / captions, folder / "videos", port=0)
+            options = {"port": 0} | options
+            running = pool.submit(review.review, folder / captions, folder / "videos", **options)
             running.add_done_callback(lambda _: servers.put(None))
             server = servers.get() or running.result()
         try:

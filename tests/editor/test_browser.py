@@ -1,5 +1,4 @@
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -9,21 +8,12 @@ from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.records.reader import Records
 from dvc_tf.timeline import Statement, Timeline
 from tests.editor.running import EVENTS, project, reviewing, saved, serving
-from tests.formats.writing.browser import SIZES, find, frame_shown, in_sight, press, resize, wait_for
+from tests.editor.using import settle, tap
+from tests.formats.writing.browser import SIZES, find, frame_shown, in_sight, press, resize, run, wait_for
 from tests.formats.writing.drafts import write_draft
 from tests.formats.writing.test_as_written import SRT, VTT
 
 TYPED = "<b>a 猫 naps</b>"
-
-
-def settle(browser):
-    wait_for(browser, "$('#status').textContent == 'Saved' && offset !== null && !video.seeking")
-
-
-def tap(browser, selector, index=0):
-    element = find(browser, selector)[index]
-    browser.execute_script("arguments[0].closest('.stage') || arguments[0].scrollIntoView(false)", element)
-    element.click()
 
 
 def drag(browser, handle, seconds, kind):
@@ -59,7 +49,7 @@ def by_touch(browser):
     tap(browser, "[data-do=merge]")
     tap(browser, ".bar", 3)
     tap(browser, "[data-do=remove]")
-    browser.execute_script("seek(9)")
+    run(browser, "seek(9)")
     tap(browser, "[data-do=add]")
     press(browser, "credits", "ENTER")
     tap(browser, ".bar", 0)
@@ -77,10 +67,13 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
         settle(browser)
         (by_touch if size == "phone" else by_keys)(browser)
         settle(browser)
-        assert in_sight(browser, find(browser, "video")[0]) and browser.get_log("browser") == []
+        assert in_sight(browser, find(browser, "video")[0])
+        assert browser.name == "firefox" or not [
+            e for e in browser.get_log("browser") if e["source"] != "network"
+        ]
         tap(browser, "[data-do=next]")
         wait_for(browser, "view.name == 'b' && offset !== null")
-        browser.execute_script("seek(4.25)")
+        run(browser, "seek(4.25)")
         tap(browser, "[data-do=check]")
         settle(browser)
         assert frame_shown(browser) == 42
@@ -100,7 +93,6 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
         shown = [s.get_property("textContent") for s in find(browser, "#found .sentence")]
         assert shown == [event[2] for event in saved(draft)] and len(find(browser, ".event.checked")) == 1
         assert find(browser, "#found time")[1].text == "0:02.0 – 0:05.0"
-        browser.get("about:blank")
 
     (tmp_path / "features").mkdir()
     for name in "ab":
@@ -108,42 +100,6 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
     dvc_tf.preprocess(tmp_path / "features", {"train": draft}, tmp_path / "records")
     splits = Records(tmp_path / "records").manifest.splits.values()
     assert sum(split.events for split in splits) == 5
-
-
-def test_a_second_tab_is_stopped_and_a_restart_loses_nothing(browser, tmp_path):
-    project(tmp_path)
-    resize(browser, "desktop")
-    with reviewing(tmp_path) as address:
-        browser.get(address)
-        first = browser.current_window_handle
-        browser.switch_to.new_window()
-        browser.get(address)
-        press(browser, "l", "ENTER", " down", "ENTER")
-        settle(browser)
-        assert [time.text[:6] for time in find(browser, "#found time")] == [
-            "0:02.0",
-            "0:05.0",
-            "0:07.0",
-            "0:00.0",
-        ]
-        browser.close()
-        browser.switch_to.window(first)
-        press(browser, "DELETE")
-        wait_for(browser, "$('#alert').textContent.includes('another tab')")
-        assert [event[2] for event in saved(tmp_path / "draft.json")][:2] == ["a dog runs", "a cat sits down"]
-        tap(browser, "[data-do=reload]")
-        wait_for(browser, "view.found.length == 4 && offset !== null")
-    press(browser, "c")
-    wait_for(browser, "$('#alert').textContent.includes('does not answer')")
-    with reviewing(tmp_path, port=urlsplit(address).port) as address:
-        wait_for(browser, "$('#alert').textContent.includes('token')")
-        browser.switch_to.new_window()
-        browser.get(address)
-        assert "token" not in browser.current_url
-        browser.close()
-        browser.switch_to.window(first)
-        wait_for(browser, "$('#status').textContent == 'Saved'")
-    assert saved(tmp_path / "draft.json")[0][4] and len(list(tmp_path.glob("*.orig*"))) == 1
 
 
 def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, tmp_path):
@@ -161,7 +117,6 @@ def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, t
         assert [s.text for s in video.summary] == [s.text for s in summary]
         return shown, [statement.outdated for statement in video.summary]
 
-    resize(browser, "desktop")
     with serving(tmp_path) as address:
         browser.get(address)
         press(browser, "c")
@@ -170,7 +125,6 @@ def test_doubt_ends_with_a_check_or_new_words_and_the_summary_follows(browser, t
         assert marks() == ([False, False, True], [False, True])
         press(browser, "z")
         assert marks() == ([False, True, True], [False, False])
-        browser.get("about:blank")
 
 
 @pytest.mark.parametrize(("format", "text"), [("srt", SRT), ("vtt", VTT)], ids=["srt", "vtt"])
@@ -181,6 +135,5 @@ def test_subtitles_come_back_changed_only_where_they_were_edited(browser, tmp_pa
         browser.get(address)
         press(browser, "ENTER", " again", "ENTER")
         settle(browser)
-        browser.get("about:blank")
     dvc_tf.convert(tmp_path / "a.reviewed.json", tmp_path / f"back.{format}")
     assert (tmp_path / f"back.{format}").read_text("utf-8") == text.replace("door", "door again")

@@ -25,14 +25,22 @@ def origin(address):
     return address.partition("/?")[0]
 
 
+def videos(address):
+    page = ask(address, "GET", "").data.decode()
+    return json.loads(re.search(r'application/json">(.*)</script>', page)[1])["videos"]
+
+
 def revision(address, index=0):
-    page = ask(address, "GET", f"videos/{index}").data.decode()
-    return json.loads(re.search(r'application/json">(.*)</script>', page)[1])["revision"]
+    return videos(address)[index]["revision"]
+
+
+def route(address, index=0):
+    return f"videos/{videos(address)[index]['id']}"
 
 
 def put(address, events=NEW, index=0, **headers):
     headers = {"Origin": origin(address), "If-Match": revision(address, index)} | headers
-    return ask(address, "PUT", f"videos/{index}/events", json=events, headers=headers).status
+    return ask(address, "PUT", f"{route(address, index)}/events", json=events, headers=headers).status
 
 
 def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
@@ -51,10 +59,9 @@ def test_only_the_own_page_changes_only_the_version_that_it_saw(tmp_path):
         assert put(address, **{"If-Match": seen}) == 412 and put(address, index=1) == 204
         assert saved(draft)[2][2] == "by hand" and b"model-labelled" not in draft.read_bytes()
 
-        ask(address, "POST", "videos/0/prepare", headers={"Origin": origin(address)})
-        part = ask(address, "GET", "videos/0/video", headers={"Range": "bytes=10-19"})
+        part = ask(address, "GET", f"{route(address)}/video", headers={"Range": "bytes=10-19"})
         assert (part.status, part.data) == (206, (tmp_path / "videos/a.mp4").read_bytes()[10:20])
-        for path in ("draft.json", "videos/a.mp4", "videos/2/video"):
+        for path in ("draft.json", "videos/a.mp4/video", "videos/0/video"):
             assert ask(address, "GET", f"{path}").status == 404
 
 
@@ -77,21 +84,17 @@ def test_nothing_is_read_or_changed_without_the_token(tmp_path):
     with serving(tmp_path) as address, serving(tmp_path) as second:
         base = origin(address)
         headers = {"Origin": base, "If-Match": revision(address)}
-        routes = [
-            "GET ",
-            "GET videos/0",
-            "GET videos/0/video",
-            "POST videos/0/prepare",
-            "PUT videos/0/events",
-        ]
-        for method, path in (route.split(" ") for route in routes):
+        video = route(address)
+        routes = ["GET ", "GET revisions", f"GET {video}", f"GET {video}/events", f"GET {video}/video"]
+        routes += [f"POST {video}/prepare", f"PUT {video}/events"]
+        for method, path in (line.split(" ") for line in routes):
             for query in ("", "?token=", "?token=%C3%A9", f"?{second.partition('?')[2]}"):
                 answer = urllib3.request(method, f"{base}/{path}{query}", json=NEW, headers=headers)
                 assert answer.status == 403 and "Set-Cookie" not in answer.headers
         cookie = urllib3.request("GET", address).headers["Set-Cookie"]
         assert "HttpOnly" in cookie and len(saved(tmp_path / "draft.json")) == 4
         headers["Cookie"] = cookie.partition(";")[0]
-        assert urllib3.request("PUT", f"{base}/videos/0/events", json=NEW, headers=headers).status == 204
+        assert urllib3.request("PUT", f"{base}/{video}/events", json=NEW, headers=headers).status == 204
 
 
 def test_a_mixed_folder_is_read_with_all_its_corrections_afterwards(tmp_path):
@@ -111,6 +114,19 @@ def test_a_mixed_folder_is_read_with_all_its_corrections_afterwards(tmp_path):
     with serving(tmp_path, "labels") as address:
         assert put(address, index=2) == 204
     assert (saved(folder, "b"), saved(folder, "c")) == ([], [(1, 2, "new", "person", False)])
+
+
+def test_an_address_names_one_video_of_one_source(tmp_path):
+    project(tmp_path)
+    dvc_tf.convert(tmp_path / "draft.json", tmp_path / "drafts", format="json")
+    with serving(tmp_path, "drafts/b.json") as alone, serving(tmp_path, "drafts") as together:
+        assert route(alone) == route(together, 1)
+        with serving(tmp_path) as other:
+            assert videos(other)[1]["name"] == "b"
+            assert ask(other, "GET", f"{route(alone)}/events").status == 404
+        (tmp_path / "drafts/a.json").write_text("{")
+        assert ask(together, "GET", f"{route(together)}/events").status == 422
+        assert put(together, index=1) == 204
 
 
 def test_a_taken_port_is_named(tmp_path):

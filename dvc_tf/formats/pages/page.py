@@ -71,13 +71,13 @@ def page(captions: Captions) -> str:
     return fill("formats/pages/page", view, embedded=embedded)
 
 
-def fill(name: str, view: dict[str, Any], **fields: Any) -> str:
-    """The template `name`.html, with its script and style after the timeline's. No other script may run."""
+def fill(name: str, view: dict[str, Any], scripts: Iterable[str] = (), **fields: Any) -> str:
+    """The template `name`.html. The timeline's script runs, then `scripts`, then its own, and no other."""
 
     def joined(*parts: str) -> str:
         return "".join(_templates.get_template(part).render() for part in dict.fromkeys(parts))
 
-    script = joined("formats/pages/timeline.js", f"{name}.js")
+    script = joined("formats/pages/timeline.js", *scripts, f"{name}.js")
     style = joined("formats/pages/page.css", f"{name}.css")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _templates.get_template(f"{name}.html").render(

@@ -7,6 +7,7 @@ const TRACKS = { found: "Captions", truth: "True events", speech: "Speech" };
 const TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 18000, 36000, 360000];
 const COLOURS = 6;
 const MAX_WIDTH = 8e6; // Pixels. Browsers lay out nothing much wider.
+const FIELDS = "textarea, select, input[type=number], input[type=search]"; // Keys that go here are no shortcuts.
 const marks = new Map(); // From an event to its bar and its card.
 const hooks = { order: byTime, decorate() {}, selected() {}, busy: () => false };
 let [position, span, zoom, offset, selected, scrolledAt] = [0, 1, 1, null, null, -Infinity];
@@ -167,7 +168,7 @@ function seek(time) {
   show(time);
 }
 
-function select(event) {
+function select(event, focus = true) {
   for (const mark of document.querySelectorAll(".selected")) mark.classList.remove("selected");
   selected = event;
   hooks.selected();
@@ -176,6 +177,7 @@ function select(event) {
   card.parentNode.querySelector('li[tabindex="0"]').tabIndex = -1;
   card.tabIndex = 0;
   for (const mark of [bar, card]) mark.classList.add("selected");
+  if (!focus) return;
   card.focus({ preventScroll: true });
   reveal(card);
 }
@@ -245,7 +247,7 @@ const keys = {
 document.addEventListener("keydown", (press) => {
   const { key, target } = press;
   if (press.ctrlKey || press.metaKey || press.altKey || $("dialog[open]")) return;
-  if (target.matches("textarea, select, input[type=number]")) return;
+  if (target.matches(FIELDS)) return;
   if (target.matches("button, input, video") && [" ", "Enter"].includes(key)) return;
   if (target === video && key.startsWith("Arrow")) return;
   if (!Object.hasOwn(keys, key)) return;
