@@ -52,9 +52,9 @@ function recognised(events, known) {
 // `base`, with those changes of `mine` that `theirs` has too, as when a save arrived but its answer did not.
 function withShared(base, mine, theirs) {
   const there = new Set(theirs.map(content));
-  const kept = byId(mine);
+  const alive = byId([...mine, ...recognised(theirs, base)]);
   const shared = byId(mine.filter((event) => there.has(content(event))));
-  const others = base.filter((event) => !shared.has(event.id) && (kept.has(event.id) || there.has(content(event))));
+  const others = base.filter((event) => !shared.has(event.id) && alive.has(event.id));
   return [...others, ...shared.values()];
 }
 
@@ -94,4 +94,10 @@ function merged(base, mine, theirs) {
     if (old) contested.set(event.id, event);
   }
   return { events, renamed, contested: [...contested.values()] };
+}
+
+// Our changes since `base`, on top of what was `found` in the file. The `unanswered` versions may be in it.
+function rebased({ base, events, unanswered }, found) {
+  const common = [...unanswered, events].reduce((known, mine) => withShared(known, mine, found), base);
+  return merged(common, events, recognised(found, common));
 }

@@ -89,9 +89,7 @@ class Copy {
     });
     this.drafts = [...this.drafts.filter((draft) => draft.id), ...drafts];
     if (facts.revision === this.revision) return;
-    const base = [...this.unanswered, this.events].reduce((known, mine) => withShared(known, mine, found), this.base);
-    const theirs = recognised(found, base);
-    const { events, renamed, contested } = merged(base, this.events, theirs);
+    const { events, renamed, contested } = rebased(this, found);
     if (this === shown && wouldInterrupt(events)) return void (this.stale = true);
     const joined = this.unsaved ? events : renamed;
     Object.assign(this, facts, { base: renamed, unanswered: [] });
