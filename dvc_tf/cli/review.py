@@ -1,7 +1,8 @@
 """Correct captions beside their videos, in a browser. Open the address that is printed, with its token.
 
 Every change is saved at once. JSON from `caption` is changed in place, and its first version is kept as
-NAME.json.orig. Any other labels stay as they are: the corrected ones go to NAME.reviewed.json.
+NAME.json.orig. Any other labels stay as they are: the corrected ones go to NAME.reviewed.json, or to
+NAME.EXTENSION.reviewed.json where other labels have that name.
 
 example: dvc-tf caption videos/ --out draft.json
          dvc-tf review draft.json --videos videos/

@@ -77,27 +77,26 @@ class Draft:
         facts = os.stat(self.path)
         return facts.st_ino, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
 
-    def version(self, name: str) -> Version:
-        """As it is on the disk now."""
+    def refresh(self) -> None:
+        """A file that cannot be read leaves the captions as they were."""
         with self._lock:
             if (stamp := self._stamp_on_disk()) != self._stamp:
                 self._load(stamp)
-            if name not in self.captions.videos:
-                raise DvcError(f"{self.path} no longer has the video {name}")
-            return self._version(name)
 
-    def last_readable(self, name: str) -> Version | None:
-        """For lists of videos, which one damaged file should not spoil."""
+    def last_read(self, name: str) -> Version | None:
         with self._lock:
-            with contextlib.suppress(DvcError):
-                return self.version(name)
-            return self._version(name) if name in self.captions.videos else None
+            if (video := self.captions.videos.get(name)) is None:
+                return None
+            if name not in self._revisions:
+                self._revisions[name] = revision(name, video.events)
+            return Version(video, self._revisions[name])
 
-    def _version(self, name: str) -> Version:
-        video = self.captions.videos[name]
-        if name not in self._revisions:
-            self._revisions[name] = revision(name, video.events)
-        return Version(video, self._revisions[name])
+    def version(self, name: str) -> Version:
+        """As it is on the disk now."""
+        self.refresh()
+        if (version := self.last_read(name)) is None:
+            raise DvcError(f"{self.path} no longer has the video {name}.")
+        return version
 
     def first_events(self, name: str) -> tuple[Event, ...]:
         """The events before any correction, as far as they can still be read."""
@@ -123,4 +122,4 @@ class Draft:
             )
             self._stamp = self._stamp_on_disk()
             del self._revisions[name]
-            return self._version(name).revision
+            return revision(name, events)

@@ -64,8 +64,13 @@ function setTime(event, side, wanted) {
     if (wanted > last) remark(`The video ends at ${time}, so the event does too.`);
   } else {
     event.timestamp = (side ? [Math.max(0, time - length), time] : [time, Math.min(time + length, last)]).map(rounded);
-    remark(side ? "That is before the start, so the start moved too." : "That is after the end, so the end moved too.");
+    remark(side ? "The start moved too, to stay before the end." : "The end moved too, to stay after the start.");
   }
+}
+
+function setToPlayhead(event, side) {
+  if (Math.abs(position - event.timestamp[1 - side]) >= SHORTEST / 2) setTime(event, side, position);
+  else remark(`The playhead is at the event's ${side ? "start" : "end"}. Move it first.`);
 }
 
 function fits(sentence) {
@@ -115,8 +120,8 @@ const edits = {
     change(() => view.found.push(event) && event);
     editSentence();
   },
-  start: onSelected((event) => setTime(event, 0, position)),
-  end: onSelected((event) => setTime(event, 1, position)),
+  start: onSelected((event) => setToPlayhead(event, 0)),
+  end: onSelected((event) => setToPlayhead(event, 1)),
   split: onSelected((event) => {
     const [start, end] = event.timestamp;
     if (end - start < 2 * SHORTEST) return remark("This event is too short to split.");

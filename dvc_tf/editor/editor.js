@@ -4,7 +4,10 @@ const actions = {
   next: () => visit(neighbour(1)),
   previous: () => visit(neighbour(-1)),
   order: () => leastSure.click(),
-  help: () => $("dialog").showModal(),
+  help() {
+    $("dialog").showModal();
+    $("dialog").scrollTop = 0;
+  },
   search() {
     query.focus();
     query.select();

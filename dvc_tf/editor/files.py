@@ -94,9 +94,9 @@ def _namesakes(source: str) -> list[str]:
     """The other labels beside a file that differ from it only in their extension, or are a folder."""
 
     def is_labels(path: str) -> bool:
-        if os.path.isdir(path):
-            return any(storage.suffix(name) in _KINDS for name in storage.visible_files(path))
         try:
+            if os.path.isdir(path):
+                return any(storage.suffix(name) in _KINDS for name in storage.visible_files(path))
             return storage.suffix(path) in _KINDS and not _is_our_json(path)
         except DvcError:
             return False
@@ -115,8 +115,8 @@ def _precedence(labels: str) -> tuple[int, str]:
 
 def _noted_source(reviewed: str) -> str | None:
     """The name of the labels that a reviewed file says it corrects, if they still lie beside it."""
-    name = (LabelFile(reviewed).notes or {}).get(_CORRECTS)
-    if not isinstance(name, str):
+    notes = LabelFile(reviewed).notes
+    if not isinstance(notes, dict) or not isinstance(name := notes.get(_CORRECTS), str):
         return None
     labels = os.path.join(os.path.dirname(os.path.abspath(reviewed)), name)
     return name if os.path.exists(labels) and _name(reviewed_path(labels)) == _name(reviewed) else None

@@ -105,7 +105,10 @@ class _Editor:
 
     def versions(self, request: Request) -> list[tuple[Item, Version]]:
         self.admit(request)
-        found = ((item, item.draft.last_readable(item.name)) for item in self.items.values())
+        for draft in {item.draft for item in self.items.values()}:
+            with contextlib.suppress(DvcError):  # One damaged file does not spoil the list.
+                draft.refresh()
+        found = ((item, item.draft.last_read(item.name)) for item in self.items.values())
         return [(item, version) for item, version in found if version]
 
     def playable(self, request: Request) -> Playable:
@@ -118,15 +121,15 @@ class _Editor:
 
     def page(self, request: Request) -> Response:
         """The same for every video. It shows the one in the address, or goes on where work is left."""
+        if not (versions := self.versions(request)):
+            raise DvcError("the captions no longer hold any of their videos; start dvc-tf review again")
         view = {
             "name": "dvc-tf review",
             "found": [],
-            "videos": [item.facts(version) for item, version in self.versions(request)],
+            "videos": [item.facts(version) for item, version in versions],
             "leastSure": request.query_params.get("order", self.order) == "score",
             "limits": {"characters": MAX_CAPTION_CHARACTERS, "seconds": MAX_SECONDS},
         }
-        if not view["videos"]:
-            raise DvcError("the captions no longer hold any of their videos; start dvc-tf review again")
         scripts = [f"editor/{name}.js" for name in _SCRIPTS]
         response = HTMLResponse(fill("editor/editor", view, scripts=scripts), headers=_HEADERS)
         response.set_cookie(_cookie(request), self.token, httponly=True, samesite="lax")

@@ -37,7 +37,7 @@ function showVideo(copy, event = stops([copy])[0]?.event) {
     document.activeElement.blur();
     [shown, position, cameFrom] = [copy, 0, null];
     Object.assign(view, { name: copy.name, duration: copy.duration, speech: copy.speech, found: structuredClone(copy.events) });
-    document.title = $("h1").textContent = copy.name;
+    document.title = $("h1").textContent = $("#shown").textContent = copy.name;
     $("#target").textContent = copy.file;
     loadVideo(copy);
     redraw(null);

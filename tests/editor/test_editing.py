@@ -19,6 +19,7 @@ def draft(tmp_path):
     return tmp_path / "draft.json"
 
 
+@pytest.mark.slow
 def test_a_sentence_over_the_limit_is_refused_whole_and_in_words(browser, draft):
     long = "word " * 1200
     write_draft(draft, {"a": Timeline((Event(0, 2, long), Event(2, 4, long.upper())), 10.0)})
@@ -36,6 +37,7 @@ def test_a_sentence_over_the_limit_is_refused_whole_and_in_words(browser, draft)
     assert draft.read_bytes() == first
 
 
+@pytest.mark.slow
 def test_times_can_be_typed_in_either_order(browser, draft):
     def enter(start, end):
         tap(browser, "input[name='0']")
@@ -58,7 +60,9 @@ def test_times_can_be_typed_in_either_order(browser, draft):
         press(browser, "END", "00", "ENTER")
         assert "between 0 and 60" in text(browser, "output")
         run(browser, "seek(20)")
-        press(browser, "i", "RIGHT", "o")
+        press(browser, "i", "o")
+        assert "Move it first" in text(browser, "output")
+        press(browser, "RIGHT", "o")
         saves(browser)
         assert saved(draft)[0][:2] == (20, 21)
         tap(browser, "input[name='1']")
@@ -67,6 +71,7 @@ def test_times_can_be_typed_in_either_order(browser, draft):
         wait_for(browser, lambda: saved(draft)[0][:2] == (20, 21.5))
 
 
+@pytest.mark.slow
 def test_a_sentence_that_is_changed_back_is_the_models_again(browser, draft):
     event = replace(EVENTS[0], unsure=True, evidence=(Evidence("a dog", 1),), labelled_by="model")
     write_draft(draft, {"a": Timeline((event,), 10.0)})

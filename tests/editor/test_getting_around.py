@@ -9,8 +9,9 @@ from PIL import Image
 from dvc_tf.timeline import Event, Timeline
 from tests.editor.running import EVENTS, project, saved, serving
 from tests.editor.using import place, saves, settle, tap, text
-from tests.formats.writing.browser import find, in_sight, press, resize, run
+from tests.formats.writing.browser import find, frame_shown, in_sight, press, resize, run, wait_for
 from tests.formats.writing.drafts import write_draft
+from tests.media.films import film
 
 MARKUP = "<img src=x> & a Café's DOG"
 
@@ -21,6 +22,7 @@ def draft(tmp_path):
     return tmp_path / "draft.json"
 
 
+@pytest.mark.slow
 def test_least_sure_first_stops_once_at_each_event_of_all_videos(browser, draft):
     ranks = [7, 0, 10, 1, 11, 5, 9, 3, 2, 4, 8, 6]
     videos = {
@@ -61,6 +63,7 @@ def test_checking_wraps_round_and_progress_counts_all_videos(browser, draft):
         assert "N opens the next" in text(browser, "output")
 
 
+@pytest.mark.slow
 def test_an_empty_progress_bar_looks_empty_in_the_dark(browser, draft):
     def brightness():
         bar = Image.open(io.BytesIO(find(browser, "progress")[0].screenshot_as_png)).convert("L")
@@ -78,6 +81,7 @@ def test_an_empty_progress_bar_looks_empty_in_the_dark(browser, draft):
         assert empty < 80 and brightness() > 140
 
 
+@pytest.mark.slow
 def test_a_long_sentence_and_name_leave_room_on_a_small_phone(browser, draft):
     events = (replace(EVENTS[0], sentence="a long sentence " * 500 + "x" * 300), *EVENTS[1:])
     write_draft(draft, {"a": Timeline(events, 10.0), "name" * 40: Timeline(EVENTS, 10.0)})
@@ -96,6 +100,20 @@ def test_a_long_sentence_and_name_leave_room_on_a_small_phone(browser, draft):
         for keys in ([], ["n"], ["/", "x"], ["ESCAPE", "?"]):
             press(browser, *keys)
             assert run(browser, outside) == [True, True, []]
+
+
+@pytest.mark.slow
+def test_a_long_sentence_leaves_room_on_the_saved_page_too(browser, tmp_path):
+    events = (replace(EVENTS[0], sentence="a long sentence " * 500 + "x" * 300), *EVENTS[1:])
+    video = Timeline(events, 10.0, str(film(tmp_path / "a.mp4", 100)))
+    write_draft(tmp_path / "a.html", {"a": video}, "html")
+    resize(browser, (320, 640))
+    browser.get((tmp_path / "a.html").as_uri())
+    wait_for(browser, "offset !== null")
+    assert find(browser, ".stage")[0].rect["height"] <= 0.6 * 640
+    tap(browser, ".event", 3)
+    wait_for(browser, lambda: frame_shown(browser) == 70)
+    assert run(browser, "return document.documentElement.scrollWidth") <= 320
 
 
 def test_search_goes_through_all_videos_and_leads_to_the_event(browser, draft):

@@ -20,6 +20,7 @@ def written(path, video="a"):
     return [event[2] for event in saved(path, video)]
 
 
+@pytest.mark.slow
 def test_keys_act_on_the_shown_video_while_the_server_stops_and_starts(browser, tmp_path):
     project(tmp_path)
     with serving(tmp_path) as address:
@@ -105,6 +106,7 @@ def test_a_large_video_plays_on_after_a_restart_and_is_not_recoded(browser, tmp_
         assert "recode=false" in run(browser, "return video.src")
 
 
+@pytest.mark.slow
 def test_back_and_forward_keep_the_list_of_videos_right(browser, tmp_path):
     def listed():
         return run(browser, "return [...$('#videos').options].map((o) => (o.selected ? '*' : '') + o.text)")
@@ -144,6 +146,7 @@ def test_a_programs_changes_are_merged_under_the_typing_hand(browser, tmp_path):
         assert not find(browser, "#news")[0].is_displayed()
 
 
+@pytest.mark.slow
 def test_two_tabs_that_rewrite_one_sentence_keep_both(browser, tmp_path):
     project(tmp_path)
     with serving(tmp_path) as address:

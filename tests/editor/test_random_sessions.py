@@ -9,12 +9,12 @@ import pytest
 
 from dvc_tf.timeline import Event, Timeline
 from tests.editor.running import saved, serving
-from tests.editor.using import admit, new_tab, restarted, saves, sentences, tap, text, with_control
+from tests.editor.using import admit, new_tab, restarted, saves, sentences, text
 from tests.formats.writing.browser import press, run, wait_for
 from tests.formats.writing.drafts import write_draft
 from tests.media.films import film
 
-DURATION = 900.0
+DURATION = 2000.0
 
 
 @dataclass(eq=False)
@@ -75,9 +75,7 @@ class Session:
         if self.claim(row, "end"):
             row.end = row.start + self.chance.choice([9, 10.5, 11, 12.25])
             self.go_to(row)
-            tap(self.browser, "input[name='1']")
-            with_control(self.browser, "a")
-            press(self.browser, str(row.end), "ENTER")
+            press(self.browser, "ENTER", "TAB", "TAB", "TAB", str(row.end), "ENTER")
 
     def check(self, row):
         if self.claim(row, "checked"):
@@ -99,10 +97,9 @@ class Session:
     def add(self, row):
         if self.claim(row, "end"):
             number = next(self.numbers)
-            new = Row(row.video, 15 * (number - 100), 15 * (number - 100) + 5, f"e{number}", author="person")
+            new = Row(row.video, 5 * number, 5 * number + 10, f"e{number}", author="person")
             self.go_to(row)
-            run(self.browser, f"show({new.start})")
-            press(self.browser, "a", new.tag, "ENTER")
+            press(self.browser, "a", new.tag, "TAB", "TAB", str(new.start), "TAB", str(new.end), "ENTER")
             self.rows.append(new)
             self.claim(new, "sentence", "end", "checked")
 
@@ -146,13 +143,18 @@ class Session:
             self.browser.close()
             self.tabs.remove(tab)
             self.browser.switch_to.window(self.blank)
-        if down:
-            self.add_draft(f"v{50 - len(self.done) % 50:02}-{len(self.done)}")
+        if down:  # The new draft comes first in the folder.
+            self.add_draft(f"a{next(self.numbers)}")
             self.address = self.server.enter_context(restarted(self.folder, self.address, "drafts"))
         if fate == "reloaded":
             self.browser.get(self.address)
         elif down:
             admit(self.browser, self.address)
+
+    def known(self):
+        script = """const row = (e) => [...e.timestamp, e.sentence, e.labelled_by, Boolean(e.checked)];
+            return [...videos.values()].map((copy) => [copy.name, copy.events.map(row)])"""
+        return {name: sorted(map(tuple, rows)) for name, rows in run(self.browser, script)}
 
     def agree(self, rivals):
         """The files come to hold what the model does, and every tab to know it."""
@@ -167,7 +169,7 @@ class Session:
         assert found == expected, self.done
         for tab in self.tabs:
             self.browser.switch_to.window(tab)
-            wait_for(self.browser, f"videos.size == {len(names)} && !syncing")
+            wait_for(self.browser, lambda: self.known() == expected)
             shown = sorted(event[2] for event in expected[text(self.browser, "h1")])
             wait_for(self.browser, lambda shown=shown: sorted(sentences(self.browser)) == shown)
 
