@@ -101,7 +101,10 @@ def test_a_large_video_plays_on_after_a_restart_and_is_not_recoded(browser, tmp_
     with restarted(tmp_path, address) as address:
         admit(browser, address)
         for number in (2000, 3000):
-            run(browser, f"seek({number / 10 + 0.05})")
+            seconds = number / 10 + 0.05
+            run(browser, f"seek({seconds})")
+            there = f"Math.abs(video.currentTime - {seconds}) < 0.01"
+            wait_for(browser, f"{there} && video.readyState >= 2 && !video.seeking && !video.error")
             wait_for(browser, lambda number=number: frame_shown(browser) == number)
         assert "recode=false" in run(browser, "return video.src")
 
