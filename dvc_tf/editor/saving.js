@@ -3,7 +3,7 @@
 // it lives, so whoever gets that lock next saves what the tab left.
 const STORAGE = "dvc-tf-review";
 const RETRY_MILLISECONDS = 500;
-const PATIENCE_MILLISECONDS = 60_000;
+const PATIENCE_MILLISECONDS = 20_000;
 const AWAY = `The server does not answer. Start dvc-tf review again on port ${location.port}, and open its address in this browser.`;
 const [awaitedTabs, closedTabs] = [new Set([TAB]), new Set()];
 const leftovers = new Map(); // The copies of closed tabs, by their key in the storage.

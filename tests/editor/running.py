@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -56,11 +57,20 @@ def reviewing(folder, captions="draft.json", port=0):
 def serving(folder, captions="draft.json", **options):
     """As `reviewing`, for a test that needs no kill: a thread saves starting Python."""
     addresses, servers = queue.Queue(), queue.Queue()
+    connections = contextlib.ExitStack()
+
+    class Listener(socket.socket):
+        """Its connections end with the server, as a process's do. One that comes last would stay open."""
+
+        def accept(self):
+            connection, peer = super().accept()
+            return connections.enter_context(connection), peer
 
     class Server(uvicorn.Server):
         def run(self, sockets):
             servers.put(self)
-            super().run(sockets)
+            with Listener(fileno=sockets[0].detach()) as listener, connections:
+                super().run([listener])
 
     with ThreadPoolExecutor(1) as pool:
         with (

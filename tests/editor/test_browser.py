@@ -68,9 +68,8 @@ def test_corrections_outlive_a_killed_server_and_become_records(browser, tmp_pat
         (by_touch if size == "phone" else by_keys)(browser)
         settle(browser)
         assert in_sight(browser, find(browser, "video")[0])
-        assert browser.name == "firefox" or not [
-            e for e in browser.get_log("browser") if e["source"] != "network"
-        ]
+        if browser.name != "firefox":  # Its driver keeps no log.
+            assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
         tap(browser, "[data-do=next]")
         wait_for(browser, "view.name == 'b' && offset !== null")
         run(browser, "seek(4.25)")

@@ -204,6 +204,7 @@ def test_labels_of_one_name_are_corrected_apart(browser, tmp_path):
     for labels, expected in [("big.srt", "Hello"), ("big.csv", "a dog runs"), ("big.srt", "Hello!")]:
         with serving(tmp_path, labels) as address:
             browser.get(address)
+            settle(browser)
             assert sentences(browser)[0] == expected
             tap(browser, "textarea")
             press(browser, "END", "!")
