@@ -5,8 +5,9 @@ import logging
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from beam_jobs.build_records import VideoTask, WriteShard, build_shards
 from beam_jobs.options import pipeline_options
@@ -23,6 +24,9 @@ from dvc_tf.records.vocabulary import MARKERS, Vocabulary
 from dvc_tf.records.writer import WrittenSplit, finish
 from dvc_tf.storage import PathLike, Paths, as_paths, check_outputs
 from dvc_tf.timeline import Timeline
+
+if TYPE_CHECKING:
+    from apache_beam.options.pipeline_options import PipelineOptions
 
 TRAIN, VAL = "train", "val"
 _WIDTH_VOTERS = 9
@@ -104,7 +108,7 @@ def _bad_videos(faults: Mapping[str, str], advice: str) -> DvcError:
     return DvcError(f"{first}\n{len(rest)} more bad: {names}{more}. {advice}")
 
 
-def _refuse_bad(faults: Mapping[str, str], skip_bad: bool) -> None:
+def refuse_bad(faults: Mapping[str, str], skip_bad: bool) -> None:
     if faults and not skip_bad:
         raise _bad_videos(faults, "Nothing was written. --skip-bad leaves bad videos out.")
 
@@ -132,7 +136,7 @@ def _written_split(
     skipped = {video: cause for shard in shards for video, cause in shard["skipped"].items()}
     if len(skipped) == len(split.videos):
         raise _bad_videos(skipped, f"No video of split {name} is usable.")
-    _refuse_bad(skipped, skip_bad)
+    refuse_bad(skipped, skip_bad)
     repairs = sum((Counter(shard["repairs"]) for shard in shards), Counter())
     if repairs["outside"] > sum(shard["counts"].get("events", 0) for shard in shards):
         raise DvcError(
@@ -142,6 +146,72 @@ def _written_split(
     for video, cause in list(skipped.items())[:10]:
         logger.warning("skipped %s: %s", video, cause)
     return WrittenSplit(shards, split.references, repairs, skipped, split.held_out_from)
+
+
+@dataclass(frozen=True)
+class Collected:
+    """Labels that have been read and matched with features, of which only a few have been opened."""
+
+    splits: dict[str, AnnotatedSplit]
+    tasks: dict[str, list[VideoTask]]
+    vocabulary: Vocabulary
+    width: int
+    origin: dict[str, Any] | None
+    skip_bad: bool
+
+    def only(self, ids: Mapping[str, Collection[str]]) -> "Collected":
+        """These videos of these splits, with the vocabulary of all."""
+        splits = {name: self.splits[name].only(own) for name, own in ids.items()}
+        tasks = {name: [x for x in self.tasks[name] if x.video_id in own] for name, own in ids.items()}
+        return replace(self, splits=splits, tasks=tasks)
+
+    def write(self, out: PathLike, options: "PipelineOptions", row_rate: float | None = None) -> Manifest:
+        with writing(out, KIND) as folder:
+            worker = WriteShard(folder, self.vocabulary, self.width, row_rate)
+            shards = build_shards(folder, self.tasks, worker, options)
+            written = {
+                name: _written_split(name, split, shards[name], self.skip_bad)
+                for name, split in self.splits.items()
+            }
+            return finish(folder, written, self.vocabulary, self.width, self.origin)
+
+
+def collect(
+    source: FeatureSource,
+    splits: Mapping[str, Paths],
+    text_rules: str,
+    skip_bad: bool,
+    hold_out: float = 0.0,
+    proposals: Paths | None = None,
+    **hints: Any,
+) -> Collected:
+    """All that `preprocess` does before it writes. The arguments are its own."""
+    annotated = _read_splits(splits, source, **hints)
+    if hold_out and TRAIN in annotated and VAL not in annotated:
+        _hold_out(annotated, source, hold_out)
+    stored = _read_proposals(as_paths(proposals), annotated, **hints)
+
+    located = {name: source.locate(sorted(split.videos)) for name, split in annotated.items()}
+    locations = {video: location for found in located.values() for video, location in found.items()}
+    refuse_bad({video: found.fault for video, found in locations.items() if found.fault}, skip_bad)
+    width = _common_width(locations)
+
+    tasks = {
+        name: [
+            VideoTask(
+                video, place, split.videos[video].duration, split.true_events(video), stored.get(video, [])
+            )
+            for video, place in located[name].items()
+        ]
+        for name, split in annotated.items()
+    }
+    taught = [event for task in tasks.get(TRAIN, ()) for event in task.events]
+    vocabulary = Vocabulary.build(
+        (s for event in taught for s in (event.sentence, *event.others)), text_rules
+    )
+    if TRAIN in annotated and len(vocabulary) == len(MARKERS):
+        raise DvcError("split train has no caption with a word in it; give an unlabelled split another name")
+    return Collected(annotated, tasks, vocabulary, width, source.origin, skip_bad)
 
 
 def preprocess(
@@ -185,33 +255,5 @@ def preprocess(
     inputs = [path for given in (features, proposals, *splits.values()) for path in as_paths(given)]
     check_outputs([out], inputs)
     source = open_features(as_paths(features), join_features)
-    annotated = _read_splits(splits, source, columns=columns, fps=fps)
-    if hold_out and TRAIN in annotated and VAL not in annotated:
-        _hold_out(annotated, source, hold_out)
-    stored = _read_proposals(as_paths(proposals), annotated, columns=columns, fps=fps)
-
-    located = {name: source.locate(sorted(split.videos)) for name, split in annotated.items()}
-    locations = {video: location for found in located.values() for video, location in found.items()}
-    _refuse_bad({video: found.fault for video, found in locations.items() if found.fault}, skip_bad)
-    width = _common_width(locations)
-
-    tasks = {
-        name: [
-            VideoTask(
-                video, place, split.videos[video].duration, split.true_events(video), stored.get(video, [])
-            )
-            for video, place in located[name].items()
-        ]
-        for name, split in annotated.items()
-    }
-    taught = [event for task in tasks.get(TRAIN, ()) for event in task.events]
-    vocabulary = Vocabulary.build(
-        (s for event in taught for s in (event.sentence, *event.others)), text_rules
-    )
-    if TRAIN in annotated and len(vocabulary) == len(MARKERS):
-        raise DvcError("split train has no caption with a word in it; give an unlabelled split another name")
-
-    with writing(out, KIND) as folder:
-        shards = build_shards(folder, tasks, WriteShard(folder, vocabulary, width, row_rate), options)
-        written = {name: _written_split(name, annotated[name], shards[name], skip_bad) for name in annotated}
-        return finish(folder, written, vocabulary, width, source.origin)
+    found = collect(source, splits, text_rules, skip_bad, hold_out, proposals, columns=columns, fps=fps)
+    return found.write(out, options, row_rate)

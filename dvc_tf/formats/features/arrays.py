@@ -83,21 +83,31 @@ def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return shape, fortran_order, dtype
 
 
-def is_whole_npy(path: str) -> bool:
-    """Whether the file is as long as its header says. The rows are not read."""
+def _check_length(found: int, size: int) -> None:
+    if found < size:
+        raise ValueError(f"the file is cut short: {found:,} of {size:,} bytes")
+
+
+def npy_file_shape(path: str) -> tuple[int, ...]:
+    """From the header of a file that is as long as that says. The rows are not read."""
     start = io.BytesIO(storage.read_range(path, 0, _MAX_HEADER_BYTES))
+    shape, _, dtype = _read_header(start)
+    _check_length(storage.size(path) - start.tell(), math.prod(shape) * dtype.itemsize)
+    return shape
+
+
+def is_whole_npy(path: str) -> bool:
     try:
-        shape, _, dtype = _read_header(start)
+        npy_file_shape(path)
     except _FAULTS:
         return False
-    return storage.size(path) >= start.tell() + math.prod(shape) * dtype.itemsize
+    return True
 
 
 def read_npy(stream: IO[bytes]) -> np.ndarray:
     shape, fortran_order, dtype = _read_header(stream)
     size = math.prod(shape) * dtype.itemsize
-    if len(data := stream.read(size)) != size:
-        raise ValueError(f"the file is cut short: {len(data):,} of {size:,} bytes")
+    _check_length(len(data := stream.read(size)), size)
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
 
 
@@ -141,22 +151,35 @@ class Archive:
         _check_header(dataset.shape, dataset.dtype)
         return dataset[()]
 
+    def shape(self, member: str) -> tuple[int, ...]:
+        if self._is_zip:
+            with self._file.open(member + ".npy") as stream:
+                return _read_header(stream)[0]
+        dataset = self._file[member]
+        _check_header(dataset.shape, dataset.dtype)
+        return dataset.shape
+
     def close(self) -> None:
         self._file.close()
         self._stream.close()
 
 
-def as_rows(array: np.ndarray) -> np.ndarray:
-    """Finite float32 [T, D]. Axes of length 1, as in [1, T, D] or [T, D, 1, 1], are dropped."""
-    shape = array.shape
-    while array.ndim > 2 and 1 in array.shape:
-        array = array.squeeze(array.ndim - 1 if array.shape[-1] == 1 else array.shape.index(1))
-    if array.ndim != 2 or not array.size:
+def rows_and_width(shape: tuple[int, ...]) -> tuple[int, int]:
+    """(T, D). Axes of length 1, as in [1, T, D] or [T, D, 1, 1], are dropped."""
+    sizes = list(shape)
+    while len(sizes) > 2 and 1 in sizes:
+        del sizes[-1 if sizes[-1] == 1 else sizes.index(1)]
+    if len(sizes) != 2 or 0 in sizes:
         raise ValueError(
             f"features must have the shape [rows, width] with at least one row, not {list(shape)}"
         )
+    return sizes[0], sizes[1]
+
+
+def as_rows(array: np.ndarray) -> np.ndarray:
+    """Finite float32 [T, D]."""
     with np.errstate(over="ignore"):
-        rows = np.ascontiguousarray(array, np.float32)
+        rows = np.ascontiguousarray(array.reshape(rows_and_width(array.shape)), np.float32)
     if not (finite := np.isfinite(rows)).all():
         raise ValueError(f"row {finite.all(axis=1).argmin()} holds NaN or infinity")
     return rows

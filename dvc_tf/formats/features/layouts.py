@@ -28,10 +28,11 @@ class FeatureFormat(NamedTuple):
     suffixes: tuple[str, ...]
     read: Callable[[str], np.ndarray] | None  # One video's rows. None for what `arrays.Archive` opens.
     last_resort: bool = False  # Beside real arrays, a table is more likely a list of captions than a video.
+    shape: Callable[[str], tuple[int, ...]] | None = None  # What `read` would give, if a header tells.
 
 
 FEATURE_FORMATS = {
-    ".npy": FeatureFormat((".npy",), arrays.read_npy_file),
+    ".npy": FeatureFormat((".npy",), arrays.read_npy_file, shape=arrays.npy_file_shape),
     ".npz": FeatureFormat((".npz",), None),
     "HDF5": FeatureFormat(arrays.HDF5, None),
     "CSV": FeatureFormat(tables.SUFFIXES, tables.read_table, last_resort=True),

@@ -4,8 +4,8 @@ import contextlib
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,26 @@ from dvc_tf.records.origin import ORIGIN, Origin
 
 MAX_ROW_DIFFERENCE = 2
 _OPEN_ARCHIVES = 16
+T = TypeVar("T")
+
+
+def _of_each_part(video_id: str, location: Location, read: Callable[[Part], T]) -> list[T]:
+    if location.fault:
+        raise DvcError(location.fault)
+    found = []
+    for part in location.parts:
+        with arrays.faults_of(f"{part}: video {video_id}"):
+            found.append(read(part))
+    return found
+
+
+def _joined_rows(video_id: str, location: Location, counts: Sequence[int]) -> int:
+    if max(counts) - min(counts) > MAX_ROW_DIFFERENCE and not location.joined:
+        raise DvcError(
+            f"{location.parts[0]}: video {video_id}: {counts[0]} rows, "
+            f"but {location.parts[1]} has {counts[1]}"
+        )
+    return max(counts)
 
 
 class FeatureReader:
@@ -31,32 +51,35 @@ class FeatureReader:
         while self._open:
             self._open.popitem()[1].close()
 
+    def _archive(self, path: str) -> arrays.Archive:
+        if path not in self._open:
+            if len(self._open) == _OPEN_ARCHIVES:
+                self._open.pop(next(iter(self._open))).close()
+            self._open[path] = arrays.Archive(path)
+        return self._open[path]
+
     def _array(self, part: Part) -> np.ndarray:
         if (entry := format_of(part.path)) and entry.read:
             return entry.read(part.path)
-        if part.path not in self._open:
-            if len(self._open) == _OPEN_ARCHIVES:
-                self._open.pop(next(iter(self._open))).close()
-            self._open[part.path] = arrays.Archive(part.path)
-        return self._open[part.path].read(part.member)
+        return self._archive(part.path).read(part.member)
+
+    def _shape(self, part: Part) -> tuple[int, ...]:
+        if (entry := format_of(part.path)) and entry.read:
+            return entry.shape(part.path) if entry.shape else entry.read(part.path).shape
+        return self._archive(part.path).shape(part.member)
 
     def read(self, video_id: str, location: Location) -> np.ndarray:
-        if location.fault:
-            raise DvcError(location.fault)
-        streams = []
-        for part in location.parts:
-            with arrays.faults_of(f"{part}: video {video_id}"):
-                streams.append(arrays.as_rows(self._array(part)))
+        streams = _of_each_part(video_id, location, lambda part: arrays.as_rows(self._array(part)))
         if len(streams) == 1:
             return streams[0]
-        counts = [len(rows) for rows in streams]
-        if max(counts) - min(counts) > MAX_ROW_DIFFERENCE and not location.joined:
-            raise DvcError(
-                f"{location.parts[0]}: video {video_id}: {counts[0]} rows, "
-                f"but {location.parts[1]} has {counts[1]}"
-            )
+        count = _joined_rows(video_id, location, [len(rows) for rows in streams])
         # Flow is often a row short. Rows are spread evenly over the video, so stretch it.
-        return np.hstack([rows[np.arange(max(counts)) * len(rows) // max(counts)] for rows in streams])
+        return np.hstack([rows[np.arange(count) * len(rows) // count] for rows in streams])
+
+    def shape(self, video_id: str, location: Location) -> tuple[int, int]:
+        """That of `read`, from the files' headers. It finds the same faults, but for those in the values."""
+        shapes = _of_each_part(video_id, location, lambda part: arrays.rows_and_width(self._shape(part)))
+        return _joined_rows(video_id, location, [rows for rows, _ in shapes]), sum(w for _, w in shapes)
 
 
 class _Durations(Mapping[str, float]):

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.features.layouts import FEATURE_FORMATS
-from dvc_tf.formats.features.source import open_features, read_feature_file
+from dvc_tf.formats.features.source import FeatureReader, open_features, read_feature_file
 
 ROWS = np.arange(24, dtype=np.float32).reshape(6, 4) / 4 - 1
 
@@ -75,7 +76,10 @@ LAYOUTS = {
 def test_every_layout_reads_alike(write, tmp_path, layout):
     paths = [write(name, content) for name, content in LAYOUTS[layout].items()]
     for place in [tmp_path, paths[0]] if len(paths) == 1 else [tmp_path]:
-        np.testing.assert_array_equal(open_features(place).read("v_a"), ROWS, strict=True)
+        source = open_features(place)
+        np.testing.assert_array_equal(source.read("v_a"), ROWS, strict=True)
+        with contextlib.closing(FeatureReader()) as reader:
+            assert reader.shape("v_a", source.locate(["v_a"])["v_a"]) == ROWS.shape
 
 
 def test_one_file_brings_its_other_stream(write):
@@ -157,6 +161,14 @@ def test_bad_features_get_the_cause_and_never_zeros(write, tmp_path, message):
         write(name, content)
     with pytest.raises(DvcError, match=message):
         open_features(tmp_path).read("a")
+
+
+@pytest.mark.parametrize("message", [message for message in BAD if "NaN" not in message])
+def test_headers_tell_every_fault_but_those_of_the_values(write, tmp_path, message):
+    for name, content in BAD[message].items():
+        write(name, content)
+    with contextlib.closing(FeatureReader()) as reader, pytest.raises(DvcError, match=message):
+        reader.shape("a", open_features(tmp_path).locate(["a"])["a"])
 
 
 @settings(max_examples=300)
