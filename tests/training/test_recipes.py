@@ -118,7 +118,8 @@ def test_bad_files_are_named(tmp_path, text, message):
 
 
 def test_the_docs_name_every_setting_and_paper_recipe():
-    words = set(re.findall(r"[\w/.-]+", (DOCS / "recipes.md").read_text() + (DOCS / "papers.md").read_text()))
+    text = "".join((DOCS / page).read_text() for page in ("recipes.md", "papers.md", "tables.md"))
+    words = set(re.findall(r"[\w/.-]+", text))
     words |= {part for word in words for part in word.split(".")}
     classes = (
         config.Recipe,

@@ -1,13 +1,21 @@
-"""`reproduce` adds to the table that its folder holds."""
+"""`reproduce` goes from records or the published files to a table, and adds to its folder's."""
 
 import json
+import shutil
+import types
 
+import numpy as np
 import pytest
 
 import dvc_tf
 from dvc_tf import storage
 from dvc_tf.cli.main import main
+from dvc_tf.errors import DvcError
+from dvc_tf.timeline import Timing
 from dvc_tf.workflows import reproduce
+from dvc_tf.workflows.tables.plan import make_plan
+from dvc_tf.workflows.tables.published import compare_with_papers
+from tests.training import published
 
 
 @pytest.fixture
@@ -15,10 +23,12 @@ def without_training(monkeypatch):
     """Every run gives each true event its own sentence."""
 
     def predict(runs, records, split, path, **_):
-        [truth] = reproduce.Records(records).split(split).references()
+        videos = reproduce.Records(records).split(split)
+        truth = videos.references()[0]
         results = {
             video: [{"timestamp": [event.start, event.end], "sentence": event.sentence} for event in events]
             for video, events in truth.items()
+            if video in videos.ids
         }
         storage.write_json(path, {"results": results})
         return {"results": results, "dvc_tf": {}}
@@ -57,3 +67,113 @@ def test_the_coco_protocol_scores_true_events_only(records, tmp_path, without_tr
     [row] = json.loads((tmp_path / "table.json").read_text())
     assert (row["events"], row["protocol"], row["scores"]["ROUGE_L"]) == ("truth", "coco", 1)
     assert "| METEOR | CIDEr |\n" in capsys.readouterr().out
+
+
+def from_files(files, out, *more):
+    features, captions = files
+    return [
+        "reproduce",
+        *more,
+        "--features",
+        str(features),
+        "--annotations",
+        str(captions),
+        "--out",
+        str(out),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "recipe", "width"),
+    [("c3d", "das/ha", 5), pytest.param("tsn", "tsrm/plain", 3 + 2, marks=pytest.mark.slow)],
+)
+def test_one_command_goes_from_the_published_files_to_the_table(
+    kind, recipe, width, tmp_path, without_training, capsys
+):
+    files = published.write(tmp_path, kind)
+    assert main(from_files(files, tmp_path / "out", f"paper/{recipe}")) == 0
+    records = reproduce.Records(tmp_path / "out" / "records")
+    assert (records.manifest.feature_width, records.manifest.text_rules) == (width, recipe.split("/")[0])
+    assert (len(records.split("train")), len(records.split("val").references())) == (12, 2)
+    [row] = json.loads((tmp_path / "out" / "table.json").read_text())
+    assert row.keys() == {"recipe", "events", "protocol", "split", "scores"}
+    assert row["scores"]["Recall"] == 1
+    printed = capsys.readouterr()
+    assert f"and these have {width}" in printed.err and "features.stride" not in printed.err
+
+
+def test_videos_without_features_are_refused_or_else_scored_both_ways(tmp_path, without_training, capsys):
+    files = published.write(tmp_path, "tsn")
+    for path in [*files[0].glob("validation/val0_*"), files[0] / "training" / "train3_bn.npy"]:
+        path.unlink()
+    command = from_files(files, tmp_path / "out", "paper/tsrm/plain", "paper/tsrm/enlarged")
+    assert main(command) == 1
+    assert "--skip-bad" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+    assert main([*command, "--skip-bad"]) == 0
+    plain, enlarged, _ = json.loads((tmp_path / "out" / "table.json").read_text())
+    assert (plain["missing"], plain["scores"]["Recall"]) == (1, pytest.approx(4 / 5))
+    assert plain["scores_on_predicted"]["Recall"] == enlarged["scores"]["Recall"] == 1
+    printed = capsys.readouterr()
+    assert "train: 11 of 12 videos" in printed.err and "val: 4 of 5 videos" in printed.err
+    assert "1 video(s) have no features" in printed.out and printed.out.count("paper/tsrm/plain") == 2
+
+
+@pytest.mark.parametrize(
+    ("message", "damage"),
+    [
+        ("train7: the file is cut short", lambda path: path.write_bytes(path.read_bytes()[:-1])),
+        ("train7: its features have width 7", lambda path: np.save(path, np.load(path)[:, [0, 1, 1, 1]])),
+        ("train7: .* rows, but", lambda path: np.save(path, np.load(path)[:5])),
+    ],
+    ids=["cut", "width", "rows"],
+)
+def test_a_bad_file_is_found_before_any_record_is_written(tmp_path, message, damage):
+    features, captions = published.write(tmp_path, "tsn")
+    damage(features / "training" / "train7_bn.npy")
+    with pytest.raises(DvcError, match=message):
+        dvc_tf.reproduce(["tsrm-cmg"], out=tmp_path / "out", features=features, annotations=captions)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("message", "recipes", "options"),
+    [
+        ("no train.json", ["das"], {"annotations": "."}),
+        ("or else --features and --annotations", ["das"], {"annotations": None}),
+        ("do not go with them", ["das"], {"records": "records"}),
+        ("give --text-rules", ["das", "tsrm-cmg"], {}),
+        ("gives train and val", ["das"], {"split": "test"}),
+        ("no --max-steps", ["das"], {"rehearse": True, "max_steps": 1}),
+        ("unknown protocol", ["das"], {"protocol": "2017"}),
+        (
+            "^ta: .*no such setting",
+            ["das", "ta"],
+            {"overrides": ["captioner.attention=simple"]},
+        ),
+    ],
+)
+def test_a_mistake_stops_it_at_once(tmp_path, monkeypatch, message, recipes, options):
+    features, captions = published.write(tmp_path, "c3d")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(DvcError, match=message):
+        dvc_tf.reproduce(recipes, out="out", **{"features": features, "annotations": captions, **options})
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_records_that_cannot_fit_are_refused(tmp_path, monkeypatch, without_training, capsys):
+    command = from_files(published.write(tmp_path, "c3d"), tmp_path / "out", "das")
+    assert main(command) == 0
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: types.SimpleNamespace(free=100))
+    assert main(command) == 0  # Those that are there count as room.
+    assert main([*command[:-1], str(tmp_path / "other")]) == 1
+    assert "its disk has room for" in capsys.readouterr().err and not (tmp_path / "other").exists()
+
+
+@pytest.mark.parametrize(("stride", "warned"), [(8, True), (1, False)])
+def test_rows_of_another_length_than_the_papers_are_pointed_out(stride, warned, caplog):
+    plan = make_plan(["paper/das/bi-afcg"], {"features.stride": stride}, False, "val", 1, "2018")
+    every_64_frames = Timing(128.0, 60, np.zeros((1, 2)))
+    compare_with_papers(plan, 500, [every_64_frames])
+    assert bool(caplog.text) == ("features.stride" in caplog.text) == warned

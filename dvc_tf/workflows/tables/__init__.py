@@ -1,0 +1,1 @@
+"""The parts of `reproduce`: the table's plan, the videos that it is made from, and its rehearsal."""

@@ -1,0 +1,131 @@
+"""ActivityNet's published files, checked from their headers before anything is written."""
+
+import contextlib
+import logging
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_jobs.build_records import VideoTask
+from beam_jobs.options import pipeline_options
+from dvc_tf import storage
+from dvc_tf.errors import DvcError
+from dvc_tf.formats.features.source import FeatureReader, open_features
+from dvc_tf.formats.repair import repair_events
+from dvc_tf.progress import bar
+from dvc_tf.records.tokens import check_rules
+from dvc_tf.runs.recipes import load_recipe, shipped
+from dvc_tf.timeline import Timing
+from dvc_tf.workflows.preprocess import TRAIN, VAL, collect, refuse_bad
+from dvc_tf.workflows.tables.plan import Plan
+
+logger = logging.getLogger(__name__)
+ANNOTATIONS = {TRAIN: ["train.json"], VAL: ["val_1.json", "val_2.json"]}
+
+
+class PaperFeatures(NamedTuple):
+    name: str
+    width: int
+    seconds_per_row: float
+
+
+PAPER_FEATURES = {
+    "paper/das/": PaperFeatures("C3D", 500, 8 / 30),
+    "paper/tsrm/": PaperFeatures("TSN", 3072, 0.5),
+}
+ROW_TOLERANCE = 1.5
+"""Frame rates differ from video to video, so rows may be this many times as long or short as the paper's."""
+
+
+def text_rules_of(plan: Plan) -> str:
+    """Those of the paper that the recipes' captioners belong to."""
+    rules = {"tsrm" if recipe.captioner.name == "tsrm_cmg" else "das" for recipe in plan.recipes.values()}
+    if len(rules) > 1:
+        raise DvcError("these recipes are of both papers, whose text rules differ; give --text-rules")
+    return rules.pop()
+
+
+def _annotation_files(folder: storage.PathLike) -> dict[str, list[str]]:
+    names = [name for own in ANNOTATIONS.values() for name in own]
+    if absent := [name for name in names if not storage.exists(storage.join(folder, name))]:
+        raise DvcError(
+            f"{folder}: it has no {absent[0]}; --annotations is the unpacked folder with {', '.join(names)}. "
+            "For other labels, run preprocess and give --records"
+        )
+    return {split: [storage.join(folder, name) for name in own] for split, own in ANNOTATIONS.items()}
+
+
+def _timing(task: VideoTask, reader: FeatureReader, width: int) -> Timing:
+    rows, own = reader.shape(task.video_id, task.location)
+    place = f"{task.location.parts[0]}: video {task.video_id}"
+    if own != width:
+        raise DvcError(f"{place}: its features have width {own}, but the other videos have {width}")
+    if not (duration := task.duration or task.location.duration()):
+        raise DvcError(f"{place}: its annotations give no duration")
+    spans = [(event.start, event.end) for event in repair_events(task.events, duration)[0]]
+    return Timing(duration, rows, np.array(spans, np.float32).reshape(-1, 2))
+
+
+class Published:
+    """Features with their annotations. `videos` holds each split's usable ones, by id."""
+
+    def __init__(
+        self, features: storage.Paths, annotations: storage.PathLike, text_rules: str, skip_bad: bool
+    ) -> None:
+        check_rules(text_rules)
+        files = _annotation_files(annotations)
+        self._found = collect(open_features(storage.as_paths(features)), files, text_rules, skip_bad)
+        self.width = self._found.width
+        self.videos: dict[str, dict[str, Timing]] = {name: {} for name in files}
+        tasks = [(name, task) for name, own in self._found.tasks.items() for task in own]
+        faults = {}
+        with contextlib.closing(FeatureReader()) as reader:
+            for name, task in bar("checking the features", iterable=tasks, unit="video"):
+                try:
+                    self.videos[name][task.video_id] = _timing(task, reader, self.width)
+                except DvcError as error:
+                    faults[task.video_id] = str(error)
+        refuse_bad(faults, skip_bad)
+        for name, own in self._found.tasks.items():
+            bad = [faults[task.video_id] for task in own if task.video_id in faults]
+            if len(bad) == len(own):
+                raise DvcError(f"{bad[0]}\nNo video of split {name} is usable.")
+            logger.info("%s: %d of %d videos have features", name, len(own) - len(bad), len(own))
+            if bad:
+                fate = "are not trained on" if name == TRAIN else "score 0"
+                logger.warning("%s: the other %d %s, such as %s", name, len(bad), fate, bad[0])
+        logger.info("features of width %d; text rules %s", self.width, text_rules)
+
+    @property
+    def rows(self) -> int:
+        return sum(timing.num_rows for own in self.videos.values() for timing in own.values())
+
+    @property
+    def record_bytes(self) -> int:
+        return 4 * self.rows * self.width
+
+    def write(self, out: str, ids: Mapping[str, Collection[str]] | None = None) -> None:
+        """The records of all videos, or of each split's `ids`."""
+        (self._found.only(ids) if ids else self._found).write(out, pipeline_options())
+
+
+def compare_with_papers(plan: Plan, width: int, videos: Collection[Timing]) -> None:
+    """Warn where a paper's recipe would get other features than the paper's, or rows of another length."""
+    seconds = float(np.median([video.duration / video.num_rows for video in videos]))
+    for folder, paper in PAPER_FEATURES.items():
+        names = [name for name in plan.recipes if name.startswith(folder) and name in shipped()]
+        if names and width != paper.width:
+            logger.warning(
+                "%s: the paper used %s features of width %d, and these have %d, so its figures do not apply",
+                *(folder.rstrip("/"), paper.name, paper.width, width),
+            )
+        for name in names:
+            own = seconds * plan.recipes[name].features.stride
+            theirs = paper.seconds_per_row * load_recipe(name).features.stride
+            if not 1 / ROW_TOLERANCE < own / theirs < ROW_TOLERANCE:
+                logger.warning(
+                    "%s: its rows would be %.2g s long, and the paper's were %.2g s; see features.stride",
+                    *(name, own, theirs),
+                )
+                break
