@@ -5,5 +5,7 @@ from setuptools import find_packages, setup
 setup(
     packages=[*find_packages(include=["dvc_tf*", "beam_jobs*"]), "dvc_tf.configs", "dvc_tf.serving"],
     package_dir={"dvc_tf.configs": "configs", "dvc_tf.serving": "serving"},
-    package_data={"": ["py.typed", "**/*.yaml", "*.html", "*.css", "*.js", "*.config", "*Dockerfile"]},
+    package_data={
+        "": ["py.typed", "**/*.yaml", "*.html", "*.css", "*.js", "*.txt", "*.config", "*Dockerfile"]
+    },
 )

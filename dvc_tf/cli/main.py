@@ -20,7 +20,7 @@ COMMANDS = {
     "review": "correct captions in a browser",
     "adapt": "teach the pretrained models your labels' words and events",
     "convert": "write captions in another format",
-    "search": "find moments in extracted videos by a description",
+    "search": "find moments by their pictures, captions and speech",
     "demo": "run every step on a small generated data set",
     "extract": "turn videos into features",
     "preprocess": "turn features and annotations into records",

@@ -16,7 +16,7 @@ from dvc_tf.formats.labels import fitting_layout, subtitles
 from dvc_tf.formats.labels.headers import find_header
 from dvc_tf.timeline import Timeline
 
-_SUFFIXES = (*subtitles.SUFFIXES, ".json", ".jsonl", *TABLES, ".txt")
+LABEL_SUFFIXES = (*subtitles.SUFFIXES, ".json", ".jsonl", *TABLES, ".txt")
 _TWO_TIMES = re.compile(r"(?:^|[,;\t|])\W?\d[\d:.]*\W?[,;\t|]\W?\d[\d:.]*\W?(?:$|[,;\t|])")
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def _is_video_entry(value: Any) -> bool:
     return isinstance(value, dict) and bool(value.keys() & {"timestamps", "sentences", "annotations"})
 
 
-def _has_events(file: LabelFile) -> bool:
+def has_events(file: LabelFile) -> bool:
     """Whether the file is meant as labels, even if it then cannot be read. Notes and metadata are not."""
     if file.suffix == ".txt":
         try:
@@ -77,14 +77,14 @@ def _is_exported(name: str, names: list[str]) -> bool:
 
 
 def _label_files(folder: LabelFile) -> list[LabelFile]:
-    names = [name for name in storage.visible_files(folder.path) if storage.suffix(name) in _SUFFIXES]
+    names = [name for name in storage.visible_files(folder.path) if storage.suffix(name) in LABEL_SUFFIXES]
     names = [name for name in names if not name.rpartition("/")[2].startswith("~$")]  # Excel's lock files
     if not names:
-        raise ValueError(f"the folder holds no file of labels ({' '.join(_SUFFIXES)})")
+        raise ValueError(f"the folder holds no file of labels ({' '.join(LABEL_SUFFIXES)})")
     inside = {name: replace(folder, path=storage.join(folder.path, name), video="") for name in names}
     # With no events anywhere, they are lists of ids, or each has its fault to tell.
     labels = {
-        name: file for name, file in inside.items() if not _is_exported(name, names) and _has_events(file)
+        name: file for name, file in inside.items() if not _is_exported(name, names) and has_events(file)
     }
     labels = labels or inside
     if others := [name for name in names if name not in labels]:

@@ -45,9 +45,13 @@ class Weights:
         return [f"{prefix}.{number}" for number in range(len(numbers))]
 
 
-def read_tokenizer(folder: Path) -> Any:
+def read_tokenizer(folder: Path, whole: bool = False) -> Any:
+    """With `whole` it neither pads nor cuts a text, whatever its file says."""
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
     except Exception as error:  # The library raises the base class.
         raise DvcError(f"{folder / TOKENIZER}: not a tokenizer: {error}") from error
+    if whole:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # New in tokenizers 1.0.

@@ -46,13 +46,21 @@ def choose_precision(int8: bool) -> str:
 
 
 def load(
-    files: Sequence[Path], part: str, build: Build, int8: bool = False, precision: str | None = None
+    files: Sequence[Path],
+    part: str,
+    build: Build,
+    int8: bool = False,
+    precision: str | None = None,
+    keep: bool = False,
 ) -> Any:
-    """The session of the graph that `build` makes of the weights in `files`. `part` names it in the cache."""
+    """The session of the graph that `build` makes of the weights in `files`. `part` names it in the cache.
+
+    With `keep`, even a small one is cached.
+    """
     bits = exact_bits() if (precision or choose_precision(int8)) == "int8" else None
     weights = Weights(files)
     try:
-        if sum(file.stat().st_size for file in files) >= CACHED_FROM_BYTES:
+        if keep or sum(file.stat().st_size for file in files) >= CACHED_FROM_BYTES:
             try:
                 return _cached_session(_converted(files, part, weights, build, bits))
             except OSError as error:

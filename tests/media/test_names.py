@@ -89,10 +89,13 @@ def test_each_namesake_gets_its_own_captions(monkeypatch, inputs):
 
 
 def test_search_names_each_namesake_and_leaves_out_other_features(monkeypatch):
-    monkeypatch.setattr("dvc_tf.workflows.search.text_encoder", lambda *_: lambda _: np.ones(91, np.float32))
+    queries = np.full((2, 91), 91**-0.5, np.float32)
+    monkeypatch.setattr("dvc_tf.moments.cache.usual_folder", lambda: Path("cache").absolute())
+    monkeypatch.setattr("dvc_tf.moments.pictures.query_maker", lambda *_: lambda _: queries)
     extract("cards")
     dvc_tf.extract("cards/tuesday", "rows/slower", encoder="pixels", fps=1)
-    assert {moment.video: moment.end for moment in dvc_tf.search("a dog", "rows")} == SECONDS
+    moments = sorted(dvc_tf.search("a dog", "rows"), key=lambda moment: moment.end)
+    assert {moment.video: moment.end for moment in moments} == SECONDS
 
 
 def test_two_files_that_only_their_extensions_tell_apart_are_refused_in_one_run_or_two():

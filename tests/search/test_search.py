@@ -12,30 +12,9 @@ from dvc_tf.cli.main import main
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import xclip
 from dvc_tf.media import encoders
+from dvc_tf.moments.pictures import parts, text_encoder
 from dvc_tf.records.origin import Origin
-from dvc_tf.workflows.search import text_encoder
-
-AXES = np.eye(8, dtype=np.float32)
-ROWS = {
-    "d": 0.3 * AXES[0] + AXES[1],  # A dog
-    "p": 0.28 * AXES[0] + AXES[2],  # Another dog, in another place
-    "e": 0.1 * AXES[0] + AXES[1],  # The first place, with no dog
-    ".": AXES[3],
-}
-
-
-def archive(folder, encoder="microsoft/xclip-base-patch32", fps=1.0, **videos):
-    origin = {"format_version": 1, "encoder": encoder, "fps": fps, "width": 8}
-    (folder / "origin.json").write_text(json.dumps(origin))
-    for name, rows in videos.items():
-        np.save(folder / f"{name}.npy", [7 * ROWS[row] for row in rows] if isinstance(rows, str) else rows)
-        (folder / f"{name}.meta.json").write_text(json.dumps({"duration": len(rows) / fps}))
-    return folder
-
-
-@pytest.fixture
-def text_side(monkeypatch):
-    monkeypatch.setattr("dvc_tf.workflows.search.text_encoder", lambda *_: lambda text: AXES[0])
+from tests.search.conftest import AXES, archive
 
 
 def found(folder, top):
@@ -55,29 +34,73 @@ def test_a_fixed_camera_gives_only_the_seconds_that_fit(tmp_path, text_side):
     assert found(archive(tmp_path, fps=2.0, a="e" * 600 + "d" * 16 + "e" * 600), 1) == [("a", 300, 308)]
 
 
-def test_one_lucky_row_counts_less_than_a_scene(tmp_path, text_side):
-    archive(tmp_path, a=np.array([AXES[3]] * 5 + [AXES[0]] + [AXES[3]] * 5), b="d" * 9)
-    assert found(tmp_path, 1) == [("b", 0, 9)]
+def test_what_barely_stands_out_before_a_fixed_camera_is_not_the_whole_video(tmp_path, text_side):
+    [(_, start, end)] = found(archive(tmp_path, a="e" * 100 + "f" * 8 + "e" * 100), 1)
+    assert 98 <= start <= 100 and 108 <= end <= 110
+
+
+@pytest.mark.parametrize("seconds", [1, 2, 5, 90])
+def test_a_moment_is_as_long_as_what_was_asked_for(tmp_path, text_side, seconds):
+    assert found(archive(tmp_path, a="." * 20 + "d" * seconds + "." * 20), 5) == [("a", 20, 20 + seconds)]
+
+
+def test_one_row_counts_less_than_a_scene_that_fits_as_well(tmp_path, text_side):
+    assert found(archive(tmp_path, a=".....d.....", b="..." + "p" * 9), 2) == [("b", 3, 12), ("a", 5, 6)]
+
+
+def test_a_picture_that_is_near_every_text_does_not_win(tmp_path, text_side):
+    assert found(archive(tmp_path, a="h" * 9, b="d" * 9), 1) == [("b", 0, 9)]
+
+
+def test_nothing_fits(tmp_path, text_side, capsys):
+    command = ["search", "a giraffe", str(archive(tmp_path, a="dddd....hhhh"))]
+    assert main(command) == 0 and capsys.readouterr() == ("", "Nothing fits.\n")
+    assert main([*command, "--json"]) == 0 and capsys.readouterr().out == "[]\n"
+
+
+def test_a_weak_fit_counts_in_a_small_archive_and_is_luck_in_a_large_one(tmp_path, text_side):
+    others = np.random.default_rng(0).standard_normal((3000, 8), np.float32) * (1 - AXES[0])
+    assert found(archive(tmp_path, a="e" * 9), 1) == [("a", 0, 9)]
+    archive(tmp_path, a=np.array([0.12 * AXES[0] + AXES[1]] * 9), b=others)
+    assert found(tmp_path, 1) == []
+
+
+@given(st.lists(st.text("ab", min_size=1, max_size=3), min_size=1, max_size=250))
+def test_the_parts_of_a_text_leave_no_word_out(words):
+    words = [f"{word}{index}" for index, word in enumerate(words)]
+    own = parts(" ".join(words))
+    assert len(own) <= 8 and set(" ".join(own).split()) == set(words)
+
+
+def test_pictures_are_not_searched_in_another_script(tmp_path, text_side):
+    with pytest.raises(DvcError, match="in English"):
+        dvc_tf.search("собака", features=archive(tmp_path, a="d"))
+
+
+def test_namesakes_in_two_folders_of_features_are_two_videos(tmp_path, text_side):
+    folders = [archive(tmp_path / day, a="ddd") for day in ("monday", "tuesday")]
+    for paths in (folders, tmp_path):
+        assert sorted(found(paths, 5)) == [("monday/a", 0, 3), ("tuesday/a", 0, 3)]
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=3), st.integers(1, 40), st.integers(0, 99))
 def test_moments_are_ordered_apart_and_inside_their_videos(tmp_path_factory, text_side, counts, top, seed):
     random = np.random.default_rng(seed)
     videos = {str(i): random.standard_normal((n, 8), np.float32).cumsum(0) for i, n in enumerate(counts)}
-    moments = dvc_tf.search("x", archive(tmp_path_factory.mktemp("f"), **videos), top=top)
-    assert min(top, len(counts)) <= len(moments) <= top
-    assert all(0 <= m.start < m.end <= counts[int(m.video)] and abs(m.score) <= 1 for m in moments)
+    videos["0"][0] = AXES[0]
+    moments = dvc_tf.search("dog", archive(tmp_path_factory.mktemp("f"), **videos), top=top)
+    assert 1 <= len(moments) <= top
+    assert all(0 <= m.start < m.end <= counts[int(m.video)] and 0 < m.score < 1 for m in moments)
     for a, b in combinations(moments, 2):
         assert a.score >= b.score and (a.video != b.video or a.end <= b.start or b.end <= a.start)
 
 
 def test_the_command_prints_lines_or_json(tmp_path, text_side, capsys):
     command = ["search", "a dog", str(archive(tmp_path, **{"my clip": "." * 60 + "d" * 9})), "--top", "1"]
-    assert main(command) == 0 and capsys.readouterr().out == "0.287  1:00.0 - 1:09.0  my clip\n"
     assert main([*command, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == [
-        {"video": "my clip", "timestamp": [60, 69], "score": 0.2873}
-    ]
+    [result] = json.loads(capsys.readouterr().out)
+    assert 0.5 < (score := result.pop("score")) < 1 and result == {"video": "my clip", "timestamp": [60, 69]}
+    assert main(command) == 0 and capsys.readouterr().out == f"{score:.3f}  1:00.0 - 1:09.0  my clip\n"
 
 
 def test_videos_that_cannot_be_read_are_named(tmp_path, text_side, caplog):
@@ -91,7 +114,7 @@ def test_videos_that_cannot_be_read_are_named(tmp_path, text_side, caplog):
 
 @pytest.mark.parametrize("encoder", ["pixels", "timm/resnet18.a1_in1k", "facebook/dinov2-small"])
 def test_an_encoder_without_a_text_side_is_refused_with_no_download(tmp_path, encoder, monkeypatch):
-    monkeypatch.setattr("dvc_tf.workflows.search._model", None)
+    monkeypatch.setattr("dvc_tf.moments.pictures._model", None)
     with pytest.raises(DvcError, match=f"{encoder}, which reads no text.*--encoder best"):
         dvc_tf.search("a dog", archive(tmp_path, encoder, a="d"))
 
@@ -109,7 +132,7 @@ def test_an_encoder_without_a_text_side_is_refused_with_no_download(tmp_path, en
 )
 def test_refusals(tmp_path, text, top, cause):
     with pytest.raises(DvcError, match=cause):
-        dvc_tf.search(text, tmp_path / "absent", top=top)
+        dvc_tf.search(text, tmp_path, top=top)
 
 
 def test_a_model_of_another_commit_is_checked_by_its_weights(tmp_path, monkeypatch):

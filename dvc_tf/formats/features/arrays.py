@@ -72,7 +72,7 @@ def _parse_header(header: bytes, short: bool) -> tuple[tuple[int, ...], bool, np
     return read(io.BytesIO(header))
 
 
-def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     magic = stream.read(8)
     if len(magic) < 8 or not magic.startswith(b"\x93NUMPY"):
         raise ValueError("not a NumPy array file" if magic else "the file is empty")
@@ -91,7 +91,7 @@ def _check_length(found: int, size: int) -> None:
 def npy_file_shape(path: str) -> tuple[int, ...]:
     """From the header of a file that is as long as that says. The rows are not read."""
     start = io.BytesIO(storage.read_range(path, 0, _MAX_HEADER_BYTES))
-    shape, _, dtype = _read_header(start)
+    shape, _, dtype = read_header(start)
     _check_length(storage.size(path) - start.tell(), math.prod(shape) * dtype.itemsize)
     return shape
 
@@ -105,7 +105,7 @@ def is_whole_npy(path: str) -> bool:
 
 
 def read_npy(stream: IO[bytes]) -> np.ndarray:
-    shape, fortran_order, dtype = _read_header(stream)
+    shape, fortran_order, dtype = read_header(stream)
     size = math.prod(shape) * dtype.itemsize
     _check_length(len(data := stream.read(size)), size)
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
@@ -154,7 +154,7 @@ class Archive:
     def shape(self, member: str) -> tuple[int, ...]:
         if self._is_zip:
             with self._file.open(member + ".npy") as stream:
-                return _read_header(stream)[0]
+                return read_header(stream)[0]
         dataset = self._file[member]
         _check_header(dataset.shape, dataset.dtype)
         return dataset.shape

@@ -13,6 +13,7 @@ _NAMES = (
     "subtitles",
     "transcript",
     "qvhighlights",
+    "search_results",
     "label_studio",
     "tacos",
     "via",

@@ -99,7 +99,7 @@ def entries(events: Iterable[Event]) -> list[dict[str, Any]]:
     ]
 
 
-def _link(video: str, page: str | None) -> str | None:
+def link_to(video: str, page: str | None) -> str | None:
     """The way from the page's folder to the video, unless it would spell out the user's folders.
 
     It would if it goes down through several from the root, or from the home folder or one above it.
@@ -130,7 +130,7 @@ def _video(path: str | None, page: str | None) -> tuple[str, dict[str, str]]:
     if storage.is_remote(path):
         logger.warning("%s: %s; the page will ask for a local copy", path, too_large)
         return "", source
-    if link := _link(path, page):
+    if link := link_to(path, page):
         logger.warning("%s: %s, so the page links to this file as %s", path, too_large, link)
     else:
         logger.warning("%s: %s; put it beside the page, which names none of your folders", path, too_large)
