@@ -1,10 +1,14 @@
-"""The embedded server's batches. Requests that wait for a worker run together; none waits for company.
+"""The embedded server's batches. Requests that wait for a worker run together.
 
 A word step reads all of a model's weights however few sentences it writes, so videos cost less in a batch.
 But the graph pads each video to the longest, so short ones must not travel with a long one.
+
+Clients that have just been answered tend to ask again at once. So the next batch waits a moment for them, or
+they would stay apart for ever. A lone client never waits.
 """
 
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -15,6 +19,9 @@ from dvc_tf.serving import captioning, protocol
 from dvc_tf.serving.admission import Ticket, timed_out
 from dvc_tf.serving.protocol import Tensors
 from dvc_tf.serving.versions import Lease
+
+PATIENCE, LONGEST_WAIT = 0.1, 0.5
+"""The wait is at most this share of the last batch's time, and this many seconds."""
 
 
 @dataclass(eq=False)
@@ -66,8 +73,9 @@ def _run(calls: list[_Call]) -> list[Tensors]:
 
 class Batcher:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._waiting: dict[Future[Tensors], _Call] = {}
+        self._expected, self._until = 0, 0.0
 
     def submit(
         self, ticket: Ticket[Lease], signature: str, inputs: Tensors, output_filter: Sequence[str]
@@ -77,6 +85,7 @@ class Batcher:
         ticket.future = call.future
         with self._lock:
             self._waiting[call.future] = call
+            self._lock.notify_all()
         call.future.add_done_callback(self._forget)
         ticket.workers.submit(self._run_next)
         return call.future
@@ -90,19 +99,30 @@ class Batcher:
         """The oldest call and those that can join it."""
         batch: list[_Call] = []
         with self._lock:
+            self._lock.wait_for(
+                lambda: not 0 < len(self._waiting) < self._expected, self._until - time.monotonic()
+            )
+            self._expected = 0
             for call in list(self._waiting.values()):
                 if not batch or _can_join(call, batch):
                     batch.append(self._waiting.pop(call.future))
         return [call for call in batch if call.future.set_running_or_notify_cancel()]
 
+    def _expect_again(self, calls: list[_Call], seconds: float) -> None:
+        with self._lock:
+            self._expected = min(len(self._waiting) + len(calls), captioning.MAX_CLIPS)
+            self._until = time.monotonic() + min(PATIENCE * seconds, LONGEST_WAIT)
+
     def _run_next(self) -> None:
         if not (calls := self._take()):
             return
+        start = time.monotonic()
         try:
             answers = _run(calls)
         except Exception as error:
             for call in calls:
                 call.future.set_exception(error)
         else:
+            self._expect_again(calls, time.monotonic() - start)
             for call, outputs in zip(calls, answers, strict=True):
                 call.future.set_result(outputs)

@@ -14,6 +14,8 @@ import tensorflow as tf
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context
 
+from dvc_tf import runtime
+
 SMALL_MODEL = 2**23
 """The most weights of a small model. The papers' systems have over twice as many."""
 _LOWER = "_lower_using_switch_merge"
@@ -52,12 +54,24 @@ def calls_for(weights: int) -> Iterator[None]:
         eager.function_call_options = earlier
 
 
+def count_weights(graph: Any) -> int:
+    """In an export's GraphDef."""
+    shapes = (tf.TensorShape(node.attr["shape"].shape) for node in graph.node if node.op == "VarHandleOp")
+    return sum(shape.num_elements() or 0 for shape in shapes)
+
+
+def batches_at_once(weights: int) -> int:
+    """Fewer batches are larger, and so cheaper. One can fill a GPU, or two cores if the model is large."""
+    if tf.config.get_visible_devices("GPU"):
+        return 1
+    return min(max(runtime.cores() // (1 if weights <= SMALL_MODEL else 2), 1), 8)
+
+
 def session_for(graph: Any) -> tf.compat.v1.Session:
     """An empty session for an export's GraphDef, which this may change."""
     if tf.config.get_visible_devices("GPU"):
         return tf.compat.v1.Session(graph=tf.Graph())
-    shapes = (tf.TensorShape(node.attr["shape"].shape) for node in graph.node if node.op == "VarHandleOp")
-    if sum(shape.num_elements() or 0 for shape in shapes) <= SMALL_MODEL:
+    if count_weights(graph) <= SMALL_MODEL:
         for function in graph.library.function:
             for node in function.node_def:
                 if _LOWER in node.attr:

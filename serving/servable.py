@@ -53,7 +53,8 @@ class Servable:
         try:
             with _on_disk(folder) as path, contextlib.ExitStack() as on_failure:
                 loader, tags = loader_impl.SavedModelLoader(path), [tf.saved_model.SERVING]
-                self._session = execution.session_for(loader.get_meta_graph_def_from_tags(tags).graph_def)
+                graph = loader.get_meta_graph_def_from_tags(tags).graph_def
+                self.weights, self._session = execution.count_weights(graph), execution.session_for(graph)
                 on_failure.callback(self.close)
                 meta_graph = loader.load(self._session, tags)
                 # Copies, or they would keep the whole parsed graph alive.

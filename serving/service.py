@@ -7,8 +7,7 @@ from typing import Any
 
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
-from dvc_tf import runtime
-from dvc_tf.serving import protocol
+from dvc_tf.serving import execution, protocol
 from dvc_tf.serving.admission import Queue, Ticket
 from dvc_tf.serving.batching import Batcher
 from dvc_tf.serving.limits import MAX_BATCH, Limits
@@ -25,7 +24,9 @@ class Service:
         self.name = name
         self.limits = limits
         self._versions = versions
-        self._queue = Queue(limits, min(runtime.cores(), 8), "dvc-tf-predict")
+        with versions.lease(None) as (_, servable):
+            workers = execution.batches_at_once(servable.weights)
+        self._queue = Queue(limits, workers, "dvc-tf-predict")
         self._batcher = Batcher()
 
     def close(self) -> None:

@@ -7,8 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvc_tf.layers import panels, randomness, recurrence
+from dvc_tf.layers.structures import Events, Video
 from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.runs import catalog
+from dvc_tf.runs.backend import input_specs
+from dvc_tf.runs.pipeline import Mode, Pipeline
+from dvc_tf.runs.recipes import load_recipe
+from dvc_tf.runs.system import System
 from dvc_tf.training.objectives import CrossEntropy
 from dvc_tf.training.scst import SelfCritical
 from tests.models import toys
@@ -58,3 +63,15 @@ def test_a_traced_step_gives_the_same_with_panels(name, objective, monkeypatch):
     np.testing.assert_allclose(tf.function(step, autograph=False)(), expected, atol=1e-5)
     assert np.any(expected[1:])
     assert bool(cuts) != bool(tf.config.get_visible_devices("GPU"))
+
+
+def test_inference_uses_no_panels_and_names_no_device(monkeypatch):
+    """An export is this graph, and any device may serve it."""
+    monkeypatch.setattr(recurrence, "LARGE_MATRIX", 0)
+    monkeypatch.setattr(panels, "cut", lambda *_: pytest.fail("a weight was cut into panels"))
+    with tf.device("CPU"):
+        pipeline = Pipeline([System(load_recipe("demo", {"units": 4}), Vocabulary.build(["a b"]), 3)], 4)
+    find = tf.function(lambda *x: pipeline(Video(*x[:3]), Events(*x[3:]), Mode.FIND), autograph=False)
+    graph = find.get_concrete_function(*input_specs(3)).graph.as_graph_def()
+    nodes = [*graph.node, *(node for body in graph.library.function for node in body.node_def)]
+    assert not any(node.device for node in nodes)

@@ -1,5 +1,6 @@
 """The embedded server's own promises: limits, swaps under load and shutdown."""
 
+import concurrent.futures
 import contextlib
 import json
 import socket
@@ -243,6 +244,28 @@ def test_waiting_requests_run_together_and_get_their_own_answers(model_base):
     assert [future.result()["num_events"].tolist() for future in given] == [[1], [2]]
     assert flagged.result()["status"].tolist() == [1] and list(filtered.result()) == ["status"]
     assert sizes == [8, 1, 1, 1, 1, 2]
+
+
+def test_clients_that_keep_asking_come_to_share_one_batch(model_base, monkeypatch):
+    monkeypatch.setattr("dvc_tf.serving.batching.PATIENCE", 1e9)
+    monkeypatch.setattr("dvc_tf.serving.batching.LONGEST_WAIT", 60)
+
+    def submit():
+        ticket = Ticket(lease, time.monotonic() + 600, worker)
+        return batcher.submit(ticket, *protocol.to_request([tiny.clip(4)]), ())
+
+    def run_while_two_arrive(*args):
+        sizes.append(len(args[1]["duration"]))
+        others.extend(submit() for _ in range(2 - len(others)))
+        return run(*args)
+
+    batcher, sizes, others = Batcher(), [], []
+    with Versions(model_base).lease(None) as lease, ThreadPoolExecutor(1) as worker:
+        run, lease.servable.run = lease.servable.run, run_while_two_arrive
+        submit().result()
+        assert not concurrent.futures.wait(others, 0.2).done
+        submit().result()
+    assert sizes == [1, 3]
 
 
 @pytest.mark.parametrize("transport", ["url", "grpc_url"])

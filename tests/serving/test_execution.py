@@ -40,3 +40,13 @@ def test_call_settings_end_with_their_block(weights):
     with execution.calls_for(weights):
         assert count(tf.constant(5)) == 6
     assert context.context().function_call_options.as_attrs() == before
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cores", "weights", "batches"),
+    [([], 2, 1, 2), ([], 2, 10**9, 1), ([], 1, 10**9, 1), ([], 64, 10**9, 8), (["GPU:0"], 64, 1, 1)],
+)
+def test_the_device_and_the_model_decide_how_many_batches_run(gpus, cores, weights, batches, monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: gpus)
+    monkeypatch.setattr(runtime, "cores", lambda: cores)
+    assert execution.batches_at_once(weights) == batches
