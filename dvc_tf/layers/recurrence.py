@@ -192,15 +192,18 @@ class _DeferredProduct:
 
         self.taps = zeros(value)
 
+    def _times(self, x: tf.Tensor, rows: panels.Rows | None, back: bool) -> tf.Tensor:
+        if self.panels:
+            return panels.times(x, self.panels[back], self.depth if back else self.width, rows)
+        return _product(x, self.constant, self.dtype, x.dtype, transpose_b=back)
+
     def __call__(self, inputs: tf.Tensor, tap: tf.Tensor, rows: panels.Rows | None) -> tf.Tensor:
-        if not self.panels:
+        if not (self.panels or shapes.fixed()):  # XLA would copy the stopped matrix at every step.
             return tf.add_n([_product(inputs, tf.stop_gradient(self.constant), self.dtype, tap.dtype), tap])
-        forward, backward = self.panels
 
         @tf.custom_gradient
         def product(x: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Any]]:
-            result = panels.times(x, forward, self.width, rows)
-            return result, lambda dy: (panels.times(dy, backward, self.depth, rows), dy)
+            return self._times(x, rows, back=False), lambda dy: (self._times(dy, rows, back=True), dy)
 
         return product(inputs, tap)
 

@@ -38,7 +38,7 @@ def test_log_probabilities_equal_numpy(variant):
 @pytest.mark.parametrize("variant", sweep([*toys.WITH_EQUATIONS, "das-sa", "tsrm-only"], "das", "tsrm_cmg"))
 def test_gradients_with_dropout_and_padding_equal_the_plain_equations(variant, monkeypatch):
     monkeypatch.setattr(randomness, "dropout", toys.channel_dropout)
-    monkeypatch.setattr(randomness, "uniform", lambda shape: tf.fill(shape, 0.5))
+    monkeypatch.setattr(randomness, "uniform", lambda shape, *_: tf.fill(shape, 0.5))
     model, videos = toys.captioner(variant, dropout=0.25), toys.examples(events=(2, 1))
     actual = loss_and_gradients(model, toys.batch_of(videos, padding=7.0))
     assert_same(model, actual, toys.gradients_by_equations(model, videos))

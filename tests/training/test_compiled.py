@@ -28,20 +28,13 @@ from tests.training import compiled
 pytestmark = pytest.mark.usefixtures("quick_graphs")
 ROUNDING = 1e-4
 ONE_REPLICA = [
-    *(f"das:{stage}" for stage in ("segment_captioner", "scst")),
+    "das:scst",
     *(f"captaincook4d/das:{stage}" for stage in ("proposer", "summarizer")),
-    *(f"captaincook4d/tsrm-cmg:{stage}" for stage in ("proposer", "selector", "captioner", "scst")),
+    *(f"captaincook4d/tsrm-cmg:{stage}" for stage in ("selector", "captioner", "scst")),
     "small-data:proposer",
 ]
-TWO_REPLICAS = [
-    "das:summarizer",
-    "tsrm-cmg:captioner",
-    "tsrm-cmg:proposer",
-    "bi-afcg:joint",
-    "small-data:captioner",
-    "ta:summarizer",
-    "ta:scst",
-]
+TWO_REPLICAS = ["das:summarizer", "tsrm-cmg:proposer", "bi-afcg:joint", "small-data:captioner", "ta:scst"]
+"""A case takes up to a minute to compile, so the two lists share the stages between them."""
 
 
 def test_a_compiled_step_on_padded_batches_is_the_plain_one(records):

@@ -115,7 +115,7 @@ def test_scheduled_sampling_rises_with_the_epochs_to_its_limit(monkeypatch):
     model = make(0, dropout=0, scheduled_sampling=0.2)
 
     def follows_itself(epoch, draw, training=True):
-        monkeypatch.setattr(randomness, "uniform", lambda shape: np.full(shape, draw, np.float32))
+        monkeypatch.setattr(randomness, "uniform", lambda shape, *_: np.full(shape, draw, np.float32))
         model.begin_epoch(epoch)
         return float(model.loss_terms(*batch(SAMPLES), training)["pointer"][0]) != taught
 
