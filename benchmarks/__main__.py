@@ -13,12 +13,12 @@ from pathlib import Path
 
 from benchmarks import latency, table, timing, training
 
-NAMES = ("das_step", "bfloat16", *training.STAGES, "latency", "training_memory")
+NAMES = (*training.TORCH_PEERS, "bfloat16", *training.STAGES, "latency", "training_memory")
 
 
 def _rows(args: argparse.Namespace, models: Path, threads: int) -> Iterator[table.Row]:
-    if "das_step" in args.only:
-        yield from training.das_step(threads, args.torch, args.peer)
+    if training.TORCH_PEERS.keys() & args.only:
+        yield from training.das_step(threads, args.torch, args.peer, args.only)
     if "bfloat16" in args.only and timing.has_bfloat16():
         yield training.bfloat16_step(threads, args.torch)
     for name in training.STAGES:

@@ -1,7 +1,8 @@
 """The peer of `das_step`: DaS(HA)'s equations in eager PyTorch, on the same batches. Needs torch and NumPy.
 
 It is plain, but not naive: attention keys are projected once, and the sequences are split once. It has no
-dropout, which spares it a little work.
+dropout, which spares it a little work. `torch.compile` gets the encoder's step, which is most of the time:
+the whole loop would be unrolled, and compiled again for each length.
 """
 
 from collections.abc import Callable
@@ -13,26 +14,26 @@ from torch.nn import functional
 from benchmarks.das_step import FEATURES, VOCABULARY, WORDS, batches
 
 END, MARKERS, UNITS = 2, 4, 512
-Look = Callable[[Tensor], Tensor]
+Memory = tuple[Tensor, Tensor]
+State = tuple[Tensor, ...]
 
 
 class Attention(nn.Module):
-    """Equation 5. Given the values, it returns the function from a state to their weighted sum."""
+    """Equation 5. It reads a `memory` of the values."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.of_values, self.of_state = nn.Linear(width, UNITS), nn.Linear(UNITS, UNITS, bias=False)
         self.vector = nn.Parameter(torch.randn(UNITS) / UNITS**0.5)
 
-    def forward(self, values: Tensor, padding: Tensor | None = None) -> Look:
-        keys = self.of_values(values)
+    def memory(self, values: Tensor) -> Memory:
+        return self.of_values(values), values
 
-        def look(hidden: Tensor) -> Tensor:
-            scores = torch.tanh(keys + self.of_state(hidden).unsqueeze(1)) @ self.vector
-            scores = scores if padding is None else scores.masked_fill(padding, -1e9)
-            return torch.bmm(scores.softmax(1).unsqueeze(1), values).squeeze(1)
-
-        return look
+    def forward(self, memory: Memory, hidden: Tensor, padding: Tensor | None = None) -> Tensor:
+        keys, values = memory
+        scores = torch.tanh(keys + self.of_state(hidden).unsqueeze(1)) @ self.vector
+        scores = scores if padding is None else scores.masked_fill(padding, -1e9)
+        return torch.bmm(scores.softmax(1).unsqueeze(1), values).squeeze(1)
 
 
 class Reader(nn.Module):
@@ -43,13 +44,18 @@ class Reader(nn.Module):
         self.attentions = nn.ModuleList(map(Attention, widths))
         self.first, self.second = nn.Linear(sum(widths) + UNITS, UNITS), nn.Linear(UNITS, UNITS)
         self.cell = nn.LSTMCell(UNITS, UNITS, bias=False)
+        self.step = self._step
+
+    def _step(self, word: Tensor, state: State, memories: list[Memory]) -> State:
+        seen = [attend(memory, state[0]) for attend, memory in zip(self.attentions, memories, strict=True)]
+        return self.cell(self.second(self.first(torch.cat([word, *seen], 1)).relu()), state)
 
     def forward(self, words: Tensor, *sources: Tensor) -> Tensor:
-        looks = [attention(source) for attention, source in zip(self.attentions, sources, strict=True)]
-        states = [(torch.zeros(len(words), UNITS),) * 2]
+        memories = [attention.memory(x) for attention, x in zip(self.attentions, sources, strict=True)]
+        # Every step gets inputs of one kind, so that it is compiled once.
+        states = [tuple(torch.zeros(len(words), UNITS, requires_grad=True) for _ in range(2))]
         for word in words.unbind(1):
-            parts = torch.cat([word, *(look(states[-1][0]) for look in looks)], 1)
-            states.append(self.cell(self.second(self.first(parts).relu()), states[-1]))
+            states.append(self.step(word.contiguous(), states[-1], memories))
         return torch.stack([hidden for hidden, _ in states[1:]], 1)
 
 
@@ -71,7 +77,8 @@ class Summarizer(nn.Module):
             states = states[torch.arange(len(states)).unsqueeze(1), places]
         grouped = [(torch.zeros(len(states), UNITS),) * 2]
         for words, real in zip(states.view(*read.shape, UNITS).unbind(1), read.unbind(1), strict=True):
-            grouped.append(self.across(self.within(words, ~real)(grouped[-1][0]), grouped[-1]))
+            seen = self.within(self.within.memory(words), grouped[-1][0], ~real)
+            grouped.append(self.across(seen, grouped[-1]))
         return torch.stack([hidden for hidden, _ in grouped[1:]], 1)
 
     def _discriminative(self, states: Tensor, lengths: Tensor, target: Tensor) -> Tensor:
@@ -93,11 +100,15 @@ class Summarizer(nn.Module):
         return cross_entropy + 0.1 * self._discriminative(states, read.sum((1, 2)), target)
 
 
-def training_step(threads: int, real_words: bool, bfloat16: bool) -> Callable[[], None]:
+def training_step(
+    threads: int, real_words: bool, bfloat16: bool, compiled: bool = False
+) -> Callable[[], None]:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # As TensorFlow does.
     torch.manual_seed(0)
     model, data = Summarizer(real_words), batches(END)
+    if compiled:
+        model.encoder.step = torch.compile(model.encoder.step, dynamic=False)
     optimizer = torch.optim.Adam(model.parameters(), 3e-4, fused=True)
 
     def step() -> None:

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 BATCH, SEGMENTS, WORDS, FEATURES, VOCABULARY = 32, 20, 25, 500, 6994
+UNITS, MATRIX, PRODUCTS = 512, 2048, 3
+SLOTS = 368
+"""For the compiled step: about 13% more words than a batch's longest input, as in an epoch of ActivityNet."""
 LENGTHS = (0, 0, 0, 1, 18, 47, 69, 81, 76, 78, 73, 68, 65, 59, 57, 50, 45, 40, 33, 25, 22, 17, 14, 10, 50)
 """Of 1,000 ActivityNet training captions, how many have 1, 2, ... and 25 or more words."""
 
@@ -37,7 +40,31 @@ def batches(end: int) -> Iterator[dict[str, np.ndarray]]:
         }
 
 
-def training_step(precision: str) -> Callable[[], object]:
+def operations() -> float:
+    """The floating-point operations that a mean step's matrix products need, with no padding."""
+    words = np.average(np.arange(1, WORDS + 1), weights=LENGTHS)
+    square, gates, to_words = UNITS**2, 8 * UNITS**2, UNITS * VOCABULARY
+    # A product is done three times, but for one whose gradient is sparse or whose input needs none.
+    encoder = SEGMENTS * words * (3 * (gates + 2 * square) + to_words)
+    segments = SEGMENTS * (3 * (gates + 2 * square) + 2 * 4 * FEATURES * UNITS)
+    decoder = (words + 1) * 3 * (gates + 5 * square + to_words)
+    return float(2 * BATCH * (encoder + segments + decoder))
+
+
+def matrix_step() -> Callable[[], object]:
+    """Large products, which give the machine's matrix rate."""
+    import tensorflow as tf
+
+    matrix = tf.random.normal([MATRIX, MATRIX])
+    return lambda: [float(tf.matmul(matrix, matrix)[0, 0]) for _ in range(PRODUCTS)]
+
+
+def _with_slots(batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    needed = np.count_nonzero(batch["row_tokens"], (1, 2)).max()
+    return batch | {"word_slots": np.zeros((BATCH, max(needed, SLOTS)), np.int32)}
+
+
+def training_step(precision: str, jit_compile: bool = False) -> Callable[[], object]:
     import tensorflow as tf
 
     from dvc_tf.records.vocabulary import END, Vocabulary
@@ -47,12 +74,13 @@ def training_step(precision: str) -> Callable[[], object]:
     from dvc_tf.training.cluster import find_cluster
     from dvc_tf.training.stage import create_trainer
 
-    recipe = load_recipe("das", {"precision": precision})
+    recipe = load_recipe("das", {"precision": precision, "jit_compile": jit_compile})
     stage, vocabulary = recipe.stages["summarizer"], Vocabulary.build(f"w{i}" for i in range(VOCABULARY - 4))
     with find_cluster().strategy.scope():
         trainer = create_trainer(System(recipe, vocabulary, FEATURES), stage, [], 0, 1000, 1000)
+    signature = batch_signature(FEATURES, True) | {"word_slots": tf.TensorSpec([None, None], tf.int32)}
     dataset = tf.data.Dataset.from_generator(
-        lambda: batches(END), output_signature=batch_signature(FEATURES, True)
+        lambda: map(_with_slots, batches(END)), output_signature=signature
     )
     iterator = iter(dataset.prefetch(2))
     return lambda: trainer.train_function(iterator)

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ SYSTEMS: dict[str, tuple[str, int, int, dict[str, Any]]] = {
     "das": ("das", 450, 500, {"features": {"stride": 2, "proposer_stride": 4}}),
     "small": ("demo", 240, 500, {"selector.min_score": 0}),
 }
-DURATION, PREDICTED_VIDEOS = 120.0, 16
+DURATION, PREDICTED_VIDEOS, CLIENTS = 120.0, 16, 8
 
 
 def _untrained_export(folder: str, recipe_name: str, rows: int, width: int, changes: dict[str, Any]) -> None:
@@ -87,6 +88,17 @@ def _requests(model: Path, clip: Clip, environment: dict[str, str]) -> Figure:
         return Figure(statistics.median(seconds[1:]), processes.megabytes(server.pid, "VmHWM"))
 
 
+def crowd(model: Path, environment: dict[str, str], rounds: int = 3) -> Figure:
+    """The server's CPU-seconds for one request of DaS, while CLIENTS clients each send several."""
+    clips = [Clip(np.roll(_features("das"), 50 * i, 0), DURATION) for i in range(CLIENTS)]
+    with processes.served(model, environment) as server, connect(server.urls[0], timeout=600) as client:
+        start = processes.cpu_seconds(server.pid)
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            list(pool.map(lambda clip: [client.caption([clip]) for _ in range(rounds)], clips))
+        seconds = (processes.cpu_seconds(server.pid) - start) / (CLIENTS * rounds)
+        return Figure(seconds, processes.megabytes(server.pid, "VmHWM"))
+
+
 def _command(times: int, environment: dict[str, str], *arguments: object) -> Figure:
     with tempfile.TemporaryDirectory() as folder:
         runs = [
@@ -104,6 +116,7 @@ def measure(folder: Path, threads: int) -> Iterator[Row]:
     for name, system in (("tsrm_cmg", "TSRM+CMG"), ("das", "DaS")):
         clip = Clip(_features(name), DURATION)
         yield Row(f"Warm request, {system}", _requests(folder / name / "model", clip, environment))
+    yield Row(f"CPU time of a DaS request, {CLIENTS} clients", crowd(folder / "das/model", environment))
     caption = "caption", folder / "clip.npy", "--duration", DURATION, "--model"
     yield Row("`caption`, an export", _command(3, environment, *caption, folder / "small/model"))
     yield Row("`caption`, a run", _command(3, environment, *caption, folder / "small/run"))

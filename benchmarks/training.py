@@ -6,24 +6,32 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from benchmarks.das_step import MATRIX, PRODUCTS, operations
 from benchmarks.processes import dvc_tf, megabytes, on_threads, run
 from benchmarks.table import Figure, Row
 
-_WORKER = """import sys
+_WORKER = """import sys, time
 {setup}
 for _ in sys.stdin:
+    start = time.{clock}()
     step()
-    print(steps, flush=True)
+    print(time.{clock}() - start, steps, flush=True)
 """
 _TENSORFLOW = "from dvc_tf import runtime; runtime.load_tensorflow()\n"
-_DAS = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.training_step({precision!r}), 0"
+_DAS = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.training_step{arguments!r}, 0"
+_MATRIX = _TENSORFLOW + "from benchmarks import das_step; step, steps = das_step.matrix_step(), 0"
 _STAGE = _TENSORFLOW + "from benchmarks import tsrm_epoch; step, steps = tsrm_epoch.step{arguments!r}"
 _TORCH = "from benchmarks import das_peer; step, steps = das_peer.training_step{arguments!r}, 0"
 DAS_STEP = "DaS(HA) step"
+TORCH_PEERS = {
+    "das_slots": ("PyTorch, all 500 slots", False, False),
+    "das_step": ("PyTorch, real words", True, False),
+    "das_compiled": ("PyTorch, real words, `torch.compile`", True, True),
+}
+"""The peer, whether it skips the padding, and whether it is compiled."""
 STAGES = {
     "tsrm_epoch": ("TSRM+CMG cross-entropy epoch", "captioner", None),
     "dbg_step": ("DBG step", "proposer", 2),
@@ -40,20 +48,24 @@ class Worker(NamedTuple):
 
 def _step(process: "subprocess.Popen[str]") -> tuple[float, int]:
     assert process.stdin and process.stdout
-    start = time.perf_counter()
     print(file=process.stdin, flush=True)
     if not (line := process.stdout.readline()):
         sys.exit(f"this failed:\n{process.args!r}")
-    return time.perf_counter() - start, int(line)
+    seconds, steps = line.split()
+    return float(seconds), int(steps)
 
 
 def in_turns(workers: Sequence[Worker], threads: int, steps: int | None) -> list[Figure]:
-    """Each worker's mean seconds over that many steps, or its seconds for an epoch. One step warms it up."""
+    """Each worker's mean seconds over that many steps, or its seconds for an epoch. One step warms it up.
+
+    One thread's seconds are CPU-seconds, which other work on the machine hardly changes.
+    """
+    clock = "process_time" if threads == 1 else "perf_counter"
     with contextlib.ExitStack() as stack:
         processes = [
             stack.enter_context(
                 subprocess.Popen(
-                    [worker.python, "-P", "-c", _WORKER.format(setup=worker.setup)],
+                    [worker.python, "-P", "-c", _WORKER.format(setup=worker.setup, clock=clock)],
                     env=on_threads(threads),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -70,13 +82,23 @@ def in_turns(workers: Sequence[Worker], threads: int, steps: int | None) -> list
         ]
 
 
-def das_step(threads: int, torch: str | None, command: str | None) -> Iterator[Row]:
+def das_step(threads: int, torch: str | None, command: str | None, names: Sequence[str]) -> Iterator[Row]:
     """`torch` is a Python that has PyTorch, and `command` prints JSON with its own `seconds_per_step`."""
-    own, peers = Worker(_DAS.format(precision="float32")), {}
-    if torch:
-        for name, real_words in (("PyTorch, all 500 slots", False), ("PyTorch, real words", True)):
-            peers[name] = Worker(_TORCH.format(arguments=(threads, real_words, False)), torch)
-    ours, *others = in_turns([own, *peers.values()], threads, 3)
+    peers = {}
+    if "das_compiled" in names:
+        peers["Ours, compiled by XLA"] = Worker(_DAS.format(arguments=("float32", True)))
+    for name, (peer_name, real_words, compiled) in TORCH_PEERS.items():
+        if torch and name in names:
+            peers[peer_name] = Worker(_TORCH.format(arguments=(threads, real_words, False, compiled)), torch)
+    own = Worker(_DAS.format(arguments=("float32",)))
+    ours, matrix, *others = in_turns([own, Worker(_MATRIX), *peers.values()], threads, 3)
+    rate = 2 * MATRIX**3 * PRODUCTS / matrix.seconds
+    yield Row(
+        DAS_STEP,
+        ours,
+        f"Its products at {rate / 1e9:.0f} GFLOP/s",
+        matrix._replace(seconds=operations() / rate),
+    )
     for name, theirs in zip(peers, others, strict=True):
         yield Row(DAS_STEP, ours, name, theirs)
     if command:
@@ -84,12 +106,10 @@ def das_step(threads: int, torch: str | None, command: str | None) -> Iterator[R
         yield Row(
             DAS_STEP, ours, "`--peer`", Figure(json.loads(peer.output)["seconds_per_step"], peer.peak_mb)
         )
-    if not torch and not command:
-        yield Row(DAS_STEP, ours)
 
 
 def bfloat16_step(threads: int, torch: str | None) -> Row:
-    work, own = f"{DAS_STEP}, bfloat16", Worker(_DAS.format(precision="bfloat16"))
+    work, own = f"{DAS_STEP}, bfloat16", Worker(_DAS.format(arguments=("bfloat16",)))
     if not torch:
         return Row(work, in_turns([own], threads, 3)[0])
     ours, theirs = in_turns([own, Worker(_TORCH.format(arguments=(threads, True, True)), torch)], threads, 3)
