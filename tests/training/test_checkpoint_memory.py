@@ -1,4 +1,5 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -16,6 +17,7 @@ def test_a_checkpoint_copies_one_weight_at_a_time(tmp_path):
     optimizer.build(list(variables.values()))
     stage = load_recipe("das").stages["summarizer"]
     progress = Progress("stage", stage, variables, optimizer, (2, 2), None, None, str(tmp_path), 0)
+    progress.set_model(SimpleNamespace(steps_taken=1))
     tracemalloc.start()
     try:
         progress.on_train_batch_end(0, {"loss": 1.0})
