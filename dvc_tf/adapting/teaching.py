@@ -15,6 +15,7 @@ from dvc_tf.adapting.student import Student
 from dvc_tf.adapting.verdict import Comparison, Verdict
 from dvc_tf.captioning.pretrained.adaptation import Base
 from dvc_tf.captioning.pretrained.adapted import Adapted
+from dvc_tf.captioning.pretrained.consensus import Rarities
 from dvc_tf.captioning.pretrained.pace import Footage
 from dvc_tf.hub.smolvlm import find_checkpoint
 
@@ -22,6 +23,8 @@ logger = logging.getLogger("dvc_tf.adapt")
 
 LEAST_LESSONS = 10
 """The adapter describes a kind of footage only if it was taught this many events of it."""
+TYPICAL_SENTENCES = 4
+"""Of an event's many sentences, the others teach each writer's guesses, which the pictures do not show."""
 
 
 class Taught(NamedTuple):
@@ -29,6 +32,7 @@ class Taught(NamedTuple):
 
     adapter: dict[str, np.ndarray]
     max_tokens: int
+    rarities: Rarities
     comparisons: list[Comparison]
     verdicts: dict[Footage, Verdict]
 
@@ -46,6 +50,10 @@ def examples_of(studied: Sequence[tuple[Video, Study]]) -> tuple[list[Footage], 
     return footage, train, [example for kind in footage for example in found[kind, True]]
 
 
+def _typical(examples: Sequence[Example], rarities: Rarities) -> list[Example]:
+    return [Example(stem, rarities.typical(sentences, TYPICAL_SENTENCES)) for stem, sentences in examples]
+
+
 def teach(studied: Sequence[tuple[Video, Study]], base: Base, folder: str) -> Taught | None:
     """None where there is too little to learn from."""
     from dvc_tf.adapting.tuning import Schedule, Tuning
@@ -53,16 +61,17 @@ def teach(studied: Sequence[tuple[Video, Study]], base: Base, folder: str) -> Ta
     footage, train, held = examples_of(studied)
     if not footage:
         return None
-    tuning = Tuning(folder, train, held, Schedule())
+    rarities = Rarities.of([example.sentences for example in train])
+    tuning = Tuning(folder, _typical(train, rarities), _typical(held, rarities), Schedule())
     tuned = tuning.run(find_checkpoint(base.name, base.revision))
     logger.info("Held-out loss by round: %s", ", ".join(f"{loss:.2f}" for loss in tuned.losses))
     student = Student(base, folder)
     encode_text = student.models.encode_text
-    adapted = Adapted(student.model, encode_text, tuned.adapter, tuned.max_tokens)
+    adapted = Adapted(student.model, encode_text, tuned.adapter, tuned.max_tokens, rarities)
     comparisons = verdict.compare(folder, [pair for pair in studied if pair[0].held_out], adapted, footage)
     storage.discard(tuning.checkpoint)
     verdicts = {
         kind: verdict.judge([one for one in comparisons if one.footage == kind], encode_text)
         for kind in footage
     }
-    return Taught(tuned.adapter, tuned.max_tokens, comparisons, verdicts)
+    return Taught(tuned.adapter, tuned.max_tokens, rarities, comparisons, verdicts)

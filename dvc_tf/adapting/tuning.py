@@ -26,27 +26,26 @@ from dvc_tf.training.trainer import Trainer
 logger = logging.getLogger("dvc_tf.adapt")
 
 COMMON_TOKENS = 1000
-FEW_SENTENCES = 200
-HELD_SENTENCES = 2
+FEW_SENTENCES, FEW_STEPS = 200, 50
 MOST_DRIFT = 0.5
 """The mean gap, in nats a token, between these layers and the runtime's, which rounds to integers."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Schedule:
-    """A step takes `sentences` of each of some `events`. The held-out loss is read after each round.
+    """A step takes all sentences of some `events`. The held-out loss is read after each round.
 
     `loyalty` to the unadapted model fades once there are more than FEW_SENTENCES to learn from.
-    `most_steps` gives way where one pass over the events takes more.
+    `most_steps` gives way where one pass over the events takes more. The `learning_rate` is that of FEW_STEPS,
+    and falls with the root of a longer training.
     """
 
     rank: int = 16
     learning_rate: float = 8e-4
     loyalty: float = 0.3
     events: int = 8
-    sentences: int = 4
     passes: float = 3
-    most_steps: int = 300
+    most_steps: int = 128
     rounds: int = 4
 
 
@@ -90,12 +89,9 @@ class Tuning:
     def __init__(
         self, folder: str, train: Sequence[Example], held: Sequence[Example], schedule: Schedule
     ) -> None:
-        self._folder, self._train, self._schedule = folder, train, schedule
-        self._held = [Example(stem, sentences[:HELD_SENTENCES]) for stem, sentences in held]
-        shares = sum(math.ceil(len(example.sentences) / schedule.sentences) for example in train)
-        steps = min(
-            schedule.passes * shares / schedule.events, max(schedule.most_steps, len(train) / schedule.events)
-        )
+        self._folder, self._train, self._held, self._schedule = folder, train, held, schedule
+        one_pass = len(train) / schedule.events
+        steps = min(schedule.passes * one_pass, max(schedule.most_steps, one_pass))
         self._steps = math.ceil(steps / schedule.rounds)
         name = cache.name_of(train, held, dataclasses.asdict(schedule))
         self.checkpoint = storage.join(folder, f"{name}.training.safetensors")
@@ -113,10 +109,11 @@ class Tuning:
         steps = self._steps * schedule.rounds
         common = [token for token, _ in tokens.most_common(COMMON_TOKENS)]
         loyalty = schedule.loyalty * min(1.0, FEW_SENTENCES / len(lengths)) ** 0.5
+        highest = schedule.learning_rate * min(1.0, FEW_STEPS / steps) ** 0.5
         with find_cluster().strategy.scope():
             top = DecoderTop(files, schedule.rank, loyalty, common)
             rate = keras.optimizers.schedules.CosineDecay(
-                0.0, steps, warmup_target=schedule.learning_rate, warmup_steps=max(steps // 20, 1)
+                0.0, steps, warmup_target=highest, warmup_steps=max(steps // 20, 1)
             )
             trainer = Trainer(top)
             trainer.compile(FusedAdam(rate, epsilon=1e-8, global_clipnorm=1.0))
@@ -142,16 +139,13 @@ class Tuning:
         return Tuned(best, math.ceil(1.25 * np.quantile(lengths, 0.95)), losses)
 
     def _round(self, number: int) -> list[list[Example]]:
-        """Each pass takes every event once, with the next of its sentences."""
-        size, count = self._schedule.events, self._schedule.sentences
-        examples, orders = [], {}
+        """Each pass takes every event once."""
+        size, examples, orders = self._schedule.events, [], {}
         for place in range(number * self._steps * size, (number + 1) * self._steps * size):
             turn, index = divmod(place, len(self._train))
             if turn not in orders:
                 orders[turn] = np.random.default_rng(turn).permutation(len(self._train))
-            stem, sentences = self._train[orders[turn][index]]
-            chosen = range(turn * count, turn * count + min(count, len(sentences)))
-            examples.append(Example(stem, tuple(sentences[i % len(sentences)] for i in chosen)))
+            examples.append(self._train[orders[turn][index]])
         return [examples[first : first + size] for first in range(0, len(examples), size)]
 
     def _dataset(self, batches: Sequence[Sequence[Example]]) -> tf.data.Dataset:

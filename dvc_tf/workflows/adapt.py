@@ -109,7 +109,10 @@ def _gains(base: Base, taught: Taught | None, paced: Paced | None) -> Adaptation
         cuts=events.footage if events else [],
         pace=events.pace if events else None,
     )
-    return Adaptation(settings, words.adapter if words else {}, events.proposer if events else [])
+    proposer = events.proposer if events else []
+    if words is None:
+        return Adaptation(settings, proposer=proposer)
+    return Adaptation(settings, words.adapter, words.rarities, proposer)
 
 
 def _keep_former(out: str, new: Settings) -> None:

@@ -24,7 +24,7 @@ from tests.pretrained import tiny
 
 pytestmark = pytest.mark.usefixtures("quick_graphs")
 SENTENCES = [("A red wall", "A cat on a green door"), ("A blue cat",), ("A door", "The wall", "A red cat")]
-SCHEDULE = Schedule(rank=4, learning_rate=0.02, events=2, sentences=2, passes=12, rounds=4)
+SCHEDULE = Schedule(rank=4, learning_rate=0.02, events=2, passes=12, rounds=4)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from dvc_tf.adapting import verdict
 from dvc_tf.adapting.labels import Label
 from dvc_tf.adapting.verdict import Comparison
 from dvc_tf.captioning.pretrained.adapted import Adapted
+from dvc_tf.captioning.pretrained.consensus import Rarities
 
 WORDS = ["cat", "dog", "fox", "man", "woman", "red", "blue", "A"]
 
@@ -41,7 +42,7 @@ def test_rewording_adds_no_looks_and_keeps_the_known_colour(monkeypatch):
     model = SimpleNamespace(
         encode=lambda text: [WORDS.index(text.strip())] if text.strip() in WORDS else [0, 0]
     )
-    adapted, banned = Adapted(model, meaning, {}, 20), []
+    adapted, banned = Adapted(model, meaning, {}, 20, Rarities.of([["A person"]])), []
     drafts = ["A person went off.", "A person went off.", "A person in red walked."]
     monkeypatch.setattr(adapted, "_drafts", lambda _, tokens: banned.extend(tokens) or drafts)
     row, known = meaning(""), "A person in a red top walks."

@@ -12,6 +12,7 @@ import safetensors.numpy
 from dvc_tf import storage
 from dvc_tf.captioning import stamps
 from dvc_tf.captioning.pretrained import pace
+from dvc_tf.captioning.pretrained.consensus import Rarities
 from dvc_tf.captioning.pretrained.pace import Footage, Pace, Piece
 from dvc_tf.errors import DvcError
 from dvc_tf.hub import download
@@ -46,6 +47,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fa
 class Adaptation:
     settings: Settings
     adapter: dict[str, np.ndarray] = field(default_factory=dict)
+    rarities: Rarities | None = None
     proposer: list[np.ndarray] = field(default_factory=list)
 
     def recut(self, detail: str, piece: Piece) -> list[int]:
@@ -56,6 +58,8 @@ class Adaptation:
     def save(self, folder: storage.PathLike) -> None:
         tensors = {f"adapter/{name}": value for name, value in self.adapter.items()}
         tensors |= {f"proposer/{place}": value for place, value in enumerate(self.proposer)}
+        if self.rarities is not None:
+            tensors |= {f"rarities/{name}": value for name, value in self.rarities._asdict().items()}
         content = safetensors.numpy.save(tensors, {"dvc_tf": self.settings.model_dump_json()})
         storage.write_bytes(storage.join(folder, stamps.ADAPTER_FILE), content)
 
@@ -71,13 +75,14 @@ class Adaptation:
             if stored["format_version"] > FORMAT_VERSION:
                 raise DvcError(f"{path}: a later dvc-tf wrote it; upgrade dvc-tf to read it")
             settings = Settings.model_validate(stored)
+            parts: dict[str, dict[str, np.ndarray]] = {"adapter": {}, "rarities": {}, "proposer": {}}
+            for name in sorted(tensors):
+                part, _, own = name.partition("/")
+                parts[part][own] = tensors[name]
+            rarities = Rarities(**parts["rarities"]) if settings.describes else None
         except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
             raise DvcError(f"{path}: damaged, or not from `dvc-tf adapt`: {str(error)[:200]}") from error
-        parts: dict[str, dict[str, np.ndarray]] = {"adapter": {}, "proposer": {}}
-        for name in sorted(tensors):
-            part, _, own = name.partition("/")
-            parts[part][own] = tensors[name]
-        return cls(settings, parts["adapter"], list(parts["proposer"].values()))
+        return cls(settings, parts["adapter"], rarities, list(parts["proposer"].values()))
 
 
 def base_of(name: str, revision: str | None = None) -> Base:

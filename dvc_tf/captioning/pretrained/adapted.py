@@ -7,14 +7,16 @@ import numpy as np
 
 from dvc_tf.captioning.pretrained import choice, clothes, drafts, local, wording
 from dvc_tf.captioning.pretrained.account import Told
+from dvc_tf.captioning.pretrained.consensus import Rarities
 from dvc_tf.captioning.pretrained.describer import Request, Wishes
 from dvc_tf.captioning.pretrained.drafts import Sampling
-from dvc_tf.hub.smolvlm import PICTURE, Adapter, Cache, SmolVlm
+from dvc_tf.hub.smolvlm import Adapter, Cache, SmolVlm
 from dvc_tf.media.encoders import EncodeText
 
 COLOURS = frozenset([*clothes.COLOURS, "dark"])
 LOOKS = COLOURS | {"gray", "man", "men", "woman", "women", "lady", "boy", "girl", "child", "male", "female"}
 TEMPERATURE = 0.7
+DRAFTS, ENOUGH_DRAFTS = 32, 27
 CLOSE_UP_DRAFTS, ENOUGH_CLOSE_UP_DRAFTS = 5, 3
 """Fewer than for edited video, since a running camera's event has been asked about already."""
 
@@ -31,7 +33,7 @@ def prompt_of(model: SmolVlm, request: Request, wishes: Wishes) -> Prompt:
     pictures = [model.see(frame) for frame in request.frames]
     if not request.measured:
         return Prompt(local.video_prompt(model, request, wishes, len(pictures[0]), local.QUESTION), pictures)
-    tokens = model.encode(f"<|im_start|>User:{local.AROUND}<global-img>") + [PICTURE] * len(pictures[0])
+    tokens = local.picture_prompt(model, len(pictures[0]))
     lines = [*wording.background(wishes.context, request.speech), f"{request.measured} Say this again."]
     asked = local.plain_tokens(model, "\n".join(lines), local.AROUND)
     return Prompt(tokens + asked + model.encode(local.ANSWER), pictures)
@@ -44,11 +46,14 @@ def read_prompt(model: SmolVlm, prompt: Prompt) -> Cache:
 
 
 class Adapted:
-    """`max_tokens` follows the length of the labels."""
+    """`max_tokens` follows the length of the labels, and `rarities` their words."""
 
-    def __init__(self, model: SmolVlm, encode_text: EncodeText, adapter: Adapter, max_tokens: int) -> None:
+    def __init__(
+        self, model: SmolVlm, encode_text: EncodeText, adapter: Adapter, max_tokens: int, rarities: Rarities
+    ) -> None:
         self.model, self._encode_text, self._adapter = model, encode_text, adapter
         self._max_tokens, self._humans = max_tokens, local.word_tokens(model, wording.HUMANS)
+        self._rarities = rarities
 
     def tell(self, prompt: Prompt, row: np.ndarray, nobody: bool, known: str) -> Told | None:
         """The best draft, if any is fit. `row` stands for the frames, and `known` is what it rewords.
@@ -64,7 +69,9 @@ class Adapted:
         if nobody:
             fit = [draft for draft in fit if not wording.speaks_of_people(draft)]
         fit = [draft for draft in fit if said & COLOURS <= set(wording.words(draft))] or fit
-        return Told(*choice.choose(fit, row, self._encode_text, known=known)) if fit else None
+        if not fit:
+            return None
+        return Told(*choice.choose_adapted(fit, row, self._encode_text, self._rarities, known))
 
     def _drafts(self, prompt: Prompt, banned: list[int]) -> list[str]:
         size = len(prompt.tokens)
@@ -75,9 +82,7 @@ class Adapted:
             read_prompt(self.model, prompt),
             adapter=self._adapter,
         )
-        sampling = Sampling(
-            local.DRAFTS, local.ENOUGH_DRAFTS, self._max_tokens, TEMPERATURE, one_sentence=False
-        )
+        sampling = Sampling(DRAFTS, ENOUGH_DRAFTS, self._max_tokens, TEMPERATURE, one_sentence=False)
         if len(prompt.pictures) == 1:
             sampling = sampling._replace(drafts=CLOSE_UP_DRAFTS, enough=ENOUGH_CLOSE_UP_DRAFTS)
         return drafts.write(self.model, log_probs, cache, sampling, banned, self._adapter)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dvc_tf.captioning.pretrained import wording
+from dvc_tf.captioning.pretrained.consensus import Rarities
 from dvc_tf.captioning.pretrained.describer import Request, Wishes
 from dvc_tf.errors import DvcError
 from dvc_tf.media.encoders import EncodeText
@@ -21,8 +22,10 @@ PER_LIKENESS = 2.0  # of its cosine with the frames
 PER_EXTRA_WORD, USUAL_WORDS = -0.02, 7
 FOR_A_NAME = -1.0  # that the user's words and the speech do not have
 FOR_A_FRAGMENT, LEAST_WORDS = -1.0, 4
-PER_FAITHFULNESS = 3.0  # of its words' cosine with those of a sentence that is known to hold
 FOR_THE_SAME_PERSON = 0.15  # as in an earlier event that looks alike
+# An adapter's sentence has its agreement by CIDEr, up to 1, and:
+ADAPTED_PER_LIKENESS, SHORTLIST = 0.6, 8  # Only that many of the best are held against the frames.
+PER_FAITHFULNESS = 1.5  # of its words' cosine with those of a sentence that is known to hold
 # The log-odds that the chosen one has nothing wrong in it (docs/pretrained.md):
 BASE, ODDS_PER_LIKENESS, ODDS_PER_AGREEMENT = -2.4, 3.6, 3.0
 UNLIKE, ODDS_OF_A_LONE_DRAFT = 0.14, 11.0  # per cosine above that. These two are not fitted.
@@ -30,36 +33,53 @@ UNKNOWN_SCORE = 0.5
 SHOWN_DRAFTS = 3
 NO_WISHES = Wishes()
 
+Chosen = tuple[str, float, tuple[Evidence, ...]]
+"""The sentence, its score, and the commonest drafts with their shares."""
+
 
 def choose(
-    drafts: Sequence[str],
-    row: np.ndarray,
-    encode_text: EncodeText,
-    request: Request | None = None,
-    wishes: Wishes = NO_WISHES,
-    known: str = "",
-) -> tuple[str, float, tuple[Evidence, ...]]:
-    """The sentence, its score, and the commonest drafts with their shares. `row` stands for the frames.
-
-    With the `request`, names and odd lengths are marked down. An adapter has learnt what its user wants.
-    Drafts that reword a `known` sentence gain by keeping to it.
-    """
-    counts = collections.Counter(drafts)
-    sentences, shares = list(counts), np.array(list(counts.values())) / len(drafts)
+    drafts: Sequence[str], row: np.ndarray, encode_text: EncodeText, request: Request, wishes: Wishes
+) -> Chosen:
+    """`row` stands for the frames. Names and odd lengths are marked down."""
+    sentences, shares = _distinct(drafts)
     meanings = np.array([meaning(sentence, encode_text, wishes, row) for sentence in sentences])
-    likeness = meanings @ row
-    agreement = overlaps(sentences) @ shares
-    merits = agreement + meanings @ (shares @ meanings) + PER_LIKENESS * likeness
-    if request is not None:
-        merits += [_manners(sentence, request, wishes) for sentence in sentences]
-    if known:
-        merits += PER_FAITHFULNESS * overlaps([known, *sentences])[0, 1:]
+    merits = overlaps(sentences) @ shares + meanings @ (shares @ meanings) + PER_LIKENESS * (meanings @ row)
+    merits += [_manners(sentence, request, wishes) for sentence in sentences]
     best = int(merits.argmax())
     if len(drafts) == 1:
-        score = probability(ODDS_OF_A_LONE_DRAFT * (likeness[best] - UNLIKE))
+        score = probability(ODDS_OF_A_LONE_DRAFT * (meanings[best] @ row - UNLIKE))
         return sentences[best], score if meanings.any() else UNKNOWN_SCORE, ()
-    evidence = tuple(Evidence(text, count / len(drafts)) for text, count in counts.most_common(SHOWN_DRAFTS))
-    odds = BASE + ODDS_PER_LIKENESS * likeness[best] + ODDS_PER_AGREEMENT * agreement[best]
+    return _rated(drafts, best, meanings[best] @ row)
+
+
+def choose_adapted(
+    drafts: Sequence[str], row: np.ndarray, encode_text: EncodeText, rarities: Rarities, known: str
+) -> Chosen:
+    """An adapter's drafts stand in for what the user would write, so the best one gains most CIDEr on them.
+
+    Drafts that reword a `known` sentence gain by keeping to it.
+    """
+    sentences, shares = _distinct(drafts)
+    merits = rarities.agreement(sentences) @ shares
+    if known:
+        merits += PER_FAITHFULNESS * overlaps([known, *sentences])[0, 1:]
+    shortlist = np.argsort(-merits, kind="stable")[:SHORTLIST]
+    likeness = np.array([meaning(sentences[place], encode_text, NO_WISHES, row) @ row for place in shortlist])
+    best = (merits[shortlist] + ADAPTED_PER_LIKENESS * likeness).argmax()
+    return _rated(drafts, shortlist[best], likeness[best])
+
+
+def _distinct(drafts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    counts = collections.Counter(drafts)
+    return list(counts), np.array(list(counts.values())) / len(drafts)
+
+
+def _rated(drafts: Sequence[str], best: int, likeness: float) -> Chosen:
+    sentences, shares = _distinct(drafts)
+    commonest = collections.Counter(drafts).most_common(SHOWN_DRAFTS)
+    evidence = tuple(Evidence(text, count / len(drafts)) for text, count in commonest)
+    agreement = overlaps(sentences)[best] @ shares
+    odds = BASE + ODDS_PER_LIKENESS * likeness + ODDS_PER_AGREEMENT * agreement
     return sentences[best], probability(odds), evidence
 
 

@@ -59,6 +59,11 @@ def video_prompt(
     return tokens + plain_tokens(model, "\n".join(lines), f"{AROUND}{last}\n\n") + model.encode(ANSWER)
 
 
+def picture_prompt(model: SmolVlm, picture_tokens: int) -> list[int]:
+    """The family's own opening for one picture, up to the AROUND that closes it."""
+    return model.encode(f"<|im_start|>User:{AROUND}<global-img>") + [PICTURE] * picture_tokens
+
+
 def word_tokens(model: SmolVlm, words: Iterable[str]) -> list[int]:
     """The tokens that are one of these words whole, with a capital or without."""
     spellings = (model.encode(f" {form}") for word in words for form in (word, word.title()))

@@ -38,10 +38,14 @@ class Pipeline:
         self._models, self._detail, self._skip_idle, self._adaptation = models, detail, skip_idle, adaptation
         self._adapted: dict[Footage, Adapted] = {}
         self._paced: list[Footage] = []
-        if adaptation is not None and models.local is not None:
-            settings = adaptation.settings
-            adapted = Adapted(models.local, models.encode_text, adaptation.adapter, settings.max_tokens)
-            self._adapted, self._paced = dict.fromkeys(settings.describes, adapted), settings.cuts
+        if adaptation is not None:
+            settings, rarities = adaptation.settings, adaptation.rarities
+            self._paced = settings.cuts
+            if models.local is not None and rarities is not None:
+                adapted = Adapted(
+                    models.local, models.encode_text, adaptation.adapter, settings.max_tokens, rarities
+                )
+                self._adapted = dict.fromkeys(settings.describes, adapted)
 
     def find(self, path: PathLike, duration: float, spans: np.ndarray | None = None) -> Iterator[Scene]:
         """The events that cover the video, or one for each of `spans` [E, 2]."""
@@ -78,7 +82,8 @@ class Pipeline:
                 bar.update(max(0.0, event.end - bar.n))
                 yield event
         if event is None:
-            logger.warning("%s: nothing moves in it, so --skip-idle leaves no event", path)
+            why = "--skip-idle leaves" if self._skip_idle else "a model whose labels skip such rests finds"
+            logger.warning("%s: nothing moves in it, so %s no event", path, why)
 
     def _describe(self, narrator: Narrator, found: Iterable[Scene]) -> Iterator[tuple[Scene, Event]]:
         """In waves of requests, each of which knows only the earlier waves, so that a rerun asks the same."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dvc_tf.captioning.pretrained.drafts import END
-from dvc_tf.captioning.pretrained.local import ANSWER, AROUND, plain_tokens
+from dvc_tf.captioning.pretrained.local import ANSWER, AROUND, picture_prompt, plain_tokens
 from dvc_tf.captioning.pretrained.scan import unit
-from dvc_tf.hub.smolvlm import PICTURE, Cache, SmolVlm
+from dvc_tf.hub.smolvlm import Cache, SmolVlm
 from dvc_tf.media.encoders import Encode, EncodeText
 from dvc_tf.timeline import Evidence
 
@@ -66,8 +66,8 @@ class Questioner:
 
     def _look(self, picture: np.ndarray) -> Cache:
         if getattr(self._last, "picture", None) is not picture:
-            rows, encode = self._model.see(picture), self._model.encode
-            tokens = encode(f"<|im_start|>User:{AROUND}<global-img>") + [PICTURE] * len(rows) + encode(AROUND)
+            rows = self._model.see(picture)
+            tokens = picture_prompt(self._model, len(rows)) + self._model.encode(AROUND)
             size = len(tokens)
             _, cache = self._model.read(tokens, range(size), np.tri(size, dtype=bool), None, [rows])
             self._last.picture, self._last.cache = picture, cache
