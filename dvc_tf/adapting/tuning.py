@@ -36,8 +36,8 @@ class Schedule:
     """A step takes all sentences of some `events`. The held-out loss is read after each round.
 
     `loyalty` to the unadapted model fades once there are more than FEW_SENTENCES to learn from.
-    `most_steps` gives way where one pass over the events takes more. The `learning_rate` is that of FEW_STEPS,
-    and falls with the root of a longer training.
+    `most_steps` gives way where one pass over the events takes more. The `learning_rate` is that of
+    FEW_STEPS, and falls with the root of a longer training.
     """
 
     rank: int = 16

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -113,6 +114,13 @@ def test_what_does_not_gain_stays_as_without_training(adapt, tiny_folder, monkey
         Path("model/adapter.safetensors").write_bytes(content)
         with pytest.raises(dvc_tf.DvcError, match=cause):
             dvc_tf.load("model")
+
+
+def test_a_stored_model_of_format_1_gives_its_events(tiny_folder, tiny_encoder, tmp_path):
+    shutil.copytree(tiny_folder, Path(os.environ["DVC_TF_MODELS"]) / "tiny-smolvlm")
+    sentences = rooms.film(tmp_path / "new.mp4", 99)
+    events = dvc_tf.load(Path(__file__).with_name("format-1")).events(tmp_path / "new.mp4")
+    assert told(events) == [(4 * n, 4 * n + 4, f"{sentence}.") for n, sentence in enumerate(sentences)]
 
 
 def as_drafts(labels, checked):
