@@ -103,7 +103,8 @@ def _by_video(sources: list[Source]) -> dict[str, list[Source]]:
     """Where folders or languages tell a.srt from another, the JSON of `a` beside it is of the same video."""
 
     def place(source: Source, name: str) -> tuple[str, str]:
-        return os.path.splitext(source.file.path.replace(REVIEWED, ".json"))[0], name
+        path = source.file.path.removesuffix(REVIEWED)
+        return os.path.splitext(path)[0] if storage.suffix(path) in _SUFFIXES else path, name
 
     longer = {
         place(source, LabelFile(source.file.path).video): source.name
@@ -124,7 +125,7 @@ def _content(source: Source) -> list[tuple[float, float, list[str]]]:
 
 def _replaces(review: Source, source: Source, folder: str) -> bool:
     """Whether `review` was made from `source`, and is either corrected or still a plain copy."""
-    made_from = (reviewed_path(source.file.path), reviewed_path(folder))
+    made_from = (reviewed_path(source.file.path), source.file.path + REVIEWED, reviewed_path(folder))
     if review is source or source.file.notes is not None or review.file.path not in made_from:
         return False
     return review.corrected or _content(review) == _content(source)

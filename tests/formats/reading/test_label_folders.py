@@ -65,9 +65,15 @@ def test_corrected_labels_win(read, files):
     assert read(files) == {"a": "new"}
 
 
-def test_corrections_find_subtitles_that_are_told_apart_by_folder(read):
-    files = {"one/a.srt": SRT, "two/a.srt": SRT, "two/a.reviewed.json": draft()}
+@pytest.mark.parametrize("name", ["a.reviewed.json", "a.srt.reviewed.json"])
+def test_corrections_find_subtitles_that_are_told_apart_by_folder(read, name):
+    files = {"one/a.srt": SRT, "two/a.srt": SRT, f"two/{name}": draft()}
     assert read(files) == {"one/a": "old", "two/a": "new"}
+
+
+def test_a_reviewed_file_with_the_long_name_replaces_its_table(read):
+    copy = draft(sentence="table", notes={"corrected": []})
+    assert read({"big.csv": TABLE.format("a"), "big.csv.reviewed.json": copy}) == {"a": "table"}
 
 
 @pytest.mark.parametrize(
