@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -44,6 +44,13 @@ def _clip(record: VideoRecord, events: Source) -> Clip:
         logger.warning("video %s has no %s events, so it is captioned as a whole", record.video_id, events)
         segments = np.array([[0, record.duration]], np.float32)
     return Clip(record.features, record.duration, segments)
+
+
+def _reported(events: Sequence[Event], every_segment: bool) -> list[Event]:
+    """Without their evidence, which would fill the memory. DM-ave has an event for `every_segment`."""
+    if every_segment:
+        events = [dataclasses.replace(e, sentence=part.sentence) for e in events for part in e.evidence]
+    return [dataclasses.replace(event, evidence=()) for event in events]
 
 
 def _check(model: "RunModel", records: Records, split: Split, events: Source) -> None:
@@ -91,6 +98,7 @@ def predict(
 
     model = RunModel(storage.as_paths(runs), overrides, allow_code)
     _check(model, data, videos, events)
+    decoding = model.pipeline.decoding
 
     results: dict[str, list[Event]] = {video: [] for video in videos.ids}
     progress = bar("predict", len(videos), _videos(videos, shuffle_features), unit="video")
@@ -107,22 +115,16 @@ def predict(
         except DvcError as error:
             names = " or ".join(record.video_id for record, _ in batch)
             raise DvcError(f"{records}: video {names}: {error}") from error
-        results.update(zip((record.video_id for record, _ in batch), found, strict=True))
+        for (record, _), own in zip(batch, found, strict=True):
+            results[record.video_id] = _reported(own, decoding.report == "all")
 
     notes: dict[str, Any] = {"format_version": 1, "labels": "model-labelled", "events": events}
-    decoding = model.pipeline.decoding
     if trained_on := sorted(results.keys() & model.trained_on):
         notes["trained_on"] = trained_on
     if shuffle_features is not None:
         notes["shuffled_features"] = shuffle_features
-    if decoding.report == "all":  # DM-ave: each event once for each of its segments' sentences.
+    if decoding.report == "all":
         notes["average_over"] = decoding.segments
-    for video, own in results.items():
-        if decoding.report == "all":
-            own = [
-                dataclasses.replace(event, sentence=part.sentence) for event in own for part in event.evidence
-            ]
-        results[video] = [dataclasses.replace(event, evidence=()) for event in own]
     document = submission(results, dvc_tf=notes)
     if out is not None:
         storage.write_json(out, document)

@@ -3,5 +3,5 @@
 base: paper/tsrm/cross-entropy
 proposer: null
 selector: {name: top_k}
-captioner: {tsrm: false, gate: false, sentence_rnn: false}
+captioner: {exact_switches: false, tsrm: false, gate: false, sentence_rnn: false}
 stages: {proposer: null, selector: null}

@@ -38,8 +38,8 @@ from dvc_tf.workflows.tables.published import Published, compare_with_papers
 logger = logging.getLogger(__name__)
 TRAINING_VIDEOS = {"CPU": 32, "GPU": 256}
 """Of the sample, which has a quarter as many of each other split. A GPU needs more to be kept busy."""
-EVENT_BYTES, EVIDENCE_BYTES = 500, 90
-"""What a predicted event, and each sentence of its evidence, take in memory beside their text."""
+EVENT_BYTES = 500
+"""What a predicted event takes in memory beside its text."""
 _ABOUT_THE_SAMPLE = ("dvc_tf.training.session", "dvc_tf.training.start", "dvc_tf.metrics", "dvc_tf.storage")
 
 
@@ -114,9 +114,9 @@ def _true_events(record: VideoRecord) -> list[Event]:
     return [Event(first, last, sentence) for (first, last), sentence in pairs]
 
 
-def _in_memory(events: Sequence[Event]) -> int:
-    evidence = sum(EVIDENCE_BYTES + sys.getsizeof(x.sentence) for event in events for x in event.evidence)
-    return evidence + sum(EVENT_BYTES + sys.getsizeof(event.sentence) for event in events)
+def _in_memory(events: Sequence[Event], every_segment: bool) -> int:
+    reported = [part for event in events for part in event.evidence] if every_segment else events
+    return sum(EVENT_BYTES + sys.getsizeof(one.sentence) for one in reported)
 
 
 def _scaled(work: Work, times: int, words: float) -> dict[str, Any]:
@@ -188,7 +188,8 @@ class _Table:
         true = fmean([min(len(x), most) + 1 for i in range(len(train)) for x in train.labels(i).tokens])
         written = fmean([len(vocabulary.encode(event.sentence)) + 1 for event in predicted] or [true])
         work = Work(f"scoring {events} events", watch.untimed, seconds * times)
-        return work, true / written, times * _in_memory(predicted), times * len(predicted) * event_bytes
+        memory = _in_memory(predicted, model.pipeline.decoding.report == "all")
+        return work, true / written, times * memory, times * len(predicted) * event_bytes
 
     def row(self, members: Sequence[str]) -> dict[str, Any]:
         """What the row needs beyond the runs of earlier rows."""
