@@ -104,7 +104,7 @@ def _by_video(sources: list[Source]) -> dict[str, list[Source]]:
 
     def place(source: Source, name: str) -> tuple[str, str]:
         path = source.file.path.removesuffix(REVIEWED)
-        return os.path.splitext(path)[0] if storage.suffix(path) in _SUFFIXES else path, name
+        return os.path.splitext(path)[0] if storage.suffix(path) in LABEL_SUFFIXES else path, name
 
     longer = {
         place(source, LabelFile(source.file.path).video): source.name
