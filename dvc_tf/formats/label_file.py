@@ -17,6 +17,8 @@ TABLES = (".csv", ".tsv", *workbooks.SUFFIXES)
 MAX_TITLE_ROWS = 50
 MAX_FPS = 10_000
 REVIEWED = ".reviewed.json"
+CORRECTS = "corrects"
+"""The note in which a reviewed file names the labels that it was made from."""
 
 
 @dataclass

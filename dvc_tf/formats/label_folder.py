@@ -2,6 +2,7 @@
 
 import logging
 import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from dvc_tf import storage
 from dvc_tf.formats import files, workbooks
 from dvc_tf.formats.ids import short_names, video_names
-from dvc_tf.formats.label_file import REVIEWED, TABLES, LabelFile
+from dvc_tf.formats.label_file import CORRECTS, REVIEWED, TABLES, LabelFile
 from dvc_tf.formats.labels import fitting_layout, subtitles
 from dvc_tf.formats.labels.headers import find_header
 from dvc_tf.timeline import Timeline
@@ -47,7 +48,7 @@ def _is_video_entry(value: Any) -> bool:
 
 
 def has_events(file: LabelFile) -> bool:
-    """Whether the file is meant as labels, even if it then cannot be read. Notes and metadata are not."""
+    """Whether it is meant as labels, even if unreadable. Notes, metadata and a search's results are not."""
     if file.suffix == ".txt":
         try:
             opens_as_json = re.match(r"\s*[\[{]", file.text)
@@ -65,7 +66,14 @@ def has_events(file: LabelFile) -> bool:
     if layout is None:
         named = find_header(file, {}, ("start", "end")).columns.keys() >= {"start", "end"}
         return named or (file.suffix in TABLES and any(map(_TWO_TIMES.search, file.head)))
-    return layout != "id_list"
+    return layout not in ("id_list", "search_results")
+
+
+def _corrected_name(name: str, file: LabelFile) -> str | None:
+    """The name in its folder of what a reviewed file says it corrects."""
+    notes = file.notes if name.endswith(REVIEWED) else None
+    source = notes.get(CORRECTS) if isinstance(notes, dict) else None
+    return posixpath.join(posixpath.dirname(name), source) if isinstance(source, str) else None
 
 
 def _is_exported(name: str, names: list[str]) -> bool:
@@ -86,6 +94,9 @@ def _label_files(folder: LabelFile) -> list[LabelFile]:
     labels = {
         name: file for name, file in inside.items() if not _is_exported(name, names) and has_events(file)
     }
+    if len(labels) > 1:  # The review of a search's results must not win over a video's own labels.
+        no_labels = {name for name in inside.keys() - labels if storage.suffix(name) == ".json"}
+        labels = {name: file for name, file in labels.items() if _corrected_name(name, file) not in no_labels}
     labels = labels or inside
     if others := [name for name in names if name not in labels]:
         message = "%s: left out %d files that hold no captions: %s"

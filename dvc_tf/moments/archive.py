@@ -1,11 +1,12 @@
 """What some paths hold of each video: its file, its features and its captions, joined by its name."""
 
+import contextlib
 import functools
 import logging
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from dvc_tf import progress, storage
 from dvc_tf.errors import DvcError, Unavailable
+from dvc_tf.formats.corrections import corrections_of, is_our_json
 from dvc_tf.formats.features.folder import META, ROWS, own_files, read_origin
 from dvc_tf.formats.ids import match_ids, short_names
 from dvc_tf.formats.label_file import REVIEWED
@@ -156,15 +158,29 @@ class Archive:
                     self._prepare(own.origin, own.stem)
                     video.rows = own
 
-    def _read_captions(self, given: Contents) -> dict[str, list[Track]]:
-        """Each file's tracks, with the corrections that `review` has put beside the path."""
-        paths, found = list(given.captions), {}
-        if (
-            paths
-            and not storage.is_remote(given.path)
-            and os.path.isfile(beside := reviewed_path(given.path))
-        ):
-            paths.append(beside)
+    def _review_of(self, path: str, present: Container[str]) -> str | None:
+        if not storage.is_remote(path):
+            with contextlib.suppress(DvcError):  # A damaged file is reported when it is read.
+                return corrections_of(path, self.store.hints)
+        beside = path + REVIEWED, reviewed_path(path)
+        return next((review for review in beside if review in present or os.path.isfile(review)), None)
+
+    def _reviews(self, given: Contents) -> dict[str, str]:
+        """For each caption file that has corrections from `review`, the file that holds them."""
+        reviews, present = {}, set(given.captions)
+        of_folder = self._review_of(given.path, ()) if given.is_folder else None
+        for path in given.captions:
+            if own := self._review_of(path, present):
+                reviews[path] = own
+            elif of_folder:
+                with contextlib.suppress(DvcError):
+                    if not is_our_json(path):
+                        reviews[path] = of_folder
+        return reviews
+
+    def _read_captions(self, given: Contents, reviews: Mapping[str, str]) -> dict[str, list[Track]]:
+        """Each file's tracks, with those of the reviews."""
+        paths, found = list(dict.fromkeys([*given.captions, *reviews.values()])), {}
         for path in progress.bar("Reading captions", iterable=paths, unit="file", delay=2):
             try:
                 found[path] = self.store.tracks(path, given.is_folder)
@@ -174,11 +190,13 @@ class Archive:
                 leave_out(error)
         if given.is_folder and paths:
             self.store.forget_removed(given.path, paths)
-        of_no_captions = {reviewed_path(path) for path, tracks in found.items() if not tracks}
+        of_captions = {review for path, review in reviews.items() if found.get(path) != []}
+        of_no_captions = set(reviews.values()) - of_captions
         return {path: tracks for path, tracks in found.items() if path not in of_no_captions}
 
     def _add_captions(self, given: Contents) -> None:
-        found = [(path, track) for path, tracks in self._read_captions(given).items() for track in tracks]
+        files = self._read_captions(given, reviews := self._reviews(given))
+        found = [(path, track) for path, tracks in files.items() for track in tracks]
         names = _told_apart([(path, track.name) for path, track in found])
         owners = match_ids(names, self.videos)
         # Files of one name, such as each day's 00001.mp4, are known by their folders.
@@ -186,15 +204,26 @@ class Archive:
             _placed(path, t.name): n for (path, t), n in zip(found, names, strict=True) if n not in owners
         }
         owners |= {lone[placed]: name for placed, name in match_ids(lone, self.videos).items()}
-        rivals = defaultdict(list)
+        by_video = defaultdict(list)
         for (path, track), name in zip(found, names, strict=True):
-            standing = 2 if track.corrected else 0 if path.endswith(REVIEWED) else 1
-            rivals[owners.get(name, name)].append((standing, track))
-        for name, tracks in rivals.items():
-            video, highest = self.videos.setdefault(name, Video(name)), max(rank for rank, _ in tracks)
-            for standing, track in tracks:
-                if standing == highest and all(track.key != other.key for other in video.tracks):
+            by_video[owners.get(name, name)].append((path, track))
+        for name, tracks in by_video.items():
+            video = self.videos.setdefault(name, Video(name))
+            for track in _current(tracks, reviews):
+                if all(track.key != other.key for other in video.tracks):
                     video.tracks.append(track)
+
+
+def _current(tracks: Sequence[tuple[str, Track]], reviews: Mapping[str, str]) -> list[Track]:
+    """Of one video's (file, track). A correction replaces what it was made from, and a plain copy yields."""
+    corrected = {path for path, track in tracks if track.corrected}
+    has_original = any(not path.endswith(REVIEWED) or track.corrected for path, track in tracks)
+    return [
+        track
+        for path, track in tracks
+        if reviews.get(path) not in corrected
+        and (track.corrected or not (has_original and path.endswith(REVIEWED)))
+    ]
 
 
 def leave_out(error: DvcError) -> None:

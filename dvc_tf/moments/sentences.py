@@ -24,7 +24,7 @@ from dvc_tf.formats.caption_files import VideoFiles, read_captions
 from dvc_tf.formats.cues import one_line
 from dvc_tf.formats.label_file import LabelFile
 from dvc_tf.formats.label_folder import Source, has_events
-from dvc_tf.formats.labels import fitting_layout, subtitles
+from dvc_tf.formats.labels import subtitles
 from dvc_tf.hub import download, minilm, sessions
 from dvc_tf.hub.download import WEIGHTS
 from dvc_tf.moments import words
@@ -111,7 +111,7 @@ def _read(file: LabelFile, in_folder: bool) -> dict[str, Timeline]:
     if file.suffix == ".html":
         return dict(read_captions(file.path).videos)
     with values.in_file(file.path):
-        if in_folder and (not has_events(file) or fitting_layout(file) == "search_results"):
+        if in_folder and not has_events(file):
             return {}
     return {name: source.labels for name, source in read_file(file).items()}
 
@@ -120,7 +120,7 @@ class Store:
     """Use it in a `with` block. `hints` are keywords of `read_annotations`."""
 
     def __init__(self, cache: str, videos: Mapping[str, str], **hints: Any) -> None:
-        self._cache, self._hints = cache, {name: hint for name, hint in hints.items() if hint is not None}
+        self._cache, self.hints = cache, {name: hint for name, hint in hints.items() if hint is not None}
         self._durations = _Watched(None)
         self._durations.data = dict(videos)
         self._file = cache
@@ -154,9 +154,9 @@ class Store:
     def tracks(self, path: str, in_folder: bool) -> list[Track]:
         """Those of a caption file as it is now."""
         self._durations.asked = False
-        file = open_labels(path, durations=self._durations, **self._hints)
+        file = open_labels(path, durations=self._durations, **self.hints)
         stamp, stored_as = _stamp(file.path), os.fsencode(storage.absolute(path))
-        stamp = stamp and repr((stamp, in_folder, self._hints))
+        stamp = stamp and repr((stamp, in_folder, self.hints))
         if self._database.execute(
             "SELECT 1 FROM files WHERE path=? AND stamp=?", (stored_as, stamp)
         ).fetchone():

@@ -10,7 +10,8 @@ from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats import places
 from dvc_tf.formats.caption_files import VideoFiles
-from dvc_tf.formats.label_file import LabelFile
+from dvc_tf.formats.features.folder import META
+from dvc_tf.formats.label_file import REVIEWED, LabelFile
 from dvc_tf.formats.labels import search_results
 from dvc_tf.formats.pages.results import results_page
 from dvc_tf.media.sources import name_files
@@ -18,6 +19,7 @@ from dvc_tf.moments import cache, handing
 from dvc_tf.moments.archive import Archive, Contents, contents
 from dvc_tf.moments.ranking import Moment, Ranking
 from dvc_tf.moments.sentences import Store
+from dvc_tf.records.origin import ORIGIN
 
 logger = logging.getLogger("dvc_tf.search")
 
@@ -110,6 +112,9 @@ def _check_outputs(
     if out is not None:
         if storage.suffix(out) not in (".html", ".htm", ".json"):
             raise DvcError(f"{out}: --out takes a page (.html) or JSON (.json)")
+        name = os.path.basename(places.followed(out))
+        if name == ORIGIN or name.endswith((META, REVIEWED)):
+            raise DvcError(f"{out}: features or corrections are kept under this name; give --out another")
         # An earlier search's results may lie in a folder that is searched.
         storage.check_targets(
             [out], [own.path for own in given if not own.is_folder] if _is_results(out) else inputs

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 import dvc_tf
 from dvc_tf import storage
 from dvc_tf.cli.main import main
+from dvc_tf.editor.files import drafts
 from dvc_tf.errors import DvcError
+from dvc_tf.formats.annotations import read_annotations
 from dvc_tf.formats.label_folder import reviewed_path
 from dvc_tf.hub import minilm
 from dvc_tf.moments import cache, sentences, words
+from dvc_tf.timeline import Event
 from tests.search.conftest import AXES, archive, captions
 
 SOUP = (0, 9, "A man stirs the soup.")
@@ -149,6 +152,61 @@ def test_corrections_replace_what_they_were_made_from(tmp_path, encoded):
         json.dump({"results": {"a": [event]}, "dvc_tf": {}}, stream)
     for path in (file, tmp_path, beside):
         assert found("dog", path) == [] and found("gate", path) == [("a", 2, 5, "A door.")]
+
+
+def correct(labels, sentence):
+    """As `review` does. Returns the file that it wrote."""
+    name, draft = drafts(str(labels), {})["a"]
+    draft.save(name, (Event(2, 5, sentence, labelled_by="person"),), draft.version(name).revision)
+    return draft.path
+
+
+def said(*paths):
+    return [word for word in ("dog", "door", "soup", "giraffe") if found(word, *paths)]
+
+
+def test_labels_of_one_name_are_searched_with_their_own_corrections(tmp_path, encoded):
+    cues, table = srt(tmp_path / "a.srt", "A dog."), tmp_path / "a.csv"
+    table.write_text("video,start,end,sentence\na,20,25,Soup.\n")
+    assert correct(cues, "A door.").endswith("a.srt.reviewed.json")
+    assert (said(cues), said(table), said(tmp_path)) == (["door"], ["soup"], ["door", "soup"])
+    (tmp_path / "a.srt.reviewed.json").unlink()
+    correct(table, "A giraffe.")
+    assert (said(cues), said(table), said(tmp_path)) == (["dog"], ["giraffe"], ["dog", "giraffe"])
+    assert said(srt(tmp_path / "a" / "a.srt", "Soup.").parent) == ["soup"]
+
+
+def test_a_corrected_draft_does_not_hide_the_subtitles_beside_it(tmp_path, encoded):
+    srt(tmp_path / "a.srt", "Soup.")
+    correct(captions(tmp_path / "draft.json", a=[(2, 5, "A dog.")]), "A door.")
+    assert said(tmp_path) == ["door", "soup"]
+
+
+def test_the_corrections_of_a_folder_replace_only_its_labels(tmp_path, encoded):
+    folder = srt(tmp_path / "said" / "a.srt", "A dog.").parent
+    correct(folder, "A door.")
+    captions(folder / "draft.json", a=[SOUP])
+    assert said(folder) == ["door", "soup"]
+
+
+@pytest.mark.parametrize("results", ["found.json", "a.json"])
+def test_results_and_their_review_do_not_become_a_folders_labels(tmp_path, encoded, results):
+    (tmp_path / "a.csv").write_text("video,start,end,sentence\na,2,5,A dog.\na,20,25,Soup.\n")
+    before = read_annotations(tmp_path)
+    dvc_tf.search("dog", tmp_path, out=tmp_path / results)
+    assert read_annotations(tmp_path) == before
+    correct(tmp_path / results, "A door.")
+    assert said(tmp_path) == ["dog", "soup"] and read_annotations(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["rows/origin.json", "rows/a.meta.json", "a.reviewed.json"])
+def test_results_replace_no_features_or_corrections(tmp_path, encoded, text_side, name):
+    rows, cues = archive(tmp_path / "rows", a="...ddd"), srt(tmp_path / "a.srt", "A dog.")
+    correct(cues, "A puppy.")
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(DvcError, match="give --out another"):
+        found("dog", rows, cues, out=tmp_path / name)
+    assert (tmp_path / name).read_bytes() == before
 
 
 def test_namesakes_get_their_own_captions(tmp_path, encoded, text_side):
