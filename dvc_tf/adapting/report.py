@@ -37,13 +37,13 @@ def of_sentences(taught: Taught | None) -> list[str]:
 
 
 def _of_footage(footage: str, verdict: Verdict) -> str:
-    events, metric, before, after = verdict
+    events, metric, before, after, _ = verdict
     if verdict.has_gained:
         outcome = "are nearer to your labels, so the model keeps what it learnt of them."
-    elif after.words > before.words:
+    elif verdict.has_gained_words:
         outcome = "took up your words but grew vaguer, so the model writes as without training."
     else:
-        outcome = "did not gain, so the model writes as without training. More labels may help."
+        outcome = "did not gain enough, so the model writes as without training. More labels may help."
     return (
         f"The sentences for {footage} {outcome} On {events} held-out events, {metric} went from "
         f"{_change(before.words, after.words)}, and telling them apart from "

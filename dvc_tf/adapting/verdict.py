@@ -22,6 +22,8 @@ VAGUER = 0.03
 """Sentences that tell events apart less often by this share have won their words by saying less."""
 SPREAD = 0.25
 """By about this much one event's share differs between two sentences by chance."""
+LUCK = 2.0
+"""Rewording tends to invent, so it must gain this share over the root of the events: half, on 16 of them."""
 
 
 class Comparison(NamedTuple):
@@ -40,17 +42,23 @@ class Scores(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """On that many `events`. `metric` names the score of the words."""
+    """On that many `events`. `metric` names the score of the words. A running camera's are `reworded`."""
 
     events: int
     metric: str
     before: Scores
     after: Scores
+    reworded: bool = False
+
+    @property
+    def has_gained_words(self) -> bool:
+        luck = LUCK / self.events**0.5 if self.reworded else 0.0
+        return self.after.words > self.before.words * (1 + luck)
 
     @property
     def has_gained(self) -> bool:
         leeway = max(VAGUER, SPREAD / self.events**0.5)
-        return self.after.words > self.before.words and self.after.telling >= self.before.telling - leeway
+        return self.has_gained_words and self.after.telling >= self.before.telling - leeway
 
 
 def compare(
@@ -90,4 +98,4 @@ def judge(comparisons: Sequence[Comparison], encode_text: EncodeText) -> Verdict
         return Scores(words[metric], float(wins[rivals].mean()) if rivals.any() else 0.5)
 
     before, after = of([one.before for one in comparisons]), of([one.after for one in comparisons])
-    return Verdict(len(comparisons), metric, before, after)
+    return Verdict(len(comparisons), metric, before, after, comparisons[0].footage == "running")

@@ -34,6 +34,13 @@ def test_the_users_words_gain_unless_they_are_won_by_saying_less():
     assert not judged(labels, untrained, untrained).has_gained
 
 
+def test_rewording_must_gain_by_more_than_luck():
+    before, after = verdict.Scores(0.08, 0.6), verdict.Scores(0.11, 0.6)
+    assert verdict.Verdict(16, "CIDEr", before, after).has_gained
+    assert not verdict.Verdict(16, "CIDEr", before, after, reworded=True).has_gained
+    assert verdict.Verdict(100, "CIDEr", before, after, reworded=True).has_gained
+
+
 def test_labels_that_are_all_alike_can_be_learnt():
     assert judged(["a dog barks"] * 5, ["some animal"] * 5, ["a dog barks"] * 5).has_gained
 

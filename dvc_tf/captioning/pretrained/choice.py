@@ -25,7 +25,7 @@ FOR_A_FRAGMENT, LEAST_WORDS = -1.0, 4
 FOR_THE_SAME_PERSON = 0.15  # as in an earlier event that looks alike
 # An adapter's sentence has its agreement by CIDEr, up to 1, and:
 ADAPTED_PER_LIKENESS, SHORTLIST = 0.6, 8  # Only that many of the best are held against the frames.
-PER_FAITHFULNESS = 1.5  # of its words' cosine with those of a sentence that is known to hold
+PER_FAITHFULNESS = 3.0  # of its words' cosine with those of a sentence that is known to hold
 # The log-odds that the chosen one has nothing wrong in it (docs/pretrained.md):
 BASE, ODDS_PER_LIKENESS, ODDS_PER_AGREEMENT = -2.4, 3.6, 3.0
 UNLIKE, ODDS_OF_A_LONE_DRAFT = 0.14, 11.0  # per cosine above that. These two are not fitted.
