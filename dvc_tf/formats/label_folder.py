@@ -107,7 +107,14 @@ def _label_files(folder: LabelFile) -> list[LabelFile]:
         for name, video in video_names(kind).items():
             labels[name].video = video
     beside = [] if storage.is_remote(folder.path) else [reviewed_path(folder.path)]
-    return [*labels.values(), *(LabelFile(path) for path in beside if os.path.isfile(path))]
+    reviews = [LabelFile(path) for path in beside if os.path.isfile(path)]
+    return [*labels.values(), *(review for review in reviews if not _corrects_a_file(review))]
+
+
+def _corrects_a_file(review: LabelFile) -> bool:
+    """big.reviewed.json may belong to a big.csv that lies beside the folder big."""
+    name = review.notes.get(CORRECTS) if isinstance(review.notes, dict) else None
+    return isinstance(name, str) and os.path.isfile(os.path.join(os.path.dirname(review.path), name))
 
 
 def _by_video(sources: list[Source]) -> dict[str, list[Source]]:

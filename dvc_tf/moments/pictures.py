@@ -24,6 +24,8 @@ from dvc_tf.storage import digests
 logger = logging.getLogger("dvc_tf.search")
 
 PART_WORDS, MOST_PARTS = 6, 8
+FEW_WORDS, OPENING = 2, "a video of"
+"""The encoder has learnt from sentences. Without an opening, "a man" fits a shop worse than "a dog" does."""
 ADVICE = "dvc-tf extract VIDEOS --encoder best --out NEW_FOLDER"
 
 
@@ -78,6 +80,8 @@ def query_maker(origin: Origin, place: str, cache: str) -> Callable[[str], np.nd
     everyday = _everyday_row(encode, origin, cache)
 
     def queries(text: str) -> np.ndarray:
+        if len(text.split()) <= FEW_WORDS:
+            text = f"{OPENING} {text}"
         own = [encode(part) for part in parts(text)]
         whole = np.mean(own, 0)
         if len(own) > 1:

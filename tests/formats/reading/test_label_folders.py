@@ -110,3 +110,11 @@ def test_a_folder_of_drafts_tells_what_the_model_was_trained_on(write, tmp_path)
     write("d/a.json", draft(notes={"trained_on": ["a"]}))
     with pytest.raises(DvcError, match="was trained on"):
         dvc_tf.evaluate(tmp_path / "d", write("a.srt", SRT))
+
+
+def test_a_folder_does_not_take_the_corrections_of_its_namesake(read, write):
+    write("d.csv", TABLE.format("a"))
+    write("d.reviewed.json", draft(notes={"corrects": "d.csv"}, checked=True))
+    assert read({"a.srt": SRT}) == {"a": "old"}
+    write("d.reviewed.json", draft(notes={"corrects": "d"}, checked=True))
+    assert read({}) == {"a": "new"}
