@@ -92,13 +92,6 @@ def configure() -> None:
             mallopt(_M_ARENA_MAX, 1)
 
 
-def release_memory() -> None:
-    """Between stages: the next one's tensors would not fit the holes that `configure` has glibc keep."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 @contextlib.contextmanager
 def _lean_import() -> Iterator[None]:
     """Imports make no garbage, yet the collector would search what they made again and again."""

@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 import yaml
 
-from dvc_tf import runtime, storage
+from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.pages.report import report_page
 from dvc_tf.records.division import Division
@@ -255,7 +255,6 @@ class Session:
                     self._train_folds(name, fold_files, system, train, sources)
                 scores = train(sources, self.folder)
             info = self._finish_stage(system, info, name, scores)
-            runtime.release_memory()
         if self.cluster.is_chief:
             self._report(info, validation)
         self.cluster.wait_for_all()
