@@ -75,7 +75,7 @@ class SelfCritical(Objective):
 
     def _copies(self, memory: Nest, count: tf.Tensor) -> tuple[Nest, tf.Tensor]:
         """The memory and the counts of the batch's videos, once for each sample."""
-        if self.samples == 1:  # A copy and its gradient can take a gigabyte.
+        if self.samples == 1:
             return memory, count
         size = tf.shape(tf.nest.flatten(memory)[0])[0]
         event = tf.range(self.samples * size) % tf.maximum(tf.reduce_sum(count), 1)
