@@ -97,7 +97,7 @@ def test_twenty_kills_lose_nothing(tmp_path):
         (train, [("run/*", 0.01), *[("run/*checkpoint-segments*", 0.1)] * 2]),
         (train, [("run/*weights-1*", 0.01), *[("run/division/*/*/*", 0.02)] * 3]),
         (train, [*[("run/*checkpoint-summarizer*", 0.3)] * 3, ("run/*weights-3*", 0.003)]),
-        (export, [("model/.tmp*/**/*", 0.2)] * 4),
+        (export, [("model/.tmp*/**/*", 0.01)] * 4),  # Its files take about 30 ms.
     ]
     kills = 0
     for number, (command, triggers) in enumerate(plan):
