@@ -1,5 +1,6 @@
 import pytest
 
+from tests.editor.running import project
 from tests.formats.writing.browser import chromium, firefox, resize
 
 
@@ -20,3 +21,9 @@ def browser(started_browser):
         started_browser.close()
     started_browser.switch_to.window(kept)
     started_browser.get("about:blank")
+
+
+@pytest.fixture
+def draft(tmp_path):
+    project(tmp_path)
+    return tmp_path / "draft.json"

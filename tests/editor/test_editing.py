@@ -6,17 +6,11 @@ import pytest
 
 from dvc_tf.formats.caption_files import read_captions
 from dvc_tf.timeline import Event, Evidence, Timeline
-from tests.editor.running import EVENTS, project, saved, serving
+from tests.editor.running import EVENTS, saved, serving
 from tests.editor.using import restarted, saves, sentences, tap, text, with_control
 from tests.formats.writing.browser import find, press, run, wait_for
 from tests.formats.writing.drafts import write_draft
 from tests.media.films import film
-
-
-@pytest.fixture
-def draft(tmp_path):
-    project(tmp_path)
-    return tmp_path / "draft.json"
 
 
 @pytest.mark.slow

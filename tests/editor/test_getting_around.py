@@ -7,19 +7,13 @@ import pytest
 from PIL import Image
 
 from dvc_tf.timeline import Event, Timeline
-from tests.editor.running import EVENTS, project, saved, serving
+from tests.editor.running import EVENTS, saved, serving
 from tests.editor.using import place, saves, settle, tap, text
 from tests.formats.writing.browser import find, frame_shown, in_sight, press, resize, run, wait_for
 from tests.formats.writing.drafts import write_draft
 from tests.media.films import film
 
 MARKUP = "<img src=x> & a Café's DOG"
-
-
-@pytest.fixture
-def draft(tmp_path):
-    project(tmp_path)
-    return tmp_path / "draft.json"
 
 
 @pytest.mark.slow
