@@ -1,6 +1,8 @@
 import gc
+import inspect
 import logging
 import os
+import sys
 import uuid
 from pathlib import Path
 
@@ -33,6 +35,18 @@ def _restore_logging():
 @pytest.fixture(autouse=True)
 def _no_seals_of_other_tests(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid.uuid4().hex))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_modules_of_other_files(tmp_path_factory):
+    """A module that a test wrote would hide its namesake in whichever file the worker runs next."""
+    path, imported = sys.path[:], set(sys.modules)
+    yield
+    sys.path[:] = path
+    for name in set(sys.modules) - imported:
+        file = inspect.getattr_static(sys.modules[name], "__file__", None)
+        if isinstance(file, str) and Path(file).is_relative_to(tmp_path_factory.getbasetemp()):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,4 @@
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -165,4 +164,3 @@ def test_a_format_is_one_file_and_one_line(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit):
         main(["convert", "--help"])
     assert "html,count}" in capsys.readouterr().out
-    del sys.modules["counts"]
