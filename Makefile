@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
 WORKERS ?= 2
+# Many containers set this. Each process that a test starts would then compile TensorFlow's Python again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-models test-slow test-gpu test-install lint benchmarks
 
