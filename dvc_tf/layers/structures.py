@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from dvc_tf.layers.linear import take
 from dvc_tf.layers.shapes import Packing
 
 Losses = dict[str, tuple[tf.Tensor, tf.Tensor]]
@@ -30,6 +31,11 @@ class Video(NamedTuple):
     @property
     def mask(self) -> tf.Tensor:
         return tf.sequence_mask(self.num_rows, tf.shape(self.features)[1])
+
+    def for_each(self, events: "Events") -> "Video":
+        """Each video as often as `events` has sequences for it."""
+        owner = tf.range(tf.size(events.count)) * tf.size(self.num_rows) // tf.size(events.count)
+        return Video(*(x if x is None else take(x, owner) for x in self))
 
 
 class Events(NamedTuple):

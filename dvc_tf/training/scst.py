@@ -35,7 +35,8 @@ class SelfCritical(Objective):
         baseline: The greedy caption's reward, or the mean reward of the event's other samples.
         samples: Captions drawn for each event.
         temperature: Of the sampling. Below 1, samples lie nearer the greedy caption that is finally used.
-        prepare: What to do to a batch first, such as normalising its features.
+        prepare: What to do to a batch first, such as normalising its features. It may give each video
+            several sequences of events.
     """
 
     statistics = ("reward",)
@@ -114,7 +115,7 @@ class SelfCritical(Objective):
 
         def sample() -> tuple[TrainingBatch, Nest, tf.Tensor]:
             own = self.prepare(before(batch))
-            memory = self.captioner.encode(own.video, own.truth)
+            memory = self.captioner.encode_sequences(own.video, own.truth)
             return (
                 own,
                 memory,
@@ -136,7 +137,7 @@ class SelfCritical(Objective):
         batch = (
             self.prepare(batch) if drawn is None else batch._replace(video=drawn.video, truth=drawn.events)
         )
-        memory, count = self.captioner.encode(batch.video, batch.truth), batch.truth.count
+        memory, count = self.captioner.encode_sequences(batch.video, batch.truth), batch.truth.count
         copies, counts = self._copies(memory, count)
         if drawn is None:
             tokens = self._write(copies, counts, Sampling(self.temperature))

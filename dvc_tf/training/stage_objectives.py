@@ -18,12 +18,14 @@ from dvc_tf.training.scst import SelfCritical
 
 
 def _sampled_sequences(batch: TrainingBatch, sequences: int) -> TrainingBatch:
-    """Each video `sequences` times, with events drawn from its candidates; fewer if it has many events."""
+    """For each video, `sequences` draws of events from its candidates; fewer if it has many events."""
     allowed = tf.maximum(events.MAX_SAMPLED_EVENTS // tf.maximum(batch.truth.count, 1), 1)
     wanted = tf.reshape(tf.range(sequences) < allowed[:, None], [-1])
-    batch = tf.nest.map_structure(lambda x: x if x is None else tf.repeat(x, sequences, 0), batch)
+    video, labels = batch.video, batch._replace(video=None)
+    batch = tf.nest.map_structure(lambda x: x if x is None else tf.repeat(x, sequences, 0), labels)
     drawn, reference = events.sampled_sequence(batch.truth, batch.stored)
     return batch._replace(
+        video=video,
         truth=drawn._replace(count=tf.where(wanted, drawn.count, 0)),
         tokens=tf.gather(batch.tokens, reference, batch_dims=1),
         sentences=tf.gather(batch.sentences, reference, batch_dims=1),

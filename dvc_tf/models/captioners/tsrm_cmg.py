@@ -90,9 +90,18 @@ class TSRMCMG(WordDecoder):
         return events.pack(tf.concat([described, position], 2))
 
     def encode(self, video: Video, events: Events, training: bool = False) -> Memory:
+        return self._encode_projected(self._projected(video), events, training)
+
+    def encode_sequences(self, video: Video, events: Events) -> Memory:
+        return self._encode_projected(self._projected(video).for_each(events), events, training=False)
+
+    def _projected(self, video: Video) -> Video:
+        if video.features.shape[-1] <= self.project_above:
+            return video
+        return video._replace(features=tf.nn.relu(self.from_row(video.features)))
+
+    def _encode_projected(self, video: Video, events: Events, training: bool) -> Memory:
         rows = video.features
-        if rows.shape[-1] > self.project_above:
-            rows = tf.nn.relu(self.from_row(rows))
         indices, real = event_rows(video, events, self.max_rows)
         keys = gather_rows(self.attention.key(rows), events, indices)
         event = self._describe_events(rows, video, events, training)

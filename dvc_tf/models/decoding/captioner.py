@@ -56,6 +56,10 @@ class Captioner(keras.layers.Layer):
         """The memory [N, ...]: all that stays constant while decoding, projected attention keys included."""
         raise NotImplementedError
 
+    def encode_sequences(self, video: Video, events: Events) -> Nest:
+        """`encode` where each video has several sequences of events, which follow each other in `events`."""
+        return self.encode(video.for_each(events), events)
+
     def encode_with_losses(
         self, video: Video, events: Events, targets: tf.Tensor, training: bool
     ) -> tuple[Nest, Losses]:

@@ -68,31 +68,31 @@ def _over_columns(column: Column, memory: Nest, given: Nest, count: tf.Tensor, c
     batch, most = tf.shape(count)[0], tf.maximum(tf.reduce_max(count), 1)
     places = tf.reverse(tf.cast(tf.where(tf.sequence_mask(count, most)), tf.int32), [1])
 
-    def spread(indices: tf.Tensor, values: tf.Tensor, *leading: tf.Tensor) -> tf.Tensor:
-        padded = tf.scatter_nd(indices, values, tf.concat([leading, tf.shape(values)[1:]], 0))
-        return tf.ensure_shape(padded, [*[None] * len(leading), *values.shape[1:]])
+    def spread(videos: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        padded = tf.scatter_nd(videos, values, tf.concat([[batch], tf.shape(values)[1:]], 0))
+        return tf.ensure_shape(padded, [None, *values.shape[1:]])
 
+    by_column = tf.argsort(places[:, 0], stable=True)
+    heights = tf.math.count_nonzero(tf.sequence_mask(count, most), 0)
     columns = [
-        tf.TensorArray(x.dtype, most, element_shape=[None, *x.shape[1:]]).unstack(
-            spread(places, x, most, batch)
-        )
+        tf.TensorArray(x.dtype, most, element_shape=[None, *x.shape[1:]]).split(take(x, by_column), heights)
         for x in tf.nest.flatten((memory, given))
     ]
     example: list[Nest] = []
 
     def one_event(index: tf.Tensor, carry: Nest, written: list[tf.TensorArray]) -> tuple[Any, ...]:
         videos = tf.cast(tf.where(count > index), tf.int32)
-        rows = [take(column.read(index), videos[:, 0]) for column in columns]
+        rows = [column.read(index) for column in columns]
         own_memory, own_given = tf.nest.pack_sequence_as((memory, given), rows)
         own_carry = tf.nest.map_structure(lambda x: take(x, videos[:, 0]), carry)
         results, own_carry = column(index, own_memory, own_given, own_carry)
         example[:] = [results]
-        carry = tf.nest.map_structure(lambda x: spread(videos, x, batch), own_carry)
+        carry = tf.nest.map_structure(lambda x: spread(videos, x), own_carry)
         # All results travel as one float array, since a loop must know its arrays before it runs.
         flat = [tf.cast(x, tf.float32) for x in tf.nest.flatten(results)]
         sizes = tf.concat([tf.shape(x)[1:] for x in flat], 0)
         flat = [tf.reshape(x, [tf.shape(x)[0], tf.reduce_prod(tf.shape(x)[1:])]) for x in flat]
-        values = spread(videos, tf.concat(flat, 1), batch), sizes
+        values = spread(videos, tf.concat(flat, 1)), sizes
         return index + 1, carry, [array.write(index, x) for array, x in zip(written, values, strict=True)]
 
     arrays = [
