@@ -10,13 +10,11 @@ import tensorflow as tf
 
 from dvc_tf.records.schema import VideoLabels
 from dvc_tf.training.batches import Batches, Source
+from dvc_tf.training.shape_choice import SIZES, Work, choose_shapes, volumes
 
 MOST_SHAPES = 12
-ENOUGH = 0.15
-"""No more shapes are added once they pad by this share."""
-PLANNED_BATCHES, MOST_OPTIONS = 2000, 3000
+PLANNED_BATCHES = 10_000
 
-SIZES = ("rows", "events", "words", "slots", "proposals")
 _AXES = {
     "features": ("rows",),
     "row_tokens": ("rows",),
@@ -26,42 +24,6 @@ _AXES = {
     "proposals": ("proposals",),
     "proposal_scores": ("proposals",),
 }
-Work = Sequence[Sequence[str]]
-"""What a step's time grows with: products of SIZES."""
-
-
-def _volumes(sizes: np.ndarray, work: Work) -> np.ndarray:
-    """[n, len(work)] from [n, len(SIZES)]."""
-    return np.stack([sizes[:, [SIZES.index(name) for name in names]].prod(1) for names in work], 1)
-
-
-def choose_shapes(needs: np.ndarray, largest: np.ndarray, work: Work, most: int) -> np.ndarray:
-    """At most `most` shapes that add little work to batches of the sizes `needs`, from small to `largest`."""
-    counted = [i for i, name in enumerate(SIZES) if any(name in names for names in work)]
-    varying = [i for i in counted if needs[:, i].min() < largest[i]]
-    levels = [[size] for size in largest]
-    for i in varying:
-        shares = np.linspace(0, 1, min(round(MOST_OPTIONS ** (1 / len(varying))), 100))
-        levels[i] = np.unique(
-            [*np.quantile(needs[:, i], [*shares, 0.99], method="higher"), largest[i]]
-        ).tolist()
-    options = np.array([*itertools.product(*levels)])  # The last is the largest.
-    real, volumes = _volumes(needs, work).mean(0), _volumes(options, work)
-    cost = (volumes / real).sum(1, dtype=np.float32)
-    costs = np.where((options[:, None] >= needs).all(2), cost[:, None], np.inf)
-
-    def best_beside(others: list[int]) -> int:
-        return int(np.minimum(costs, costs[others].min(0)).sum(1).argmin())
-
-    def padding(chosen: list[int]) -> float:
-        return (volumes[chosen][costs[chosen].argmin(0)].mean(0) / real).max() - 1
-
-    chosen = [len(options) - 1]
-    while len(chosen) < most and padding(chosen) > ENOUGH and (added := best_beside(chosen)) not in chosen:
-        chosen.append(added)
-        for place in range(1, len(chosen)):  # A newcomer shifts the best place for each of the others.
-            chosen[place] = best_beside(chosen[:place] + chosen[place + 1 :])
-    return options[sorted(set(chosen), key=lambda option: (cost[option], option))]
 
 
 def most_words(labels: VideoLabels, row_tokens: np.ndarray, segments: int, moved: bool) -> np.ndarray:
@@ -144,5 +106,5 @@ class PaddedBatches(Batches):
         plans = self._plan(epoch)
         counts = np.array([len(plan) for plan in plans])
         needs, padded = (np.array([*map(sizes, plans)]) for sizes in (self._needs, self._shape))
-        growth = (counts @ _volumes(padded, self.work)) / (counts @ _volumes(needs, self.work))
+        growth = (counts @ volumes(padded, self.work)) / (counts @ volumes(needs, self.work))
         return len(np.unique(np.c_[counts, padded], axis=0)), (growth - 1).tolist()

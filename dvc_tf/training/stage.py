@@ -26,8 +26,9 @@ from dvc_tf.training import device
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.cluster import Cluster
 from dvc_tf.training.optimizer import create_optimizer
-from dvc_tf.training.padded import PaddedBatches, Work
+from dvc_tf.training.padded import PaddedBatches
 from dvc_tf.training.progress import Progress
+from dvc_tf.training.shape_choice import Work
 from dvc_tf.training.stage_objectives import StageObjective
 from dvc_tf.training.trainer import Trainer
 from dvc_tf.training.validation import Scores, Validation

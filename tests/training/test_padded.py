@@ -19,7 +19,7 @@ from dvc_tf.records.schema import VideoLabels
 from dvc_tf.records.vocabulary import Vocabulary
 from dvc_tf.runs.recipes import load_recipe
 from dvc_tf.runs.system import System
-from dvc_tf.training import padded
+from dvc_tf.training import padded, shape_choice
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.stage import stage_batches
 
@@ -30,7 +30,7 @@ ROWS_A_SECOND = {"paper/das/das": 30 / 8, "paper/tsrm/scst": 2}
 @pytest.mark.parametrize("per_event", [False, True])
 def test_they_are_the_plain_batches_with_blanks_added(records, per_event, monkeypatch):
     monkeypatch.setattr(padded, "MOST_SHAPES", 3)
-    monkeypatch.setattr(padded, "ENOUGH", 0)
+    monkeypatch.setattr(shape_choice, "ENOUGH", 0)
     monkeypatch.setattr(padded, "PLANNED_BATCHES", 10)
     options, shapes = {"batch_size": 2, "per_event": per_event, "max_words": 5}, set()
     plain, wide = (
@@ -48,9 +48,9 @@ def test_they_are_the_plain_batches_with_blanks_added(records, per_event, monkey
 
 @given(st.integers(0, 99), st.integers(1, 12))
 def test_the_last_shape_holds_any_batch(seed, most):
-    needs = np.random.default_rng(seed).geometric(0.2, (30, len(padded.SIZES)))
+    needs = np.random.default_rng(seed).geometric(0.2, (30, len(shape_choice.SIZES)))
     largest, work = needs.max(0) + 1, [["rows"], ["events"]]
-    shapes = padded.choose_shapes(needs, largest, work, most)
+    shapes = shape_choice.choose_shapes(needs, largest, work, most)
     assert min(most, 2) <= len(shapes) <= most and (shapes[-1] == largest).all()
 
 
@@ -106,9 +106,6 @@ def survey(real_data):
     [(name, stage) for name in ROWS_A_SECOND for stage in load_recipe(name).stages if stage != "division"],
 )
 def test_an_epoch_of_activitynet_has_few_shapes_and_little_padding(survey, name, stage):
-    shapes, (rows, *others) = survey(name, stage)
-    print(name, stage, shapes, np.round([rows, *others], 3))
-    assert shapes <= 12 and max(others, default=0) <= 0.25
-    if rows > 0.25 and (name, stage) == ("paper/tsrm/scst", "scst"):
-        pytest.xfail("with one video a step, 12 shapes cannot follow both its rows and its events")
-    assert rows <= 0.25
+    shapes, padding = survey(name, stage)
+    print(name, stage, shapes, np.round(padding, 3))
+    assert shapes <= 12 and max(padding) <= 0.25
