@@ -1,6 +1,7 @@
 """What happens to features before any model sees them."""
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -23,6 +24,12 @@ def pool_rows(video: Video, stride: int) -> Video:
     counts = tf.math.unsorted_segment_sum(tf.ones_like(part, tf.float32), part, batch * width)
     pooled = tf.reshape(sums / tf.maximum(counts, 1.0)[:, None], [batch, width, video.features.shape[-1]])
     return video._replace(features=pooled, num_rows=num_rows)
+
+
+def pooled_from(row: int, num_rows: int, stride: int) -> range:
+    """Those of a video's `num_rows` that `pool_rows` averages into `row`."""
+    parts = (np.arange(num_rows) + 0.5) * (math.ceil(num_rows / stride) / num_rows)
+    return range(*np.searchsorted(parts, [row, row + 1]))
 
 
 def _blocks(videos: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:

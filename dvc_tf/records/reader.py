@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
+
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.records import schema
@@ -21,8 +23,8 @@ from dvc_tf.timeline import Event
 class Split:
     """The videos of one split, by position. Reads are checksummed, and safe from several threads."""
 
-    def __init__(self, folder: str, name: str, info: SplitInfo) -> None:
-        self.folder, self.name, self.info = folder, name, info
+    def __init__(self, folder: str, name: str, info: SplitInfo, width: int) -> None:
+        self.folder, self.name, self.info, self.width = folder, name, info, width
         self._shards = Shards(folder, get_json(folder, info.index_file))
         self.ids: list[str] = self._shards.ids
 
@@ -39,6 +41,12 @@ class Split:
     def labels(self, position: int) -> VideoLabels:
         """All but the features, which are not read."""
         return schema.decode_labels(self._shards.read(position, head_only=True))
+
+    def rows(self, position: int, num_rows: int, wanted: range) -> np.ndarray:
+        """Adjacent feature rows of a video that has `num_rows`. The features end its record."""
+        size = 4 * self.width
+        data = self._shards.read_near_end(position, (num_rows - wanted.start) * size, len(wanted) * size)
+        return np.frombuffer(data, "<f4").reshape(-1, self.width)
 
     def references(self) -> list[dict[str, list[Event]]]:
         """The events of each annotation file as written, skipped videos included: what `evaluate` reads.
@@ -68,4 +76,4 @@ class Records:
             raise DvcError(
                 f"{self.folder}: no split is named {name!r}; it has {', '.join(self.manifest.splits)}"
             )
-        return Split(self.folder, name, self.manifest.splits[name])
+        return Split(self.folder, name, self.manifest.splits[name], self.manifest.feature_width)

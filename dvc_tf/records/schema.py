@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def _flat(prefix: str, sentences: Sequence[str], tokens: Sequence[np.ndarray]) -
 
 
 def _cut(items: Any, counts: Sequence[int]) -> tuple[Any, ...]:
-    return tuple(items[a:b] for a, b in pairwise(np.cumsum([0, *counts])))
+    return tuple(items[a:b] for a, b in pairwise(accumulate(counts, initial=0)))
 
 
 def _texts(prefix: str, values: dict[str, list[Any]]) -> tuple[tuple[str, ...], tuple[np.ndarray, ...]]:

@@ -52,11 +52,24 @@ class Shards:
             self._places += [(path, Entry(*entry)) for entry in shard["entries"]]
         self.ids = [entry.video_id for _, entry in self._places]
         self._scratch = Scratch() if storage.is_remote(folder) else None
+        self._checked: set[int] = set()
 
     def read(self, position: int, head_only: bool = False) -> bytes:
         if self._scratch is None:
             return self._fetch(position, head_only)
         return self._scratch.get((position, head_only), lambda: self._fetch(position, head_only))
+
+    def read_near_end(self, position: int, back: int, length: int) -> bytes:
+        """`length` bytes from `back` before a record's end. The first time, all of it is read and checked."""
+        path, entry = self._places[position]
+        start = entry.length - back
+        if self._scratch is None and position in self._checked:
+            data = storage.read_range(path, entry.offset + start, length)
+            if len(data) == length:
+                return data
+        data = self.read(position)
+        self._checked.add(position)
+        return data[start : start + length]
 
     def _fetch(self, position: int, head_only: bool) -> bytes:
         path, entry = self._places[position]

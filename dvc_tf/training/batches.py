@@ -4,12 +4,14 @@ import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from dvc_tf.errors import DvcError
+from dvc_tf.layers.normalisation import pooled_from
 from dvc_tf.models.padding import pad_stack
 from dvc_tf.records.division import Division
 from dvc_tf.records.reader import Records, Split
@@ -45,6 +47,9 @@ class Batches:
         vocabulary: The model's; by default the records' own. Other words become the unknown token.
         batch_size: Examples in a batch, over all replicas.
         per_event: An example is a video with one of its events, or else with all.
+        one_row: With `per_event`, the video is cut to what makes one pooled row of the event, drawn anew in
+            each pass.
+        stride: The rows that the system pools into one.
         max_words: Longer captions are cut to this; `cut_captions` counts them.
         bucket: This many batches are sorted by cost together, so that each needs little padding.
         repeats: How often an epoch a video is seen.
@@ -60,6 +65,8 @@ class Batches:
         vocabulary: Vocabulary | None = None,
         batch_size: int = 32,
         per_event: bool = False,
+        one_row: bool = False,
+        stride: int = 1,
         max_words: int = 25,
         bucket: int = 8,
         repeats: Callable[[VideoLabels], int] = lambda labels: 1,
@@ -72,7 +79,7 @@ class Batches:
         self.sources = list(split)
         self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
         self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
-        self.shuffle = shuffle
+        self.shuffle, self.one_row, self.stride = shuffle, one_row, stride
         self.per_event, self._model_ids = per_event, model_ids(records, vocabulary or records.vocabulary)
         self.cut_captions = 0
         self.failure: DvcError | None = None
@@ -119,10 +126,25 @@ class Batches:
         first = zlib.crc32(f"{self.seed} {record.video_id} {event}".encode()) if self.shuffle else 0
         return self._model_ids[choices[(first + epoch) % len(choices)][: self.max_words]]
 
+    def _drawn_row(
+        self, source: Source, position: int, labels: VideoLabels, event: int, epoch: int
+    ) -> np.ndarray:
+        place = Random(f"{self.seed} {epoch} {labels.video_id} {event}").random()
+        start, end = labels.segments[event].tolist()
+        seconds = start + place * (end - start)
+        rows = math.ceil(labels.num_rows / self.stride)
+        row = min(max(int(rows * seconds / labels.duration), 0), rows - 1)
+        if source.prepared:
+            return source.prepared.row(position, row)
+        return source.split.rows(position, labels.num_rows, pooled_from(row, labels.num_rows, self.stride))
+
     def _example(self, number: int, position: int, event: int, epoch: int) -> dict[str, np.ndarray]:
         source = self.sources[number]
         record: VideoRecord | VideoLabels
-        if source.prepared:
+        if self.one_row:
+            record = source.split.labels(position)
+            features = self._drawn_row(source, position, record, event, epoch)
+        elif source.prepared:
             record, features = source.split.labels(position), source.prepared[position]
         else:
             record = source.split[position]

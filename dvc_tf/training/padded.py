@@ -43,16 +43,13 @@ class PaddedBatches(Batches):
 
     Args:
         work: What the shapes should keep small. Other sizes are always their largest.
-        stride: The rows that the system pools into one.
         segments: For a captioner that reads the division, the rows that it samples from an event.
         moved: Whether the step captions other spans than the true events.
     """
 
-    def __init__(
-        self, *args: Any, work: Work, stride: int = 1, segments: int = 0, moved: bool = False, **kwargs: Any
-    ) -> None:
+    def __init__(self, *args: Any, work: Work, segments: int = 0, moved: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.work, self.stride, self.segments, self.moved = work, stride, segments, moved
+        self.work, self.segments, self.moved = work, segments, moved
         sizes = []
         for (number, position), examples in itertools.groupby(self._examples.tolist(), lambda x: x[:2]):
             sizes += self._sizes(self.sources[number], position, [example[2] for example in examples])
@@ -66,7 +63,8 @@ class PaddedBatches(Batches):
     def _sizes(self, source: Source, position: int, events: list[int]) -> list[list[int]]:
         """The SIZES of a video's examples."""
         labels = source.split.labels(position)
-        rows = math.ceil(labels.num_rows / (self.stride if source.prepared else 1))
+        stored = self.stride if self.one_row else labels.num_rows
+        rows = math.ceil(stored / (self.stride if source.prepared else 1))
         every = range(len(labels.tokens))
         words = np.minimum([max(map(len, labels.reference_tokens(i))) for i in every], self.max_words) + 1
         slots = np.ones_like(words)

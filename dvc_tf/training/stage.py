@@ -74,7 +74,6 @@ def stage_batches(
         kind = functools.partial(
             PaddedBatches,
             work=_work(stage),
-            stride=system.recipe.features.stride,
             segments=part.segments if isinstance(part, DaS) else 0,
             moved=bool(stage.jitter) or stage.events == "candidates",
         )
@@ -84,6 +83,8 @@ def stage_batches(
         vocabulary=system.vocabulary,
         batch_size=stage.batch_size,
         per_event=not whole_videos,
+        one_row=not (whole_videos or stage.jitter or stage.job == "scst") and part.reads_one_row,
+        stride=system.recipe.features.stride,
         max_words=system.recipe.text.max_words,
         bucket=1 if finds_events else stage.bucket,
         repeats=lambda labels: part.repeats(timing(system, labels)) if choosy and labels.tokens else 1,

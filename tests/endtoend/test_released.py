@@ -73,6 +73,14 @@ def test_the_first_releases_runs_give_the_captions_that_they_gave(release, name)
     assert_gives_its_captions(release, name)
 
 
+def test_single_rows_can_be_read_from_released_records(release, second):
+    for folder in (release, second):
+        split = Records(folder / "records").split("train")
+        for position, record in enumerate(split):
+            rows = [split.rows(position, len(record.features), range(i, i + 1)) for i in (0, 1)]
+            assert [row.tolist() for [row] in rows] == record.features[:2].tolist()
+
+
 def holds_sentences(version):
     kinds = tf.train.load_checkpoint(f"{version}/variables/variables").get_variable_to_dtype_map()
     return tf.int64 in kinds.values()

@@ -3,10 +3,20 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
+from dvc_tf.errors import DvcError
+from dvc_tf.layers.normalisation import pool_rows, pooled_from
+from dvc_tf.layers.structures import Video
 from dvc_tf.records.reader import Records
 from dvc_tf.records.vocabulary import END, UNKNOWN, Vocabulary
-from dvc_tf.training.batches import Batches
+from dvc_tf.runs.recipes import load_recipe
+from dvc_tf.runs.system import System
+from dvc_tf.training.batches import Batches, Source
+from dvc_tf.training.prepared import PreparedFeatures
+from tests.training import tiny
 
 
 def take(batches, count, start=0):
@@ -55,3 +65,37 @@ def test_tokens_are_those_of_the_models_vocabulary_and_cuts_are_counted(records)
         == sum(len(ids) > 3 for record in data.split("train") for ids in record.tokens)
         > 0
     )
+
+
+@pytest.mark.parametrize(("stride", "prepared"), [(1, False), (3, False), (3, True)])
+def test_one_row_is_any_of_the_events_rows_as_the_system_pools_them(records, stride, prepared):
+    data = Records(records)
+    system = System(load_recipe("das", {"units": 4, "features.stride": stride}), data.vocabulary, tiny.WIDTH)
+    split = data.split("train")
+    features = PreparedFeatures(split, system.prepare_rows, tiny.WIDTH) if prepared else None
+    options = {"batch_size": 99, "per_event": True, "one_row": True, "stride": stride, "shuffle": False}
+    batches = take(Batches(data, [Source(split, range(len(split)), prepared=features)], **options), 200)
+    events = [(record, span) for record in split for span in record.segments]
+    for place, (record, (start, end)) in enumerate(events):
+        rows = system.prepare_rows(record.features)
+        drawn = {x["features"][place, : x["num_rows"][place]].tobytes() for x in batches}
+        drawn = [np.frombuffer(x, np.float32).reshape(-1, tiny.WIDTH) for x in drawn]
+        drawn = drawn if prepared else map(system.prepare_rows, drawn)
+        first, last = (int(len(rows) * seconds / record.duration) for seconds in (start, end))
+        assert sorted(x.tolist() for x in drawn) == sorted([x] for x in rows[first : last + 1].tolist())
+
+
+@given(st.integers(1, 300), st.integers(1, 9))
+def test_each_pooled_row_is_the_mean_of_the_rows_named(num_rows, stride):
+    numbers = np.arange(num_rows, dtype=np.float32)
+    pooled = pool_rows(Video(tf.constant(numbers[None, :, None]), tf.constant([num_rows]), None), stride)
+    means = [np.mean(pooled_from(row, num_rows, stride)) for row in range(int(pooled.num_rows[0]))]
+    np.testing.assert_allclose(pooled.features[0, :, 0], means)
+
+
+def test_a_video_is_checked_whole_before_one_row_of_it_is_used(tmp_path):
+    split = Records(tiny.records(tmp_path, train=1)).split("train")
+    [shard], features = tmp_path.glob("*.tfrecord"), split[0].features
+    shard.write_bytes(shard.read_bytes().replace(features[0].tobytes(), features[1].tobytes()))
+    with pytest.raises(DvcError, match=r"train0.*corrupt"):
+        split.rows(0, len(features), range(4, 5))

@@ -21,6 +21,8 @@ class ShowAndTell(WordDecoder):
         dropout: The share dropped from the projected row and from the LSTM's output.
     """
 
+    reads_one_row = True
+
     def __init__(
         self, vocabulary_size: int, max_words: int, *, units: Count = 512, dropout: Rate = 0.5
     ) -> None:

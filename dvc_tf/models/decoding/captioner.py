@@ -29,6 +29,8 @@ class Captioner(keras.layers.Layer):
     """Whether an event's caption depends on the other events, so that training needs whole videos."""
     needs_division = False
     """Whether it reads a sentence for each feature row, written by a segment captioner."""
+    reads_one_row = False
+    """Whether it learns from one random row of each event, so that training need read no others."""
     row_wise = False
     """Whether `embed` draws no random numbers, and each `Linear` in `step` has one row for each event. Then
     training embeds each distinct word once, and leaves finished sentences out of the large products."""
