@@ -102,7 +102,8 @@ class Batcher:
             self._lock.wait_for(
                 lambda: not 0 < len(self._waiting) < self._expected, self._until - time.monotonic()
             )
-            self._expected = 0
+            if self._waiting:  # Each call that joined a batch leaves a turn with nothing to take.
+                self._expected = 0
             for call in list(self._waiting.values()):
                 if not batch or _can_join(call, batch):
                     batch.append(self._waiting.pop(call.future))

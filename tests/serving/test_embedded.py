@@ -265,7 +265,11 @@ def test_clients_that_keep_asking_come_to_share_one_batch(model_base, monkeypatc
         submit().result()
         assert not concurrent.futures.wait(others, 0.2).done
         submit().result()
-    assert sizes == [1, 3]
+        worker.submit(int).result()  # The turns of the calls that were joined have passed.
+        again = [submit(), submit()]
+        assert not concurrent.futures.wait(again, 0.2).done
+        submit().result()
+    assert sizes == [1, 3, 3]
 
 
 @pytest.mark.parametrize("transport", ["url", "grpc_url"])
