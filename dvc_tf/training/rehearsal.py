@@ -19,6 +19,7 @@ from dvc_tf.timeline import Timing
 from dvc_tf.training.batches import Batches, Source
 from dvc_tf.training.cluster import Cluster
 from dvc_tf.training.leftovers import DIVISION_FOLDER, WEIGHTS_PREFIX
+from dvc_tf.training.padded import MOST_SHAPES, PaddedBatches
 from dvc_tf.training.session import Divide, Session
 from dvc_tf.training.stage import create_trainer, stage_batches
 from dvc_tf.training.stopwatch import Stopwatch
@@ -187,14 +188,17 @@ class Rehearsal:
         def filling(ids: Sequence[str], steps: int) -> list[str]:
             return [ids[i] for i in _filling([examples(videos[x]) for x in ids], steps * stage.batch_size)]
 
+        untimed, fitted = self._watch.untimed, []
         # The largest videos are there for the memory that they take, so each must be in a full batch.
         if large := [video for video in videos if video not in typical]:
             heavy = batches_of(filling([*large, *typical], math.ceil(len(large) / stage.batch_size)))
             trainer.fit(heavy.dataset(), steps_per_epoch=len(heavy), verbose=0)
+            fitted.append(heavy)
         least = math.ceil(len(typical) / VIDEOS_AN_EXAMPLE / stage.batch_size)
         chosen = filling(typical, max(len(typical) // VIDEOS_A_STEP, least))
         batches = batches_of(chosen)
         seconds = self._watch.fit(trainer, batches.dataset(), len(batches))
+        self._count_compiling(name, [*fitted, batches], self._watch.untimed - untimed)
 
         steps, passes, folds = 0, 0.0, self._folds[name]
         total = self._total(examples, stage.enlarged)
@@ -206,6 +210,12 @@ class Rehearsal:
         if stage.job == "scst" or (stage.job == "cross_entropy" and system.captioner.needs_division):
             return per_event, Work(name, by_words=seconds, steps=steps)
         return per_event, Work(name, fixed=seconds, steps=steps)
+
+    def _count_compiling(self, name: str, fitted: Sequence[Batches], seconds: float) -> None:
+        """The sample's shapes took `seconds`, which count as starting. The stage and each fold have more."""
+        if shapes := sum(x.survey()[0] for x in fitted if isinstance(x, PaddedBatches)):
+            more = max(MOST_SHAPES * (1 + self._folds[name]) - shapes, 0)
+            self._work.append(Work(f"{name}, compiling", seconds / shapes * more))
 
     def _time_checkpoint(self, name: str, trainer: Trainer) -> float:
         """Each epoch saves the weights, the best ones so far, and the optimizer's state."""

@@ -30,6 +30,9 @@ class Stopwatch:
 
     def call(self, work: Callable[[], object], first: Callable[[], object] | None = None) -> float:
         """The seconds of one call. `first` warms it up, if that should be other work."""
+        if first and tf.config.get_visible_devices("GPU"):  # It tunes its kernels for each new shape.
+            first()
+            first = None
         rounds: list[float] = []
         while not _is_enough(rounds):
             start = time.perf_counter()

@@ -1,6 +1,7 @@
 """`reproduce --rehearse` scales a sample's work to the whole, and leaves nothing."""
 
 import tempfile
+import types
 
 import numpy as np
 import pytest
@@ -124,3 +125,22 @@ def test_prepared_features_and_a_joint_stage_are_rehearsed(records, tmp_path, a_
     overrides = {**SMALL, "selector.count": 4, "proposer.anchors": 4}
     [row] = dvc_tf.reproduce(["paper/das/bi-afcg"], records, tmp_path, overrides=overrides, rehearse=True)
     assert steps_of(row) == {"proposer": 3 * 3, "joint": 3 * 3}
+
+
+@pytest.mark.parametrize(("gpus", "seconds"), [(["GPU:0"], 0.5), ([], 30)])
+def test_a_gpu_is_not_timed_on_shapes_that_are_new_to_it(gpus, seconds, monkeypatch):
+    clock, durations = [0.0], iter([30, 0.5, 0.5])
+    monkeypatch.setattr(stopwatch, "time", types.SimpleNamespace(perf_counter=lambda: sum(clock)))
+    monkeypatch.setattr(stopwatch.tf.config, "get_visible_devices", lambda _: gpus)
+    watch = stopwatch.Stopwatch()
+    assert watch.call(lambda: clock.append(next(durations)), first=lambda: clock.append(2)) == seconds
+    assert watch.untimed == (32 if gpus else 2)
+
+
+@pytest.mark.slow
+def test_compiling_counts_for_each_shape_and_not_for_each_step(records, tmp_path, monkeypatch):
+    monkeypatch.setattr(stopwatch, "MOST_ROUNDS", 4)
+    overrides = {**SMALL, "jit_compile": True}
+    [row] = dvc_tf.reproduce(["paper/das/dm-best"], records, tmp_path, overrides=overrides, rehearse=True)
+    seconds = {work["name"]: work["seconds"][1] for work in row["work"]}
+    assert seconds["summarizer"] / steps_of(row)["summarizer"] < seconds["summarizer, compiling"] / 100
