@@ -108,7 +108,8 @@ def test_videos_without_features_are_refused_or_else_scored_both_ways(tmp_path, 
         path.unlink()
     command = from_files(files, tmp_path / "out", "paper/tsrm/plain", "paper/tsrm/enlarged")
     assert main(command) == 1
-    assert "--skip-bad" in capsys.readouterr().err and not (tmp_path / "out").exists()
+    refusal = capsys.readouterr().err
+    assert "--skip-bad" in refusal and "val: 4 of 5 videos" in refusal and not (tmp_path / "out").exists()
 
     assert main([*command, "--skip-bad"]) == 0
     plain, enlarged, _ = json.loads((tmp_path / "out" / "table.json").read_text())
@@ -177,3 +178,27 @@ def test_rows_of_another_length_than_the_papers_are_pointed_out(stride, warned, 
     every_64_frames = Timing(128.0, 60, np.zeros((1, 2)))
     compare_with_papers(plan, 500, [every_64_frames])
     assert bool(caplog.text) == ("features.stride" in caplog.text) == warned
+
+
+@pytest.mark.parametrize("skip_bad", [False, True])
+def test_one_of_two_archives_is_not_taken_for_a_few_bad_videos(tmp_path, skip_bad):
+    features, captions = published.write(tmp_path, "tsn")
+    shutil.rmtree(features / "validation")
+    with pytest.raises(DvcError, match=r"split val is usable\. .*unpack both") as refusal:
+        dvc_tf.reproduce(
+            ["tsrm-cmg"], out=tmp_path / "out", features=features, annotations=captions, skip_bad=skip_bad
+        )
+    assert "--skip-bad" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("training_feat_anet.tar.gz", "unpack it"), ("activitynet_v1-3.part-00", "join the parts")],
+)
+def test_a_download_that_is_still_packed_is_named(tmp_path, name, advice):
+    _, captions = published.write(tmp_path, "c3d")
+    (packed := tmp_path / "downloads" / name).parent.mkdir()
+    packed.write_bytes(b"packed")
+    for features in (packed, packed.parent):
+        with pytest.raises(DvcError, match=f"{name}: it is still packed; {advice}"):
+            dvc_tf.reproduce(["das"], out=tmp_path / "out", features=features, annotations=captions)

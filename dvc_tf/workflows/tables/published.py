@@ -1,7 +1,9 @@
 """ActivityNet's published files, checked from their headers before anything is written."""
 
 import contextlib
+import dataclasses
 import logging
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ from beam_jobs.build_records import VideoTask
 from beam_jobs.options import pipeline_options
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
-from dvc_tf.formats.features.source import FeatureReader, open_features
+from dvc_tf.formats.features.source import FeatureReader, FeatureSource, open_features
 from dvc_tf.formats.repair import repair_events
 from dvc_tf.progress import bar
 from dvc_tf.records.tokens import check_rules
@@ -22,6 +24,7 @@ from dvc_tf.workflows.tables.plan import Plan
 
 logger = logging.getLogger(__name__)
 ANNOTATIONS = {TRAIN: ["train.json"], VAL: ["val_1.json", "val_2.json"]}
+_PACKED = re.compile(r"\.(zip|tar|tgz|tar\.gz|part-?\d+)$")
 
 
 class PaperFeatures(NamedTuple):
@@ -56,6 +59,20 @@ def _annotation_files(folder: storage.PathLike) -> dict[str, list[str]]:
     return {split: [storage.join(folder, name) for name in own] for split, own in ANNOTATIONS.items()}
 
 
+def _open(features: storage.Paths) -> FeatureSource:
+    paths = storage.as_paths(features)
+    try:
+        return open_features(paths)
+    except DvcError as error:
+        inside = (
+            storage.join(x, name) for x in paths if storage.is_folder(x) for name in storage.visible_files(x)
+        )
+        if packed := next((x for x in (*paths, *inside) if _PACKED.search(x) and storage.exists(x)), None):
+            first = "join the parts with cat, unzip the whole" if ".part" in packed[-9:] else "unpack it"
+            raise DvcError(f"{packed}: it is still packed; {first}, and give that as --features") from error
+        raise
+
+
 def _timing(task: VideoTask, reader: FeatureReader, width: int) -> Timing:
     rows, own = reader.shape(task.video_id, task.location)
     place = f"{task.location.parts[0]}: video {task.video_id}"
@@ -75,7 +92,9 @@ class Published:
     ) -> None:
         check_rules(text_rules)
         files = _annotation_files(annotations)
-        self._found = collect(open_features(storage.as_paths(features)), files, text_rules, skip_bad)
+        # Missing videos are refused below, together with the damaged ones.
+        found = collect(_open(features), files, text_rules, skip_bad=True)
+        self._found = dataclasses.replace(found, skip_bad=skip_bad)
         self.width = self._found.width
         self.videos: dict[str, dict[str, Timing]] = {name: {} for name in files}
         tasks = [(name, task) for name, own in self._found.tasks.items() for task in own]
@@ -86,16 +105,26 @@ class Published:
                     self.videos[name][task.video_id] = _timing(task, reader, self.width)
                 except DvcError as error:
                     faults[task.video_id] = str(error)
-        refuse_bad(faults, skip_bad)
-        for name, own in self._found.tasks.items():
-            bad = [faults[task.video_id] for task in own if task.video_id in faults]
-            if len(bad) == len(own):
-                raise DvcError(f"{bad[0]}\nNo video of split {name} is usable.")
-            logger.info("%s: %d of %d videos have features", name, len(own) - len(bad), len(own))
-            if bad:
-                fate = "are not trained on" if name == TRAIN else "score 0"
-                logger.warning("%s: the other %d %s, such as %s", name, len(bad), fate, bad[0])
+        self._report(faults, skip_bad)
         logger.info("features of width %d; text rules %s", self.width, text_rules)
+
+    def _report(self, faults: Mapping[str, str], skip_bad: bool) -> None:
+        """The counts come before any refusal, since they tell a few lost videos from half a download."""
+        tasks = self._found.tasks
+        bad = {name: [faults[x.video_id] for x in own if x.video_id in faults] for name, own in tasks.items()}
+        for name, own in self.videos.items():
+            logger.info("%s: %d of %d videos have features", name, len(own), len(tasks[name]))
+        for name, own in self.videos.items():
+            if not own:
+                raise DvcError(
+                    f"{bad[name][0]}\nNo video of split {name} is usable. If the features come in an archive "
+                    "for each split, unpack both into one folder, or give --features for each."
+                )
+        refuse_bad(faults, skip_bad)
+        for name, causes in bad.items():
+            if causes:
+                fate = "are not trained on" if name == TRAIN else "score 0"
+                logger.warning("%s: the other %d %s, such as %s", name, len(causes), fate, causes[0])
 
     @property
     def rows(self) -> int:
