@@ -182,6 +182,7 @@ def reproduce(
     elif features and annotations:
         data = _open_published(plan, features, annotations, text_rules, skip_bad)
         folder = storage.join(out, RECORDS_FOLDER)
+        data.check_replacing(folder, out)
         if short := disk.shortage(folder, data.record_bytes):
             if not rehearse:
                 raise DvcError(f"{short}; choose another --out")

@@ -202,3 +202,46 @@ def test_a_download_that_is_still_packed_is_named(tmp_path, name, advice):
     for features in (packed, packed.parent):
         with pytest.raises(DvcError, match=f"{name}: it is still packed; {advice}"):
             dvc_tf.reproduce(["das"], out=tmp_path / "out", features=features, annotations=captions)
+
+
+def change_video(features, change):
+    path = features / "training" / "train7_bn.npy"
+    np.save(path, change(np.load(path)))
+
+
+def change_annotations(captions):
+    path = captions / "val_2.json"
+    path.write_text(path.read_text().replace("sleeps", "wakes"))
+
+
+def test_records_that_a_run_needs_are_not_replaced_by_others(tmp_path, without_training, capsys):
+    def command(change=lambda *_: None, *more):
+        folder = tmp_path / str(len([*tmp_path.iterdir()]))
+        shutil.copytree(first, folder)
+        change(*(files := (folder / "features", folder / "captions")))
+        return main(from_files(files, out, "tsrm-cmg", "--skip-bad", *more))
+
+    (first := tmp_path / "first").mkdir()
+    features, _ = published.write(first, "tsn")
+    np.save(features / "training" / "train3_bn.npy", np.full((26, 2), np.nan))
+    out = tmp_path / "out"
+    assert main(from_files((features, first / "captions"), out, "tsrm-cmg", "--skip-bad")) == 0
+    fingerprint = reproduce.Records(out / "records").manifest.fingerprint
+    storage.write_json(out / "run" / "run.json", {"records_fingerprint": fingerprint})
+    for message, *how in [
+        ("text rules: tsrm then, das now", lambda *_: None, "--text-rules", "das"),
+        ("v_val1 has no features now", lambda x, _: (x / "validation" / "val1_bn.npy").unlink()),
+        (
+            "v_train3 had no features then",
+            lambda x, _: np.save(x / "training" / "train3_bn.npy", np.ones((26, 2))),
+        ),
+        ("have other lengths", lambda x, _: change_video(x, lambda rows: np.vstack([rows, rows[:1]]))),
+        ("video v_train7 differ", lambda x, _: change_video(x, np.negative)),
+        ("annotations of split val differ", lambda _, x: change_annotations(x)),
+    ]:
+        assert command(*how) == 1
+        assert message in capsys.readouterr().err
+    assert command() == 0
+    assert reproduce.Records(out / "records").manifest.fingerprint == fingerprint
+    shutil.rmtree(out / "run")
+    assert command(lambda x, _: change_video(x, np.negative)) == 0

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,12 @@ from dvc_tf.errors import DvcError
 from dvc_tf.formats.features.source import FeatureReader, FeatureSource, open_features
 from dvc_tf.formats.repair import repair_events
 from dvc_tf.progress import bar
+from dvc_tf.records.reader import Records, Split
 from dvc_tf.records.tokens import check_rules
 from dvc_tf.runs.recipes import load_recipe, shipped
-from dvc_tf.timeline import Timing
+from dvc_tf.timeline import Event, Timing
 from dvc_tf.workflows.preprocess import TRAIN, VAL, collect, refuse_bad
+from dvc_tf.workflows.tables.earlier import runs_trained_on
 from dvc_tf.workflows.tables.plan import Plan
 
 logger = logging.getLogger(__name__)
@@ -39,6 +41,8 @@ PAPER_FEATURES = {
 }
 ROW_TOLERANCE = 1.5
 """Frame rates differ from video to video, so rows may be this many times as long or short as the paper's."""
+COMPARED_VIDEOS = 32
+"""Of each split, whose values tell whether earlier records hold the same features."""
 
 
 def text_rules_of(plan: Plan) -> str:
@@ -82,6 +86,19 @@ def _timing(task: VideoTask, reader: FeatureReader, width: int) -> Timing:
         raise DvcError(f"{place}: its annotations give no duration")
     spans = [(event.start, event.end) for event in repair_events(task.events, duration)[0]]
     return Timing(duration, rows, np.array(spans, np.float32).reshape(-1, 2))
+
+
+def _readable(task: VideoTask, reader: FeatureReader) -> np.ndarray | None:
+    try:
+        return reader.read(task.video_id, task.location)
+    except DvcError:
+        return None
+
+
+def _as_written(references: Sequence[Mapping[str, Sequence[Event]]]) -> list[dict[str, list[tuple]]]:
+    return [
+        {k: [(x.start, x.end, x.sentence) for x in own] for k, own in file.items()} for file in references
+    ]
 
 
 class Published:
@@ -133,6 +150,49 @@ class Published:
     @property
     def record_bytes(self) -> int:
         return 4 * self.rows * self.width
+
+    def _split_difference(self, old: Split, reader: FeatureReader) -> str | None:
+        videos, tasks = self.videos[old.name], {x.video_id: x for x in self._found.tasks[old.name]}
+        if _as_written(old.references()) != _as_written(self._found.splits[old.name].references):
+            return f"the annotations of split {old.name} differ"
+        if lost := set(old.ids) - videos.keys():
+            return f"video {min(lost)} has no features now"
+        for video in sorted(videos.keys() - set(old.ids)):  # It may have been left out for its values.
+            if _readable(tasks[video], reader) is not None:
+                return f"video {video} had no features then"
+        if old.info.rows != sum(videos[video].num_rows for video in old.ids):
+            return f"the features of split {old.name} have other lengths"
+        for position in range(0, len(old), max(len(old) // COMPARED_VIDEOS, 1)):
+            rows = _readable(tasks[old.ids[position]], reader)
+            if rows is None or not np.array_equal(rows, old[position].features):
+                return f"the features of video {old.ids[position]} differ"
+        return None
+
+    def _difference(self, old: Records) -> str | None:
+        """How the records of these files would differ, as far as headers and a few videos tell."""
+        before = old.manifest.feature_width, old.manifest.text_rules, sorted(old.manifest.splits)
+        now = self.width, self._found.vocabulary.rules, sorted(self.videos)
+        for what, a, b in zip(("feature width", "text rules", "splits"), before, now, strict=True):
+            if a != b:
+                return f"{what}: {a} then, {b} now"
+        with contextlib.closing(FeatureReader()) as reader:
+            return next(
+                filter(None, (self._split_difference(old.split(x), reader) for x in self.videos)), None
+            )
+
+    def check_replacing(self, folder: str, out: storage.PathLike) -> None:
+        """Refuse to put other records in place of those that a run in `out` needs to go on."""
+        try:
+            old = Records(folder)
+            runs = runs_trained_on(old, out)
+            difference = self._difference(old) if runs else None
+        except DvcError:  # There are none, or they are damaged and must be written again.
+            return
+        if difference:
+            raise DvcError(
+                f"{folder}: {runs[0]} was trained on these records, and the files given would make others "
+                f"({difference}); choose another --out, or go on with --records {folder}"
+            )
 
     def write(self, out: str, ids: Mapping[str, Collection[str]] | None = None) -> None:
         """The records of all videos, or of each split's `ids`."""
