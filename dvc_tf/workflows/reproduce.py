@@ -17,8 +17,8 @@ from dvc_tf.records.reader import Records
 from dvc_tf.runs import catalog
 from dvc_tf.runs.recipes import Overrides, pairs
 from dvc_tf.workflows.evaluate import evaluate
-from dvc_tf.workflows.predict import predict
-from dvc_tf.workflows.tables import disk
+from dvc_tf.workflows.predict import Source, predict
+from dvc_tf.workflows.tables import disk, earlier
 from dvc_tf.workflows.tables.plan import Plan, make_plan
 from dvc_tf.workflows.train import train
 
@@ -67,6 +67,20 @@ def _scores(reports: Sequence[dict[str, Any]], enlarged: bool) -> dict[str, Any]
     return {"scores": scores, "missing": missing, "scores_on_predicted": without}
 
 
+def _predict(runs: Sequence[str], records: str, split: str, events: Source, path: str) -> dict[str, Any]:
+    """Write the predictions unless they are there, since they take hours, and return their notes."""
+    made_from = earlier.origin(runs, records, split, events)
+    if document := earlier.predictions(path, made_from):
+        logger.info("%s is already predicted", path)
+        return document["dvc_tf"]
+    storage.check_targets([path], [*runs, records])
+    # `train` has just found that these runs hold the user's own recipes.
+    document = predict(runs, records, split, events=events, allow_code=True)
+    document["dvc_tf"]["stamp"] = earlier.stamp(document, made_from)
+    storage.write_json(path, document)
+    return document["dvc_tf"]
+
+
 def _fill_table(
     plan: Plan, records: str, out: storage.PathLike, changes: dict[str, Any], **training: Any
 ) -> list[dict[str, Any]]:
@@ -82,10 +96,9 @@ def _fill_table(
                 logger.info("%s, seed %d", member, seed)
                 train(member, records, runs[-1], overrides={**changes, "seed": seed}, **training)
             for events in plan.events(members):
-                path = storage.join(out, f"{_file_name(label, seeded[0][1])}-{events}.json")
-                # `train` has just found that these runs hold the user's own recipes.
-                notes = predict(runs, records, plan.split, path, events=events, allow_code=True)["dvc_tf"]
-                seen = set(notes.get("trained_on", ()))
+                kind = events if plan.split == "val" else f"{plan.split}-{events}"
+                path = storage.join(out, f"{_file_name(label, seeded[0][1])}-{kind}.json")
+                seen = set(_predict(runs, records, plan.split, events, path).get("trained_on", ()))
                 unicode = needs_unicode([{k: v for k, v in references[0].items() if k not in seen}])
                 report = evaluate(path, truth, protocol=plan.protocol, unicode=unicode, exclude_trained=True)
                 reports[events].append(report)

@@ -22,7 +22,7 @@ from tests.training import published
 def without_training(monkeypatch):
     """Every run gives each true event its own sentence."""
 
-    def predict(runs, records, split, path, **_):
+    def predict(runs, records, split, **_):
         videos = reproduce.Records(records).split(split)
         truth = videos.references()[0]
         results = {
@@ -30,7 +30,6 @@ def without_training(monkeypatch):
             for video, events in truth.items()
             if video in videos.ids
         }
-        storage.write_json(path, {"results": results})
         return {"results": results, "dvc_tf": {}}
 
     monkeypatch.setattr(reproduce, "train", lambda *_, **__: None)
@@ -245,3 +244,22 @@ def test_records_that_a_run_needs_are_not_replaced_by_others(tmp_path, without_t
     assert reproduce.Records(out / "records").manifest.fingerprint == fingerprint
     shutil.rmtree(out / "run")
     assert command(lambda x, _: change_video(x, np.negative)) == 0
+
+
+def test_predictions_are_made_again_only_if_they_would_differ(
+    records, tmp_path, without_training, monkeypatch
+):
+    def predicts(**options):
+        calls.clear()
+        dvc_tf.reproduce(["paper/das/ha"], records, tmp_path, **options)
+        return bool(calls)
+
+    calls, predict = [], reproduce.predict
+    monkeypatch.setattr(reproduce, "predict", lambda *x, **named: calls.append(x) or predict(*x, **named))
+    storage.write_bytes(weights := tmp_path / "paper_das_ha-seed0" / "weights-3.npz", b"one")
+    assert [predicts(), predicts(protocol="2021"), predicts(split="train"), predicts()] == [True, False] * 2
+    storage.write_bytes(weights, b"two")
+    assert predicts()
+    path = tmp_path / "paper_das_ha-seed0-truth.json"
+    path.write_text(path.read_text().replace("the ", "a "))
+    assert [predicts(), predicts()] == [True, False]
