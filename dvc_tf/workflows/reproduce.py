@@ -67,6 +67,13 @@ def _scores(reports: Sequence[dict[str, Any]], enlarged: bool) -> dict[str, Any]
     return {"scores": scores, "missing": missing, "scores_on_predicted": without}
 
 
+def _departures(plan: Plan, changes: dict[str, Any], max_steps: int | None) -> dict[str, Any]:
+    """What makes a row's figures other than those of its recipe as it stands."""
+    overrides = [f"{key}={value}" for key, value in changes.items()]
+    given = {"overrides": overrides, "max_steps": max_steps, "seeds": plan.seeds > 1 and plan.seeds}
+    return {name: value for name, value in given.items() if value}
+
+
 def _predict(runs: Sequence[str], records: str, split: str, events: Source, path: str) -> dict[str, Any]:
     """Write the predictions unless they are there, since they take hours, and return their notes."""
     made_from = earlier.origin(runs, records, split, events)
@@ -86,6 +93,7 @@ def _fill_table(
 ) -> list[dict[str, Any]]:
     references = Records(records).split(plan.split).references()
     table, table_file, truth = [], storage.join(out, TABLE_FILE), f"{records}#{plan.split}"
+    departures = _departures(plan, changes, training["max_steps"])
     for members in plan.rows:
         label = "+".join(members)
         reports = defaultdict(list)
@@ -105,7 +113,7 @@ def _fill_table(
         protocol = f"{plan.protocol}+unicode" if plan.protocol != "coco" and unicode else plan.protocol
         for events, own in reports.items():
             row = {"recipe": label, "events": events, "protocol": protocol, "split": plan.split}
-            table.append(row | _scores(own, plan.is_enlarged(members)))
+            table.append(row | departures | _scores(own, plan.is_enlarged(members)))
         storage.write_json(table_file, _merged(table_file, table))
     return table
 
@@ -171,7 +179,8 @@ def reproduce(
     Returns:
         A row with `recipe`, `events`, `protocol`, `split` and `scores` for the true events and, where the
         recipe has a proposer, another for the learnt ones. Videos without features score 0; a row then has
-        their number, `missing`, and the `scores_on_predicted` without them.
+        their number, `missing`, and the `scores_on_predicted` without them. A row also notes any
+        `overrides`, `max_steps` and `seeds` that it was made with.
 
         A rehearsal returns no scores, but what each `recipe` will need: the least and most `seconds`, their
         parts in `work`, and the bytes of `memory`, `gpu_memory`, `disk` and, for a time, `working_disk`.

@@ -263,3 +263,9 @@ def test_predictions_are_made_again_only_if_they_would_differ(
     path = tmp_path / "paper_das_ha-seed0-truth.json"
     path.write_text(path.read_text().replace("the ", "a "))
     assert [predicts(), predicts()] == [True, False]
+
+
+def test_a_row_notes_how_it_departs_from_its_recipe(records, tmp_path, without_training):
+    dvc_tf.reproduce(["paper/das/ha"], records, tmp_path, overrides=["units=8"], max_steps=2, seeds=2)
+    [row] = json.loads((tmp_path / "table.json").read_text())
+    assert (row["overrides"], row["max_steps"], row["seeds"]) == (["units=8"], 2, 2)
