@@ -218,8 +218,8 @@ def reproduce(
         from dvc_tf.workflows.tables import rehearsal
 
         return rehearsal.rehearse(plan, data, out)
+    _check_options(plan)
     if not isinstance(data, Records):
-        _check_options(plan)
         data.write(folder)
     del data  # Its labels need not stay in memory for days.
     return _fill_table(plan, folder, out, changes, max_steps=max_steps, allow_code=allow_code)

@@ -269,3 +269,9 @@ def test_a_row_notes_how_it_departs_from_its_recipe(records, tmp_path, without_t
     dvc_tf.reproduce(["paper/das/ha"], records, tmp_path, overrides=["units=8"], max_steps=2, seeds=2)
     [row] = json.loads((tmp_path / "table.json").read_text())
     assert (row["overrides"], row["max_steps"], row["seeds"]) == (["units=8"], 2, 2)
+
+
+def test_a_late_rows_slip_stops_it_at_once_with_records_too(records, tmp_path, monkeypatch):
+    monkeypatch.setattr(reproduce, "train", None)
+    with pytest.raises(DvcError, match=r"^ta: .*no such setting"):
+        dvc_tf.reproduce(["das", "ta"], records, tmp_path, overrides=["captioner.attention=simple"])
