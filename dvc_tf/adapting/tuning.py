@@ -19,6 +19,7 @@ from dvc_tf.adapting.cache import Example, Said
 from dvc_tf.adapting.network import PADDING, DecoderTop
 from dvc_tf.errors import DvcError
 from dvc_tf.models.padding import pad_stack
+from dvc_tf.training.batches import read_ahead
 from dvc_tf.training.cluster import find_cluster
 from dvc_tf.training.optimizer import FusedAdam
 from dvc_tf.training.trainer import Trainer
@@ -156,7 +157,7 @@ class Tuning:
         for name, x in batch_of(self._folder, batches[0][:1]).items():
             shape = [None, *x.shape[1:3], None, x.shape[4]] if name == "past" else [None, None, *x.shape[2:]]
             signature[name] = tf.TensorSpec(shape[: x.ndim], x.dtype)
-        return tf.data.Dataset.from_generator(read, output_signature=signature).prefetch(1)
+        return read_ahead(tf.data.Dataset.from_generator(read, output_signature=signature), 1)
 
     def _held_loss(self, trainer: Trainer) -> float:
         size = self._schedule.events

@@ -36,6 +36,13 @@ def model_ids(records: Records, vocabulary: Vocabulary) -> np.ndarray:
     return np.array([ids.get(word, UNKNOWN) for word in records.vocabulary.words], np.int32)
 
 
+def read_ahead(dataset: tf.data.Dataset, batches: int) -> tf.data.Dataset:
+    """With tf.data's autotuning off: an iterator that ends can wait up to a minute for that thread."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.prefetch(batches).with_options(options)
+
+
 class Batches:
     """Reads records at random, so the shuffle is complete and only an index stays in memory.
 
@@ -200,7 +207,7 @@ class Batches:
     def dataset(self, start: int = 0) -> tf.data.Dataset:
         """`arrays` as a dataset that reads ahead. Give `fit` a `steps_per_epoch` of `len(self)`."""
         batches = tf.data.Dataset.from_generator(lambda: self.arrays(start), output_signature=self.signature)
-        return batches.repeat().prefetch(2)
+        return read_ahead(batches.repeat(), 2)
 
 
 def _division_words(labels: VideoLabels, division: Division | None) -> list[int]:
