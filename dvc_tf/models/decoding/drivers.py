@@ -170,6 +170,8 @@ def score(
     With `sampled_at`, it is under the distribution that `Sampling` draws from at that temperature.
     """
     log_probs, words = teacher_force(captioner, memory, count, tokens)
-    if sampled_at is not None:
-        log_probs = tf.nn.log_softmax((log_probs + token_bias(captioner, words.places[:, 1])) / sampled_at)
-    return Captions(tokens, words.unpack(tf.gather(log_probs, words.pack(tokens), batch_dims=1)))
+    if sampled_at is None:
+        return Captions(tokens, words.unpack(tf.gather(log_probs, words.pack(tokens), batch_dims=1)))
+    logits = (log_probs + token_bias(captioner, words.places[:, 1])) * (1 / sampled_at)
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(words.pack(tokens), logits)
+    return Captions(tokens, words.unpack(-losses))
