@@ -87,6 +87,10 @@ class Captioner(keras.layers.Layer):
         """Log-probabilities [N, V] of the next word."""
         raise NotImplementedError
 
+    def logits(self, output: Nest, training: bool = False) -> tf.Tensor:
+        """`readout` plus any constant for each row, which can spare a softmax."""
+        return self.readout(output, training)
+
     def end(self, state: Nest) -> Nest:
         """The carry that a sentence hands to the next, from the state that gave its end token."""
         return ()

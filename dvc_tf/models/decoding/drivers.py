@@ -132,10 +132,9 @@ def generate(captioner: Captioner, memory: Nest, count: tf.Tensor, search: Searc
     return _over_events(captioner, memory, (), count, sentence, training=False)
 
 
-def teacher_force(
-    captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, training: bool = False
-) -> tuple[tf.Tensor, Packing]:
-    """Log-probabilities [W, V] at each of the W real tokens in `tokens` [N, L], and which those are."""
+def _forced_outputs(
+    captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, training: bool
+) -> tuple[Nest, Packing]:
     previous = tf.pad(tokens[:, :-1], [[0, 0], [1, 0]], constant_values=START)
     embed, keys = embedder(captioner, previous, training)
 
@@ -159,7 +158,15 @@ def teacher_force(
 
     outputs = _over_events(captioner, memory, (tokens, keys), count, sentence, training)
     words = Packing(tokens != PAD)
-    return captioner.readout(tf.nest.map_structure(words.pack, outputs), training), words
+    return tf.nest.map_structure(words.pack, outputs), words
+
+
+def teacher_force(
+    captioner: Captioner, memory: Nest, count: tf.Tensor, tokens: tf.Tensor, training: bool = False
+) -> tuple[tf.Tensor, Packing]:
+    """Log-probabilities [W, V] at each of the W real tokens in `tokens` [N, L], and which those are."""
+    outputs, words = _forced_outputs(captioner, memory, count, tokens, training)
+    return captioner.readout(outputs, training), words
 
 
 def score(
@@ -169,9 +176,9 @@ def score(
 
     With `sampled_at`, it is under the distribution that `Sampling` draws from at that temperature.
     """
-    log_probs, words = teacher_force(captioner, memory, count, tokens)
-    if sampled_at is None:
-        return Captions(tokens, words.unpack(tf.gather(log_probs, words.pack(tokens), batch_dims=1)))
-    logits = (log_probs + token_bias(captioner, words.places[:, 1])) * (1 / sampled_at)
+    outputs, words = _forced_outputs(captioner, memory, count, tokens, training=False)
+    logits = captioner.logits(outputs)
+    if sampled_at is not None:
+        logits = (logits + token_bias(captioner, words.places[:, 1])) * (1 / sampled_at)
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(words.pack(tokens), logits)
     return Captions(tokens, words.unpack(-losses))
