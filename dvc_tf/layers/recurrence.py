@@ -110,7 +110,8 @@ def recomputed(function: Callable[..., tf.Tensor], *arguments: tf.Tensor) -> tf.
     @tf.custom_gradient
     def forgetful(*values: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Any]]:
         def gradient(upstream: tf.Tensor) -> Any:
-            again = [tf.identity(value) for value in values]
+            with tf.control_dependencies([upstream]):  # Or many steps would run it early, and keep it.
+                again = [tf.identity(value) for value in values]
             with tf.GradientTape() as tape:
                 tape.watch(again)
                 result = function(*again)
