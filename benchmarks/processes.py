@@ -14,9 +14,9 @@ import urllib3
 
 CHECKOUT = Path(__file__).parents[1]
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-# dvc-tf raises the allocator's thresholds itself, so every peer gets the same.
+# dvc-tf makes the allocator keep freed memory, so every peer gets the same.
 SHARED = {
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
     "MALLOC_ARENA_MAX": "1",
     "TF_CPP_MIN_LOG_LEVEL": "3",

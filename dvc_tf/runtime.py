@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 from dvc_tf.errors import DvcError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _NOTICES = (b"absl::InitializeLog", b"oneDNN custom operations", b"Could not find cuda drivers")
 _OPTIONAL_IMPORTS = ("keras.src.optimizers", "tensorboard.summary.v2")
 """TensorFlow tries these as it loads, and does without them. They bring in all of Keras and TensorBoard."""
@@ -87,7 +87,7 @@ def configure() -> None:
     if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
         with contextlib.suppress(OSError, AttributeError):
             mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+            mallopt(_M_MMAP_MAX, 0)  # Not the threshold, which tf.data's generators set back.
             mallopt(_M_TRIM_THRESHOLD, 1 << 30)
             mallopt(_M_ARENA_MAX, 1)
 

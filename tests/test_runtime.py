@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 
@@ -31,3 +32,25 @@ def test_threads_keep_to_the_share_of_the_machine(monkeypatch, asked, cores, lim
     runtime.configure()
     assert runtime.thread_limit() == limit
     assert os.environ.get("TF_NUM_INTRAOP_THREADS") == {3: "3", 64: None}[cores]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_freed_arrays_stay_in_the_heap_once_a_dataset_has_read_from_python():
+    code = """
+import ctypes
+from dvc_tf import runtime
+runtime.load_tensorflow()
+import tensorflow as tf
+
+class Counts(ctypes.Structure):
+    _fields_ = [("before", ctypes.c_int * 3), ("mapped", ctypes.c_int), ("after", ctypes.c_int * 6)]
+
+libc = ctypes.CDLL(None)
+libc.mallinfo.restype = Counts
+list(tf.data.Dataset.from_generator(lambda: [1], output_signature=tf.TensorSpec([], tf.int32)))
+mapped = libc.mallinfo().mapped
+array = bytearray(2**27)
+print(libc.mallinfo().mapped > mapped)
+"""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "False\n"
