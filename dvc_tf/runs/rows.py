@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from dvc_tf.models.captioners.division import caption_rows, words_only
+from dvc_tf.models.captioners.division import caption_rows
 from dvc_tf.runs.run import Run
 from dvc_tf.runs.weights import load_arrays, restore
 
@@ -27,7 +27,7 @@ def load_row_captioner(
 
     @tf.function(input_signature=[tf.TensorSpec([None, system.prepared_width])], autograph=False)
     def caption(rows: tf.Tensor) -> tf.Tensor:
-        return words_only(caption_rows(captioner, rows).tokens)
+        return caption_rows(captioner, rows)
 
     def divide(videos: list[np.ndarray]) -> list[np.ndarray]:
         prepared = [system.prepare_rows(features) for features in videos]

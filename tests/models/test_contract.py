@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from dvc_tf.layers import randomness
-from dvc_tf.models.captioners.division import caption_rows, words_only
+from dvc_tf.models.captioners.division import caption_rows
 from dvc_tf.models.decoding.consensus import Consensus
 from dvc_tf.models.decoding.drivers import generate
 from dvc_tf.models.decoding.ensemble import Ensemble
@@ -174,7 +174,7 @@ def test_a_sentence_changes_the_next_only_through_a_carry(variant):
 def test_dividing_distinct_rows_in_the_graph_equals_dividing_every_row_first(variant, batch):
     model, divider = toys.captioner(variant), toys.captioner("show_and_tell", max_words=3, spread=1.0)
     model.connect(None, divider)
-    rows = words_only(caption_rows(divider, tf.reshape(batch.video.features, [-1, toys.WIDTH])).tokens)
+    rows = caption_rows(divider, tf.reshape(batch.video.features, [-1, toys.WIDTH]))
     assert len({tuple(row) for row in rows.numpy()}) > 2
     results = []
     for row_tokens in (None, tf.reshape(rows, [3, -1, 3])):

@@ -21,11 +21,11 @@ from dvc_tf.layers import (
 from dvc_tf.layers.attention import Attendable
 from dvc_tf.layers.fusion import Visual
 from dvc_tf.layers.linear import distinct, take
-from dvc_tf.layers.structures import Captions, Events, Losses, Video
+from dvc_tf.layers.structures import Events, Losses, Video
 from dvc_tf.layers.summary import sentence_of_word
 from dvc_tf.models import temporal
 from dvc_tf.models.captioners.base import WordDecoder, gather_rows
-from dvc_tf.models.captioners.division import caption_distinct_rows, words_only
+from dvc_tf.models.captioners.division import caption_distinct_rows
 from dvc_tf.models.decoding.captioner import Captioner
 from dvc_tf.models.options import Count, Rate, Weight
 
@@ -95,7 +95,7 @@ class DaS(WordDecoder):
         self.lstm = LSTMCell(units)
         if discriminative_weight:
             self.discriminative = DiscriminativeLoss(vocabulary_size)
-        self._divide: Callable[[Video, Events, tf.Tensor], Captions] | None = None
+        self._divide: Callable[[Video, Events, tf.Tensor], tf.Tensor] | None = None
 
     def connect(self, proposer: keras.layers.Layer | None, segment_captioner: Captioner | None) -> None:
         if segment_captioner is not None:  # Held in a closure: its weights are not ours to train.
@@ -111,7 +111,7 @@ class DaS(WordDecoder):
             return gather_rows(video.row_tokens, events, rows)
         if self._divide is None:
             raise ValueError("DaS needs a segment captioner (see `connect`) or videos with `row_tokens`")
-        tokens = words_only(self._divide(video, events, rows).tokens)
+        tokens = self._divide(video, events, rows)
         return tf.reshape(tokens, [tf.shape(rows)[0], self.segments, tokens.shape[-1]])
 
     def _encode(self, video: Video, events: Events, training: bool) -> tuple[Memory, tf.Tensor]:

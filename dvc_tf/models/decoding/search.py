@@ -74,14 +74,15 @@ def _start(captioner: Captioner, state: Nest) -> _Drafts:
 
 
 def _advance(
-    captioner: Captioner, drafts: _Drafts, memory: Nest, position: tf.Tensor, block: int
+    captioner: Captioner, drafts: _Drafts, memory: Nest, position: tf.Tensor, block: int, rated: bool = True
 ) -> tuple[_Drafts, tf.Tensor, tf.Tensor]:
     """The drafts after one step, the next word's log-probabilities, and what the rules add to those."""
     embed, keys = embedder(captioner, drafts.last)
     output, state = captioner.step(embed(keys), drafts.state, memory)
     bias = token_bias(captioner, position)
     bias += repeat_bias(drafts.captions.tokens, position, block, captioner.vocabulary_size)
-    return drafts._replace(state=choose(~drafts.done, state, drafts.state)), captioner.readout(output), bias
+    log_probs = captioner.readout(output) if rated else captioner.logits(output)
+    return drafts._replace(state=choose(~drafts.done, state, drafts.state)), log_probs, bias
 
 
 def _append(drafts: _Drafts, token: tf.Tensor, log_prob: tf.Tensor, position: tf.Tensor) -> _Drafts:
@@ -98,16 +99,16 @@ def _loop(condition: Callable[..., Any], body: Callable[..., Any], *start: Any) 
 
 
 def word_by_word(
-    captioner: Captioner, memory: Nest, state: Nest, pick: Pick, block_ngrams: int = 0
+    captioner: Captioner, memory: Nest, state: Nest, pick: Pick, block_ngrams: int = 0, rated: bool = True
 ) -> tuple[Captions, Nest]:
     """Write each sentence with one `pick` a word. Whenever half have ended, those leave the batch.
 
-    Under XLA all stay, to the greatest length.
+    Under XLA all stay, to the greatest length. If not `rated`, logits stand in for the log-probabilities.
     """
 
     def writer(part: Nest, rows: tf.Tensor) -> Callable[[tf.Tensor, _Drafts], tuple[tf.Tensor, _Drafts]]:
         def write_word(position: tf.Tensor, drafts: _Drafts) -> tuple[tf.Tensor, _Drafts]:
-            drafts, log_probs, bias = _advance(captioner, drafts, part, position, block_ngrams)
+            drafts, log_probs, bias = _advance(captioner, drafts, part, position, block_ngrams, rated)
             token = tf.minimum(pick(log_probs + bias, rows, position), captioner.vocabulary_size - 1)
             return position + 1, _append(drafts, token, tf.gather(log_probs, token, batch_dims=1), position)
 
@@ -137,6 +138,10 @@ def word_by_word(
     return drafts.captions, drafts.state
 
 
+def likeliest(logits: tf.Tensor, rows: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+    return tf.argmax(logits, 1, tf.int32)
+
+
 @dataclass(frozen=True)
 class Greedy:
     """The likeliest word at each step. `block_ngrams` forbids repeating that many words in a row."""
@@ -146,9 +151,7 @@ class Greedy:
     def __call__(
         self, captioner: Captioner, memory: Nest, state: Nest, real: tf.Tensor
     ) -> tuple[Captions, Nest]:
-        return word_by_word(
-            captioner, memory, state, lambda logits, *_: tf.argmax(logits, 1, tf.int32), self.block_ngrams
-        )
+        return word_by_word(captioner, memory, state, likeliest, self.block_ngrams)
 
 
 def draw(logits: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
