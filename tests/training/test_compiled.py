@@ -27,14 +27,6 @@ from tests.training import compiled
 
 pytestmark = pytest.mark.usefixtures("quick_graphs")
 ROUNDING = 1e-4
-ONE_REPLICA = [
-    "das:scst",
-    *(f"captaincook4d/das:{stage}" for stage in ("proposer", "summarizer")),
-    *(f"captaincook4d/tsrm-cmg:{stage}" for stage in ("selector", "captioner", "scst")),
-    "small-data:proposer",
-]
-TWO_REPLICAS = ["das:summarizer", "tsrm-cmg:proposer", "bi-afcg:joint", "small-data:captioner", "ta:scst"]
-"""A case takes up to a minute to compile, so the two lists share the stages between them."""
 
 
 def test_a_compiled_step_on_padded_batches_is_the_plain_one(records):
@@ -42,12 +34,16 @@ def test_a_compiled_step_on_padded_batches_is_the_plain_one(records):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("replicas", "cases"), [(1, ONE_REPLICA), (2, TWO_REPLICAS)], ids=["one", "two"])
-def test_so_is_that_of_every_system(records, replicas, cases):
+@pytest.mark.parametrize("replicas", [1, 2])
+@pytest.mark.parametrize("name", compiled.SYSTEMS)
+def test_so_is_that_of_every_stage_of_every_system(records, name, replicas):
+    stages = load_recipe(name, compiled.SYSTEMS[name]).stages
+    cases = [f"{name}:{key}" for key, stage in stages.items() if stage.job != "division"]
     command = [sys.executable, "-m", "tests.training.compiled", str(replicas), str(records), *cases]
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
     errors = json.loads(result.stdout)
+    print(replicas, errors)
     assert list(errors) == cases and all(error < ROUNDING for error in errors.values()), errors
 
 
