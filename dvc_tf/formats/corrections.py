@@ -6,7 +6,7 @@ from typing import Any
 from dvc_tf import storage
 from dvc_tf.errors import DvcError
 from dvc_tf.formats.caption_files import read_captions
-from dvc_tf.formats.label_file import CORRECTS, REVIEWED, TABLES, LabelFile
+from dvc_tf.formats.label_file import REVIEWED, TABLES, LabelFile
 from dvc_tf.formats.label_folder import reviewed_path
 from dvc_tf.formats.labels import subtitles
 
@@ -79,8 +79,7 @@ def _precedence(labels: str) -> tuple[int, str]:
 
 def noted_source(reviewed: str) -> str | None:
     """The name of the labels that a reviewed file says it corrects, if they still lie beside it."""
-    notes = LabelFile(reviewed).notes
-    if not isinstance(notes, dict) or not isinstance(name := notes.get(CORRECTS), str):
+    if (name := LabelFile(reviewed).corrects) is None:
         return None
     labels = os.path.join(os.path.dirname(os.path.abspath(reviewed)), name)
     return (

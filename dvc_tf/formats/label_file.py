@@ -72,6 +72,12 @@ class LabelFile:
         value = self.json if self.suffix == ".json" else None
         return value.get("dvc_tf") if isinstance(value, dict) and "results" in value else None
 
+    @property
+    def corrects(self) -> str | None:
+        """The name of the labels that a reviewed file says it was made from."""
+        name = self.notes.get(CORRECTS) if isinstance(self.notes, dict) else None
+        return name if isinstance(name, str) else None
+
     def duration_of(self, video: str) -> float | None:
         durations = self.durations or {}
         name = video if video in durations else match_ids([video], durations).get(video)

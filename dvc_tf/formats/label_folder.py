@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from dvc_tf import storage
 from dvc_tf.formats import files, workbooks
 from dvc_tf.formats.ids import short_names, video_names
-from dvc_tf.formats.label_file import CORRECTS, REVIEWED, TABLES, LabelFile
+from dvc_tf.formats.label_file import REVIEWED, TABLES, LabelFile
 from dvc_tf.formats.labels import fitting_layout, subtitles
 from dvc_tf.formats.labels.headers import find_header
 from dvc_tf.timeline import Timeline
@@ -71,9 +71,8 @@ def has_events(file: LabelFile) -> bool:
 
 def _corrected_name(name: str, file: LabelFile) -> str | None:
     """The name in its folder of what a reviewed file says it corrects."""
-    notes = file.notes if name.endswith(REVIEWED) else None
-    source = notes.get(CORRECTS) if isinstance(notes, dict) else None
-    return posixpath.join(posixpath.dirname(name), source) if isinstance(source, str) else None
+    source = file.corrects if name.endswith(REVIEWED) else None
+    return None if source is None else posixpath.join(posixpath.dirname(name), source)
 
 
 def _is_exported(name: str, names: list[str]) -> bool:
@@ -113,8 +112,8 @@ def _label_files(folder: LabelFile) -> list[LabelFile]:
 
 def _corrects_a_file(review: LabelFile) -> bool:
     """big.reviewed.json may belong to a big.csv that lies beside the folder big."""
-    name = review.notes.get(CORRECTS) if isinstance(review.notes, dict) else None
-    return isinstance(name, str) and os.path.isfile(os.path.join(os.path.dirname(review.path), name))
+    name = review.corrects
+    return name is not None and os.path.isfile(os.path.join(os.path.dirname(review.path), name))
 
 
 def _by_video(sources: list[Source]) -> dict[str, list[Source]]:
