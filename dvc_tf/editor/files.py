@@ -8,6 +8,7 @@ from typing import Any
 
 from dvc_tf import storage
 from dvc_tf.editor.draft import Draft
+from dvc_tf.editor.made_again import DIGEST, is_of_another_search, noted_digest, read_corrected
 from dvc_tf.errors import DvcError
 from dvc_tf.formats import places
 from dvc_tf.formats.annotations import read_sources
@@ -29,7 +30,10 @@ def drafts(source: str, hints: dict[str, Any]) -> dict[str, tuple[str, Draft]]:
     if os.path.exists(path):
         if not is_our_json(path):
             raise DvcError(f"{path}: the corrections would go here, but dvc-tf did not write it; rename it")
-        logger.warning("Going on with %s. To start again from %s, remove it.", path, source)
+        if is_of_another_search(path, source):
+            logger.warning("%s is of an earlier search. Your first change moves it to a backup.", path)
+        else:
+            logger.warning("Going on with %s. To start again from %s, remove it.", path, source)
     sources = read_sources(LabelFile(source, whole=True, **hints)) if os.path.isdir(source) else {}
     own = {video: s for video, s in sources.items() if s.file.notes is not None and s.file.path != path}
 
@@ -37,7 +41,7 @@ def drafts(source: str, hints: dict[str, Any]) -> dict[str, tuple[str, Draft]]:
         if os.path.exists(path) and (other := noted_source(path)) not in (None, file_name(source)):
             raise DvcError(f"{path}: it corrects {other}, not {source}; rename it to {other}{REVIEWED}")
         if not sources:
-            return read_captions(path) if os.path.exists(path) else read_captions(source, **hints)
+            return read_corrected(source, path, hints)
         # A folder is read together with its corrections.
         now = read_sources(LabelFile(source, whole=True, **hints))
         return captions_of({video: found for video, found in now.items() if video not in own})
@@ -79,5 +83,7 @@ def _save(path: str, in_place: bool, captions: Captions) -> Captions:
         captions = replace(captions, notes={**captions.notes, "original": original})
     elif not storage.is_ours(real, by_person=True):  # Another program may have added what we do not read.
         storage.back_up(real)
+    elif not in_place and os.path.exists(real) and noted_digest(path) != captions.notes.get(DIGEST):
+        storage.back_up(real)  # It corrects another version of the labels.
     places.write_output(path, render(captions, "json"), by_person=True)
     return captions

@@ -78,6 +78,12 @@ class LabelFile:
         name = self.notes.get(CORRECTS) if isinstance(self.notes, dict) else None
         return name if isinstance(name, str) else None
 
+    @cached_property
+    def is_as_saved(self) -> bool:
+        """Whether the editor wrote it last, so that every change by a person is marked in it."""
+        real = os.path.realpath(self.path) if os.path.islink(self.path) else self.path
+        return storage.is_ours(real, by_person=True)
+
     def duration_of(self, video: str) -> float | None:
         durations = self.durations or {}
         name = video if video in durations else match_ids([video], durations).get(video)

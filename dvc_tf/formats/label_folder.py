@@ -31,9 +31,11 @@ class Source(NamedTuple):
 
     @property
     def corrected(self) -> bool:
-        return self.labels.corrected or any(
-            e.checked or e.labelled_by == "person" for e in self.labels.events
-        )
+        return is_corrected(self.labels)
+
+
+def is_corrected(video: Timeline) -> bool:
+    return video.corrected or any(e.checked or e.labelled_by == "person" for e in video.events)
 
 
 def reviewed_path(labels: str) -> str:
@@ -140,15 +142,27 @@ def _content(source: Source) -> list[tuple[float, float, list[str]]]:
     return [(round(e.start, 3), round(e.end, 3), e.sentence.split()) for e in source.labels.events]
 
 
+def _is_made_from(review: Source, source: Source, folder: str) -> bool:
+    reviews = (reviewed_path(source.file.path), source.file.path + REVIEWED, reviewed_path(folder))
+    return review is not source and source.file.notes is None and review.file.path in reviews
+
+
 def _replaces(review: Source, source: Source, folder: str) -> bool:
     """Whether `review` was made from `source`, and is either corrected or still a plain copy."""
-    made_from = (reviewed_path(source.file.path), source.file.path + REVIEWED, reviewed_path(folder))
-    if review is source or source.file.notes is not None or review.file.path not in made_from:
+    return _is_made_from(review, source, folder) and (
+        review.corrected or _content(review) == _content(source)
+    )
+
+
+def _is_outdated(review: Source, source: Source, folder: str) -> bool:
+    """Whether `review` is a plain copy of what `source` said before it was made again."""
+    if review.corrected or not _is_made_from(review, source, folder):
         return False
-    return review.corrected or _content(review) == _content(source)
+    return _content(review) != _content(source) and review.file.is_as_saved
 
 
 def _winner(video: str, sources: list[Source], folder: str) -> Source:
+    sources = [one for one in sources if not any(_is_outdated(one, other, folder) for other in sources)]
     left = [source for source in sources if not any(_replaces(other, source, folder) for other in sources)]
     corrected = sorted((source for source in left if source.corrected), key=lambda s: s.file.notes is None)
     first, *rivals = corrected or left
