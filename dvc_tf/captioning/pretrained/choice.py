@@ -41,15 +41,17 @@ def choose(
     drafts: Sequence[str], row: np.ndarray, encode_text: EncodeText, request: Request, wishes: Wishes
 ) -> Chosen:
     """`row` stands for the frames. Names and odd lengths are marked down."""
-    sentences, shares = _distinct(drafts)
+    counts = collections.Counter(drafts)
+    sentences, shares = list(counts), _shares(counts)
+    in_words = overlaps(sentences)
     meanings = np.array([meaning(sentence, encode_text, wishes, row) for sentence in sentences])
-    merits = overlaps(sentences) @ shares + meanings @ (shares @ meanings) + PER_LIKENESS * (meanings @ row)
+    merits = in_words @ shares + meanings @ (shares @ meanings) + PER_LIKENESS * (meanings @ row)
     merits += [_manners(sentence, request, wishes) for sentence in sentences]
     best = int(merits.argmax())
     if len(drafts) == 1:
         score = probability(ODDS_OF_A_LONE_DRAFT * (meanings[best] @ row - UNLIKE))
         return sentences[best], score if meanings.any() else UNKNOWN_SCORE, ()
-    return _rated(drafts, best, meanings[best] @ row)
+    return _rated(sentences[best], meanings[best] @ row, in_words[best] @ shares, counts)
 
 
 def choose_adapted(
@@ -59,28 +61,27 @@ def choose_adapted(
 
     Drafts that reword a `known` sentence gain by keeping to it.
     """
-    sentences, shares = _distinct(drafts)
-    merits = rarities.agreement(sentences) @ shares
-    if known:
-        merits += PER_FAITHFULNESS * overlaps([known, *sentences])[0, 1:]
+    counts = collections.Counter(drafts)
+    sentences, shares = list(counts), _shares(counts)
+    with_known = overlaps([known, *sentences])  # An empty one overlaps nothing.
+    faithfulness, in_words = with_known[0, 1:], with_known[1:, 1:]
+    merits = rarities.agreement(sentences) @ shares + PER_FAITHFULNESS * faithfulness
     shortlist = np.argsort(-merits, kind="stable")[:SHORTLIST]
     likeness = np.array([meaning(sentences[place], encode_text, NO_WISHES, row) @ row for place in shortlist])
     best = (merits[shortlist] + ADAPTED_PER_LIKENESS * likeness).argmax()
-    return _rated(drafts, shortlist[best], likeness[best])
+    chosen = shortlist[best]
+    return _rated(sentences[chosen], likeness[best], in_words[chosen] @ shares, counts)
 
 
-def _distinct(drafts: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    counts = collections.Counter(drafts)
-    return list(counts), np.array(list(counts.values())) / len(drafts)
+def _shares(counts: collections.Counter[str]) -> np.ndarray:
+    return np.array(list(counts.values())) / counts.total()
 
 
-def _rated(drafts: Sequence[str], best: int, likeness: float) -> Chosen:
-    sentences, shares = _distinct(drafts)
-    commonest = collections.Counter(drafts).most_common(SHOWN_DRAFTS)
-    evidence = tuple(Evidence(text, count / len(drafts)) for text, count in commonest)
-    agreement = overlaps(sentences)[best] @ shares
+def _rated(sentence: str, likeness: float, agreement: float, counts: collections.Counter[str]) -> Chosen:
+    commonest = counts.most_common(SHOWN_DRAFTS)
+    evidence = tuple(Evidence(text, count / counts.total()) for text, count in commonest)
     odds = BASE + ODDS_PER_LIKENESS * likeness + ODDS_PER_AGREEMENT * agreement
-    return sentences[best], probability(odds), evidence
+    return sentence, probability(odds), evidence
 
 
 def _manners(sentence: str, request: Request, wishes: Wishes) -> float:
