@@ -48,6 +48,8 @@ ENCODERS = {
     "pixels": Entry("dvc_tf.media.pixels"),
 }
 BEST = "xclip"
+WEAKER = ("dinov2", "resnet18", "resnet50", "pixels")
+"""They have learnt from no text, so a captioner may do better with BEST. SigLIP is as good as that."""
 BATCH = 8
 
 Encode = Callable[[Iterable[np.ndarray]], Iterator[np.ndarray]]
@@ -69,6 +71,11 @@ class Model:
     @functools.cached_property
     def fingerprint(self) -> str:
         return digests.of_files(self.folder / file for file in sorted(self.files))
+
+
+def is_weaker(name: object) -> bool:
+    """Whether the encoder that some features' origin names is one of WEAKER."""
+    return any(name in (key, ENCODERS[key].source or key) for key in WEAKER)
 
 
 def find(name: str, revision: str | None = None) -> Model:
@@ -123,7 +130,7 @@ def load_text(model: Model) -> EncodeText:
 
     family = model.family
     if not hasattr(family, "texts"):
-        raise DvcError(f"{model.name} has no text side; extract the features with --encoder best")
+        raise DvcError(f"{model.name} has no text side")
     tokenizer = files.read_tokenizer(
         download.find_model(model.name, [TOKENIZER], download.revision_of(model.folder))
     )

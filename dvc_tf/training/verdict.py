@@ -3,8 +3,10 @@
 import dataclasses
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from dvc_tf.formats.pages.report import Chart, Report, Sample
+from dvc_tf.media.encoders import is_weaker
 from dvc_tf.metrics.coco import Item, coco_scores
 from dvc_tf.metrics.detection import detection_scores
 from dvc_tf.runs.run import RunInfo
@@ -19,17 +21,19 @@ SAMPLES, SHOWN_REFERENCES = 12, 4
 MARGIN = 1.05
 """A score counts as better than a floor from this many times the floor."""
 OVERFITTED, FEW_EVENTS = 1.1, 100
+FEW_TO_TRAIN_ON = 1000
+"""With fewer events, a model can beat every floor and still be worse than no training."""
 MODEL, FIXED, NEAREST = "this model", "a fixed sentence", "the nearest training events"
 SHUFFLED, EQUAL_PARTS = "shuffled features", "equal parts"
-_BETTER_FEATURES = "extract the features with --encoder best"
+BETTER_FEATURES = "Another encoder may help: extract the features with --encoder best."
 ADAPT = (
     "With the videos at hand and labels in English, `dvc-tf adapt LABELS --videos PATH --out MODEL` starts "
     "from a pretrained model, and needs far fewer labels."
 )
 REMEDIES = {
-    FIXED: f"Label more videos, or {_BETTER_FEATURES}.",
+    FIXED: "Label more videos.",
     NEAREST: "Give events more sentences or label more videos. If labels repeat, use the recipe closed-set.",
-    SHUFFLED: f"It hardly uses the pictures: check that labels and videos match, and {_BETTER_FEATURES}.",
+    SHUFFLED: "It hardly uses the pictures: check that labels and videos match.",
     EQUAL_PARTS: "Label more videos, check the labels' times, or give your own to `caption --events`.",
 }
 
@@ -56,20 +60,32 @@ def _add_stage(report: Report, name: str, job: str, kept: Figures, history: Sequ
             )
 
 
-def add_scores(report: Report, title: str, metric: str, rows: dict[str, Figures]) -> None:
-    """A table, its line in the verdict, and a remedy for each floor that the model does not beat."""
+def add_scores(report: Report, title: str, metric: str, rows: dict[str, Figures]) -> list[str]:
+    """A table, its line in the verdict, and a remedy for each unbeaten floor. Returns those floors."""
     report.tables[title] = rows
     own, floors = rows[MODEL][metric], {name: row[metric] for name, row in rows.items() if name != MODEL}
     listed = ", ".join(f"{name} {100 * value:.1f}" for name, value in floors.items())
     report.verdict.append(f"{title}: {metric} {100 * own:.1f}, against {listed}.")
-    report.advice += [
-        f"The model is no better than {name}. {REMEDIES[name]}"
-        for name, value in floors.items()
-        if own <= MARGIN * value
-    ]
+    unbeaten = [name for name, value in floors.items() if own <= MARGIN * value]
+    report.advice += [f"The model is no better than {name}. {REMEDIES[name]}" for name in unbeaten]
+    return unbeaten
 
 
-def _add_floors(report: Report, validation: Validation, floors: Floors, has_videos: bool) -> None:
+def other_ways(origin: dict[str, Any] | None, unbeaten: Sequence[str], events: int) -> list[str]:
+    """Advice that needs the videos, which a user is known to have only if `extract` made the features."""
+    if origin is None:
+        return []
+    advice = []
+    if is_weaker(origin.get("encoder")) and (FIXED in unbeaten or SHUFFLED in unbeaten):
+        advice.append(BETTER_FEATURES)
+    is_demo = origin.get("encoder") == "pixels"
+    if unbeaten or (events < FEW_TO_TRAIN_ON and not is_demo):
+        advice.append(ADAPT)
+    return advice
+
+
+def _add_floors(report: Report, validation: Validation, floors: Floors) -> list[str]:
+    """Returns the floors that the model does not beat."""
     system, positions = validation.system, spread(validation.source.positions, MAX_VIDEOS)
     said = validation.caption("captioner", system.recipe.decoding, validation.videos(positions))
     nearest = {r.video_id: floors.nearest(r, true_spans(r)) for r in validation.videos(positions)}
@@ -86,7 +102,7 @@ def _add_floors(report: Report, validation: Validation, floors: Floors, has_vide
         scores = coco_scores(own, meteor=False)
         table[name] = {metric: scores[metric] for metric in ("CIDEr", "Bleu_4", "ROUGE_L")}
         table[name]["Distinct"] = distinct(own)
-    add_scores(report, f"Sentences for {len(items):,} true validation events", "CIDEr", table)
+    unbeaten = add_scores(report, f"Sentences for {len(items):,} true validation events", "CIDEr", table)
 
     if system.proposer:
         found = {
@@ -95,14 +111,11 @@ def _add_floors(report: Report, validation: Validation, floors: Floors, has_vide
         }
         scored = {name: detection_scores(own, validation.references_of(said)) for name, own in found.items()}
         table = {name: {m: own[m] for m in ("F1", "Precision", "Recall")} for name, own in scored.items()}
-        add_scores(report, f"Events found in {len(said):,} validation videos", "F1", table)
+        unbeaten += add_scores(report, f"Events found in {len(said):,} validation videos", "F1", table)
 
-    beaten = not any(line.startswith("The model") for line in report.advice)
     report.verdict.append(
-        "The model beats every floor." if beaten else "The model does not beat every floor."
+        "The model does not beat every floor." if unbeaten else "The model beats every floor."
     )
-    if not beaten and has_videos:
-        report.advice.append(ADAPT)
     if len(items) < FEW_EVENTS:
         report.verdict.append(f"With under {FEW_EVENTS} validation events, much of this can be luck.")
     places = [(video, event) for video, events in said.items() for event in events]
@@ -110,16 +123,19 @@ def _add_floors(report: Report, validation: Validation, floors: Floors, has_vide
         (video, event), (sentence, *references) = places[i], items[i]
         shown = references[:SHOWN_REFERENCES]
         report.samples.append(Sample(video, event.start, event.end, sentence, rows[NEAREST][i][0], shown))
+    return unbeaten
 
 
 def judge(folder: str, info: RunInfo, sources: Sequence[Source], validation: Validation | None) -> Report:
     """The report of the run in `folder`, which was trained on `sources`."""
     report = Report(os.path.basename(os.path.abspath(folder)))
+    unbeaten = []
     if validation:
-        floors = Floors(known_events(sources, most=MAX_KNOWN_EVENTS))
-        _add_floors(report, validation, floors, info.feature_origin is not None)
+        unbeaten = _add_floors(report, validation, Floors(known_events(sources, most=MAX_KNOWN_EVENTS)))
     else:
         report.verdict.append("The model was not judged, since no labelled video was left for validation.")
+    events = sum(source.split.info.events for source in sources)
+    report.advice += other_ways(info.feature_origin, unbeaten, events)
     if info.max_steps:
         report.verdict.append(f"This was a trial, with --max-steps {info.max_steps}.")
     for name, kept in info.finished_stages.items():

@@ -126,6 +126,27 @@ def test_each_floor_that_is_not_beaten_gets_its_remedy():
     ]
 
 
+@pytest.mark.parametrize(
+    ("encoder", "unbeaten", "events", "expected"),
+    [
+        ("timm/resnet18.a1_in1k", [verdict.SHUFFLED], 5000, [verdict.BETTER_FEATURES, verdict.ADAPT]),
+        ("pixels", [verdict.FIXED], 5000, [verdict.BETTER_FEATURES, verdict.ADAPT]),
+        ("timm/resnet18.a1_in1k", [verdict.EQUAL_PARTS], 5000, [verdict.ADAPT]),
+        ("microsoft/xclip-base-patch32", [verdict.FIXED], 5000, [verdict.ADAPT]),
+        ("google/siglip-base-patch16-224", [verdict.FIXED], 5000, [verdict.ADAPT]),
+        ("microsoft/xclip-base-patch32", [], 600, [verdict.ADAPT]),
+        ("microsoft/xclip-base-patch32", [], 5000, []),
+        ("pixels", [], 600, []),
+        (None, [verdict.FIXED], 600, []),
+    ],
+)
+def test_another_encoder_and_adapting_are_advised_only_where_they_could_help(
+    encoder, unbeaten, events, expected
+):
+    origin = {"encoder": encoder} if encoder else None
+    assert verdict.other_ways(origin, unbeaten, events) == expected
+
+
 def test_the_floors():
     texts = [
         ("a cat naps", "a dog runs", "a dog runs far"),
