@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16.
 import numpy as np
 import safetensors
 import tokenizers
@@ -29,6 +28,8 @@ class Weights:
         return name in self._files
 
     def __getitem__(self, name: str) -> np.ndarray:
+        import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, and is slow to import.
+
         # Opened anew each time, so that the pages of a file of gigabytes do not pile up in memory.
         with safetensors.safe_open(self._files[name], framework="numpy") as file:
             return file.get_tensor(name).astype(np.float32, copy=False)

@@ -1,4 +1,7 @@
-"""Write a network as an ONNX graph, straight from its checkpoint, in float32 or with int8 products."""
+"""Write a network as an ONNX graph, straight from its checkpoint, in float32 or with int8 products.
+
+`onnx` is imported only when a graph is written. It takes half a second, and a cached conversion needs none.
+"""
 
 import functools
 import math
@@ -6,15 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 from dvc_tf.hub.files import Weights
 
 Value = str
 """The name of a tensor in the graph."""
 DATA = "weights.bin"
-FLOAT, BYTE, INTEGER = onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8, onnx.TensorProto.INT64
+FLOAT, BYTE, INTEGER = 1, 2, 7  # FLOAT, UINT8 and INT64 of onnx.TensorProto
 _RUNTIME_OPS = {
     "DynamicQuantizeMatMul",
     "MatMulIntegerToFloat",
@@ -36,6 +37,9 @@ class Graph:
         data: IO[bytes] | None = None,
         tick: Callable[[int], object] = lambda count: None,
     ) -> None:
+        import onnx
+
+        self._onnx = onnx
         self.weights, self._bits, self._data, self._tick = weights, bits, data, tick
         self._graph = onnx.GraphProto(name="network")
         self._count = 0
@@ -47,7 +51,7 @@ class Graph:
         return f"t{self._count}"
 
     def input(self, name: str, kind: int, shape: Sequence[int | str]) -> Value:
-        self._graph.input.append(helper.make_tensor_value_info(name, kind, shape))
+        self._graph.input.append(self._onnx.helper.make_tensor_value_info(name, kind, shape))
         return name
 
     def constant(self, value: Any) -> Value:
@@ -55,11 +59,13 @@ class Graph:
         array = np.asarray(value, np.float32 if isinstance(value, float) else None)
         name = self._name()
         if self._data is None or array.nbytes < _PAGE:
-            tensor = numpy_helper.from_array(array, name)
+            tensor = self._onnx.numpy_helper.from_array(array, name)
         else:
             self._data.write(bytes(-self._data.tell() % _PAGE))
-            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-            tensor = onnx.TensorProto(name=name, data_type=kind, dims=array.shape, data_location="EXTERNAL")
+            kind = self._onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+            tensor = self._onnx.TensorProto(
+                name=name, data_type=kind, dims=array.shape, data_location="EXTERNAL"
+            )
             for key, entry in {"location": DATA, "offset": self._data.tell(), "length": array.nbytes}.items():
                 tensor.external_data.add(key=key, value=str(entry))
             self._data.write(array.tobytes())
@@ -79,7 +85,9 @@ class Graph:
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
         outputs = [self._name() for _ in range(count)]
         domain = "com.microsoft" if kind in _RUNTIME_OPS else ""
-        self._graph.node.append(helper.make_node(kind, names, outputs, domain=domain, **attributes))
+        self._graph.node.append(
+            self._onnx.helper.make_node(kind, names, outputs, domain=domain, **attributes)
+        )
         return outputs
 
     def linear(self, x: Value, kernel: np.ndarray, bias: np.ndarray | None = None) -> Value:
@@ -118,6 +126,7 @@ class Graph:
         return self.op("Reshape", y, self.op("Concat", self.op("Shape", x, end=-1), [outputs], axis=0))
 
     def finish(self, outputs: Sequence[Value]) -> bytes:
+        helper = self._onnx.helper
         self._graph.output.extend(helper.make_tensor_value_info(name, FLOAT, None) for name in outputs)
         versions = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(self._graph, opset_imports=versions, ir_version=9).SerializeToString()

@@ -166,11 +166,26 @@ def gpus() -> tuple[str, ...]:
     return started
 
 
-@functools.cache
-def exact_bits() -> int:
-    """8, or 7 on a CPU whose int8 products overflow: x86 without VNNI adds pairs of them in 16 bits."""
+def _largest_product() -> bytes:
     graph = Graph(Weights([]))
     ones = np.ones((64, 64), np.int8)
     product = graph.op("MatMulIntegerToFloat", graph.input("x", BYTE, [64, 64]), 127 * ones, 1.0, 1.0)
-    [result] = _session(graph.finish([product])).run(None, {"x": np.full((64, 64), 255, np.uint8)})
+    return graph.finish([product])
+
+
+def _overflow_trial() -> Any:
+    """Its graph is the same for every CPU, and is cached so that a run need not import `onnx` to write it."""
+    path = cache_folder() / f"overflow-trial-{VERSION}.onnx"
+    with contextlib.suppress(Exception):  # It is missing or damaged.
+        return _session(path.read_bytes())
+    graph = _largest_product()
+    with contextlib.suppress(DvcError, OSError):
+        storage.write_bytes(path, graph)
+    return _session(graph)
+
+
+@functools.cache
+def exact_bits() -> int:
+    """8, or 7 on a CPU whose int8 products overflow: x86 without VNNI adds pairs of them in 16 bits."""
+    [result] = _overflow_trial().run(None, {"x": np.full((64, 64), 255, np.uint8)})
     return 8 if (result == 64 * 255 * 127).all() else 7

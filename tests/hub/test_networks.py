@@ -103,6 +103,7 @@ def convert(folder, cache):
 
 
 def test_a_killed_conversion_starts_again(model, cache):
+    sessions._overflow_trial()  # Or the kill would come at its file.
     assert killed.at_step(cache, 0, convert, model.folder, cache)
     [weights] = cache.glob("*/weights.bin")
     assert not list(cache.glob("*/graph.onnx"))

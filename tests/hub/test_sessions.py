@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 from dvc_tf.hub import sessions
 from dvc_tf.hub.files import Weights
@@ -38,3 +40,24 @@ def test_other_weights_of_the_same_size_and_date_are_converted_anew(tmp_path):
         file.write_bytes(b"two")
         os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert sessions.cache_key(1, [file]) != key
+
+
+def test_a_run_that_writes_no_graph_imports_nothing_to_write_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(sessions, "cache_folder", lambda: tmp_path)
+    bits = sessions.exact_bits.__wrapped__()
+    script = (
+        "import pathlib, sys; from dvc_tf.hub import minilm, sessions, smolvlm, xclip;"
+        "sessions.cache_folder = lambda: pathlib.Path(sys.argv[1]);"
+        "print(sessions.exact_bits(), *sys.modules.keys() & {'onnx', 'ml_dtypes'})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == f"{bits}\n"
+
+
+def test_the_overflow_trial_needs_no_sound_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(sessions, "cache_folder", lambda: tmp_path)
+    bits = sessions.exact_bits.__wrapped__()
+    [trial] = tmp_path.glob("*.onnx")
+    trial.write_bytes(b"damaged")
+    assert sessions.exact_bits.__wrapped__() == bits
+    monkeypatch.setattr(sessions, "cache_folder", lambda: trial)  # A file in the folder's place
+    assert sessions.exact_bits.__wrapped__() == bits
