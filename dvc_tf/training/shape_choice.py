@@ -41,7 +41,7 @@ class _Search:
         rounded = [own[np.searchsorted(own, sizes)] for own, sizes in zip(levels, needs.T, strict=True)]
         kinds, counts = np.unique(np.stack(rounded, 1), axis=0, return_counts=True)
         self.shares = (counts / len(needs)).astype(np.float32)
-        self.fits = (options[:, None] >= kinds).all(2)
+        self.fits: np.ndarray = np.all(options[:, None] >= kinds, axis=2)
         self.weigh(np.ones(len(work)))
 
     def weigh(self, weights: np.ndarray) -> None:

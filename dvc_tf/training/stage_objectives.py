@@ -21,14 +21,13 @@ def _sampled_sequences(batch: TrainingBatch, sequences: int) -> TrainingBatch:
     """For each video, `sequences` draws of events from its candidates; fewer if it has many events."""
     allowed = tf.maximum(events.MAX_SAMPLED_EVENTS // tf.maximum(batch.truth.count, 1), 1)
     wanted = tf.reshape(tf.range(sequences) < allowed[:, None], [-1])
-    video, labels = batch.video, batch._replace(video=None)
-    batch = tf.nest.map_structure(lambda x: x if x is None else tf.repeat(x, sequences, 0), labels)
-    drawn, reference = events.sampled_sequence(batch.truth, batch.stored)
+    labels = batch.truth, batch.stored, batch.tokens, batch.sentences
+    truth, stored, tokens, sentences = tf.nest.map_structure(lambda x: tf.repeat(x, sequences, 0), labels)
+    drawn, reference = events.sampled_sequence(truth, stored)
     return batch._replace(
-        video=video,
         truth=drawn._replace(count=tf.where(wanted, drawn.count, 0)),
-        tokens=tf.gather(batch.tokens, reference, batch_dims=1),
-        sentences=tf.gather(batch.sentences, reference, batch_dims=1),
+        tokens=tf.gather(tokens, reference, batch_dims=1),
+        sentences=tf.gather(sentences, reference, batch_dims=1),
     )
 
 
