@@ -35,6 +35,15 @@ def _example_of(spec: tf.TensorSpec) -> tf.Tensor:
     return tf.fill([size or 1 for size in spec.shape], value)
 
 
+def _input_options(strategy: tf.distribute.Strategy) -> tf.distribute.InputOptions | None:
+    """A lone CPU needs no buffer of its own, whose autotuning could hold `fit` up for a minute as it ends."""
+    is_lone = isinstance(strategy, tf.distribute.MirroredStrategy) and strategy.num_replicas_in_sync == 1
+    if not is_lone or tf.config.get_visible_devices("GPU"):
+        return None
+    mode = tf.distribute.InputReplicationMode.PER_REPLICA
+    return tf.distribute.InputOptions(experimental_fetch_to_device=False, experimental_replication_mode=mode)
+
+
 def _sum_over_replicas(values: Any) -> Any:
     context = tf.distribute.get_replica_context()
     return values if context.num_replicas_in_sync == 1 else context.all_reduce("SUM", values)
@@ -273,7 +282,9 @@ class Trainer(keras.Model):
             # Replicas that are not sure of an endless dataset ask each other at every step whether it ended.
             return parts.repeat() if dataset.cardinality() == tf.data.INFINITE_CARDINALITY else parts
 
-        return self.distribute_strategy.distribute_datasets_from_function(shares)
+        return self.distribute_strategy.distribute_datasets_from_function(
+            shares, _input_options(self.distribute_strategy)
+        )
 
     def fit(self, x: Any = None, *args: Any, validation_data: Any = None, **kwargs: Any) -> Any:
         self._lengths["train"] = kwargs.get("steps_per_epoch") or 0

@@ -11,15 +11,18 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.data.ops import multi_device_iterator_ops
 
 import dvc_tf
 from dvc_tf import DvcError
 from dvc_tf.layers import randomness, shapes
+from dvc_tf.records.reader import Records
 from dvc_tf.runs import catalog
 from dvc_tf.runs.recipes import load_recipe
 from dvc_tf.runs.run import RunInfo
 from dvc_tf.runs.weights import load_arrays
 from dvc_tf.training import device, padded
+from dvc_tf.training.batches import Batches
 from dvc_tf.training.objectives import Objective
 from dvc_tf.training.progress import Progress
 from dvc_tf.training.trainer import Trainer
@@ -116,6 +119,18 @@ def test_several_steps_a_call_stop_at_the_end_of_each_epoch():
     )
     history = trainer.fit(numbers, steps_per_epoch=5, epochs=2, callbacks=[note], verbose=0).history
     assert (calls, history["number"], trainer.objective.w.numpy()) == ([3, 5, 3, 5], [2, 7], -45)
+
+
+def test_a_lone_cpu_reads_with_no_autotuning_for_its_end_to_wait_for(records, monkeypatch):
+    assert Batches(Records(records)).dataset().options().autotune.enabled is False
+    monkeypatch.delattr(multi_device_iterator_ops, "OwnedMultiDeviceIterator")
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+        trainer = Trainer(Mean())
+        trainer.build()
+        trainer.compile(keras.optimizers.SGD(1.0))
+    trainer.fit(tf.data.Dataset.from_tensors({"x": [1.0]}).repeat(), steps_per_epoch=2, verbose=0)
+    assert trainer.objective.w.numpy() == -2
 
 
 @pytest.mark.slow
