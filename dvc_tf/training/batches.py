@@ -55,7 +55,7 @@ class Batches:
         batch_size: Examples in a batch, over all replicas.
         per_event: An example is a video with one of its events, or else with all.
         one_row: With `per_event`, the video is cut to what makes one pooled row of the event, drawn anew in
-            each pass.
+            each pass. Prepared videos are small, and stay whole.
         stride: The rows that the system pools into one.
         max_words: Longer captions are cut to this; `cut_captions` counts them.
         bucket: This many batches are sorted by cost together, so that each needs little padding.
@@ -86,7 +86,8 @@ class Batches:
         self.sources = list(split)
         self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
         self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
-        self.shuffle, self.one_row, self.stride = shuffle, one_row, stride
+        self.shuffle, self.stride = shuffle, stride
+        self.one_row = one_row and not split[0].prepared
         self.per_event, self._model_ids = per_event, model_ids(records, vocabulary or records.vocabulary)
         self.cut_captions = 0
         self.failure: DvcError | None = None
@@ -141,8 +142,6 @@ class Batches:
         seconds = start + place * (end - start)
         rows = math.ceil(labels.num_rows / self.stride)
         row = min(max(int(rows * seconds / labels.duration), 0), rows - 1)
-        if source.prepared:
-            return source.prepared.row(position, row)
         return source.split.rows(position, labels.num_rows, pooled_from(row, labels.num_rows, self.stride))
 
     def _example(self, number: int, position: int, event: int, epoch: int) -> dict[str, np.ndarray]:

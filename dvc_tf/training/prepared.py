@@ -26,19 +26,12 @@ class PreparedFeatures:
         self._lock = threading.Lock()
 
     def __getitem__(self, position: int) -> np.ndarray:
-        return self._read(position, 0, None)
-
-    def row(self, position: int, row: int) -> np.ndarray:
-        """[1, width]"""
-        return self._read(position, 4 * self.width * row, 4 * self.width)
-
-    def _read(self, position: int, start: int, length: int | None) -> np.ndarray:
         with self._lock:
             if not self._places[position, 1]:
                 self._add(position)
             offset, size = self._places[position].tolist()
-            self._file.seek(offset + start)
-            return np.frombuffer(self._file.read(length or size), np.float32).reshape(-1, self.width)
+            self._file.seek(offset)
+            return np.frombuffer(self._file.read(size), np.float32).reshape(-1, self.width)
 
     def _add(self, position: int) -> None:
         data = self.prepare(self.split[position].features).tobytes()

@@ -14,8 +14,7 @@ from dvc_tf.records.reader import Records
 from dvc_tf.records.vocabulary import END, UNKNOWN, Vocabulary
 from dvc_tf.runs.recipes import load_recipe
 from dvc_tf.runs.system import System
-from dvc_tf.training.batches import Batches, Source
-from dvc_tf.training.prepared import PreparedFeatures
+from dvc_tf.training.batches import Batches
 from tests.training import tiny
 
 
@@ -67,20 +66,18 @@ def test_tokens_are_those_of_the_models_vocabulary_and_cuts_are_counted(records)
     )
 
 
-@pytest.mark.parametrize(("stride", "prepared"), [(1, False), (3, False), (3, True)])
-def test_one_row_is_any_of_the_events_rows_as_the_system_pools_them(records, stride, prepared):
+@pytest.mark.parametrize("stride", [1, 3])
+def test_one_row_is_any_of_the_events_rows_as_the_system_pools_them(records, stride):
     data = Records(records)
     system = System(load_recipe("das", {"units": 4, "features.stride": stride}), data.vocabulary, tiny.WIDTH)
     split = data.split("train")
-    features = PreparedFeatures(split, system.prepare_rows, tiny.WIDTH) if prepared else None
     options = {"batch_size": 99, "per_event": True, "one_row": True, "stride": stride, "shuffle": False}
-    batches = take(Batches(data, [Source(split, range(len(split)), prepared=features)], **options), 200)
+    batches = take(Batches(data, **options), 200)
     events = [(record, span) for record in split for span in record.segments]
     for place, (record, (start, end)) in enumerate(events):
         rows = system.prepare_rows(record.features)
         drawn = {x["features"][place, : x["num_rows"][place]].tobytes() for x in batches}
-        drawn = [np.frombuffer(x, np.float32).reshape(-1, tiny.WIDTH) for x in drawn]
-        drawn = drawn if prepared else map(system.prepare_rows, drawn)
+        drawn = [system.prepare_rows(np.frombuffer(x, np.float32).reshape(-1, tiny.WIDTH)) for x in drawn]
         first, last = (int(len(rows) * seconds / record.duration) for seconds in (start, end))
         assert sorted(x.tolist() for x in drawn) == sorted([x] for x in rows[first : last + 1].tolist())
 
