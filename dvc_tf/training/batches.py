@@ -87,7 +87,7 @@ class Batches:
         self.width = split[0].prepared.width if split[0].prepared else records.manifest.feature_width
         self.batch_size, self.max_words, self.bucket, self.seed = batch_size, max_words, bucket, seed
         self.shuffle, self.stride = shuffle, stride
-        self.one_row = one_row and not split[0].prepared
+        self.one_row = one_row and per_event and not split[0].prepared
         self.per_event, self._model_ids = per_event, model_ids(records, vocabulary or records.vocabulary)
         self.cut_captions = 0
         self.failure: DvcError | None = None

@@ -21,7 +21,7 @@ from dvc_tf.training.cluster import Cluster
 from dvc_tf.training.leftovers import DIVISION_FOLDER, WEIGHTS_PREFIX
 from dvc_tf.training.padded import MOST_SHAPES, PaddedBatches
 from dvc_tf.training.session import Divide, Session
-from dvc_tf.training.stage import create_trainer, stage_batches
+from dvc_tf.training.stage import create_trainer, shortage, stage_batches
 from dvc_tf.training.stopwatch import Stopwatch
 from dvc_tf.training.trainer import Trainer
 from dvc_tf.training.validation import LOSS_VIDEOS, Scores, Validation
@@ -161,7 +161,7 @@ class Rehearsal:
             if validation:
                 self._work.append(self._time_validation(name, validation, per_event))
         except tf.errors.ResourceExhaustedError as error:
-            raise DvcError(f"stage {name}: out of memory; lower its batch_size") from error
+            raise DvcError(f"stage {name}: {shortage(error, stage, trainer.compiles)}") from error
         return {}
 
     def _time_steps(

@@ -1,8 +1,10 @@
 """Trains one stage of a recipe with Keras's `fit`."""
 
+import errno
 import functools
 import logging
 import math
+import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -144,6 +146,16 @@ def _cause(error: tf.errors.OpError) -> str:
     ]
 
 
+def shortage(error: tf.errors.ResourceExhaustedError, stage: Stage, compiles: bool) -> str:
+    """What ran out, and what to do. The error's message holds the Python stack, with the user's paths."""
+    if any(os.strerror(number) in error.message for number in (errno.ENOSPC, errno.EDQUOT)):
+        return "the disk is full"
+    advice = "out of memory; lower its batch_size"
+    if stage.job == "scst" and stage.events == "candidates":
+        advice += " or sequences"
+    return f"{advice}, or --set jit_compile=false, which pads less" if compiles else advice
+
+
 def _fit(
     trainer: Trainer, batches: Batches, progress: Progress, callbacks: list[keras.callbacks.Callback]
 ) -> None:
@@ -228,8 +240,7 @@ def train_stage(
         if batches.failure:
             raise batches.failure from error
         if isinstance(error, tf.errors.ResourceExhaustedError):
-            cause = "the disk is full" if "space" in error.message else "out of memory; lower its batch_size"
-            raise DvcError(f"{folder}: stage {name}: {cause}") from error
+            raise DvcError(f"{folder}: stage {name}: {shortage(error, stage, trainer.compiles)}") from error
         if trainer.compiles and isinstance(error, _OF_THE_COMPILER):
             raise DvcError(
                 f"stage {name}: the compiled step failed; --set jit_compile=false goes on without XLA "

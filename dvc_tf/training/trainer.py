@@ -35,6 +35,14 @@ def _example_of(spec: tf.TensorSpec) -> tf.Tensor:
     return tf.fill([size or 1 for size in spec.shape], value)
 
 
+def _length(dataset: Any) -> int:
+    """Its batches, or 0 if it has no known end. A distributed dataset's `cardinality` is a property."""
+    size = (
+        dataset.cardinality() if isinstance(dataset, tf.data.Dataset) else getattr(dataset, "cardinality", 0)
+    )
+    return max(int(size), 0)
+
+
 def _input_options(strategy: tf.distribute.Strategy) -> tf.distribute.InputOptions | None:
     """A lone CPU needs no buffer of its own, whose autotuning could hold `fit` up for a minute as it ends."""
     is_lone = isinstance(strategy, tf.distribute.MirroredStrategy) and strategy.num_replicas_in_sync == 1
@@ -287,10 +295,11 @@ class Trainer(keras.Model):
         )
 
     def fit(self, x: Any = None, *args: Any, validation_data: Any = None, **kwargs: Any) -> Any:
-        self._lengths["train"] = kwargs.get("steps_per_epoch") or 0
         x, validation_data = self._distribute(x), self._distribute(validation_data)
+        self._lengths["train"] = kwargs.get("steps_per_epoch") or _length(x)
         return super().fit(x, *args, validation_data=validation_data, **{"shuffle": False, **kwargs})
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        self._lengths["test"] = kwargs.get("steps") or 0
-        return super().evaluate(self._distribute(x), *args, **kwargs)
+        x = self._distribute(x)
+        self._lengths["test"] = kwargs.get("steps") or _length(x)
+        return super().evaluate(x, *args, **kwargs)

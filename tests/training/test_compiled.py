@@ -25,6 +25,7 @@ from dvc_tf.training import device, padded
 from dvc_tf.training.batches import Batches
 from dvc_tf.training.objectives import Objective
 from dvc_tf.training.progress import Progress
+from dvc_tf.training.stage import shortage
 from dvc_tf.training.trainer import Trainer
 from tests.training import compiled
 
@@ -119,6 +120,30 @@ def test_several_steps_a_call_stop_at_the_end_of_each_epoch():
     )
     history = trainer.fit(numbers, steps_per_epoch=5, epochs=2, callbacks=[note], verbose=0).history
     assert (calls, history["number"], trainer.objective.w.numpy()) == ([3, 5, 3, 5], [2, 7], -45)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_several_steps_a_call_see_all_of_a_dataset_that_ends(mirrored):
+    with (tf.distribute.MirroredStrategy(["CPU:0"]) if mirrored else tf.distribute.get_strategy()).scope():
+        trainer = Trainer(Mean())
+        trainer.build()
+        trainer.compile(keras.optimizers.SGD(1.0), steps_per_execution=4)
+    numbers = tf.data.Dataset.range(9, output_type=tf.float32).map(lambda x: {"x": x[None]})
+    history = trainer.fit(numbers, epochs=2, validation_data=numbers, verbose=0).history
+    assert (history["number"], history["val_number"], trainer.objective.w.numpy()) == ([4, 4], [4, 4], -72)
+
+
+@pytest.mark.parametrize(
+    ("message", "compiles", "said"),
+    [
+        ("File /workspace/train.py\nOOM when allocating", False, "lower its batch_size or sequences"),
+        ("OOM when allocating", True, "which pads less"),
+        ("logs/events; No space left on device", True, "the disk is full"),
+    ],
+)
+def test_what_ran_out_is_named(message, compiles, said):
+    error = tf.errors.ResourceExhaustedError(None, None, message)
+    assert shortage(error, load_recipe("tsrm-cmg").stages["scst"], compiles).endswith(said)
 
 
 def test_a_lone_cpu_reads_with_no_autotuning_for_its_end_to_wait_for(records, monkeypatch):

@@ -28,11 +28,11 @@ class WordDecoder(Captioner):
     def drop(self, values: tf.Tensor, training: bool, *counts: tf.Tensor) -> tf.Tensor:
         return randomness.dropout(values, self.dropout, training, *counts)
 
-    def logits(self, output: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def unnormalised_readout(self, output: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.to_words(self.drop(output, training))
 
     def readout(self, output: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return tf.nn.log_softmax(self.logits(output, training))
+        return tf.nn.log_softmax(self.unnormalised_readout(output, training))
 
 
 def gather_rows(values: tf.Tensor, events: Events, rows: tf.Tensor) -> tf.Tensor:

@@ -87,7 +87,7 @@ class Captioner(keras.layers.Layer):
         """Log-probabilities [N, V] of the next word."""
         raise NotImplementedError
 
-    def logits(self, output: Nest, training: bool = False) -> tf.Tensor:
+    def unnormalised_readout(self, output: Nest, training: bool = False) -> tf.Tensor:
         """`readout` plus any constant for each row, which can spare a softmax."""
         return self.readout(output, training)
 

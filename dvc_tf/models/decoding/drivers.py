@@ -177,7 +177,7 @@ def score(
     With `sampled_at`, it is under the distribution that `Sampling` draws from at that temperature.
     """
     outputs, words = _forced_outputs(captioner, memory, count, tokens, training=False)
-    logits = captioner.logits(outputs)
+    logits = captioner.unnormalised_readout(outputs)
     if sampled_at is not None:
         logits = (logits + token_bias(captioner, words.places[:, 1])) * (1 / sampled_at)
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(words.pack(tokens), logits)

@@ -81,7 +81,7 @@ def _advance(
     output, state = captioner.step(embed(keys), drafts.state, memory)
     bias = token_bias(captioner, position)
     bias += repeat_bias(drafts.captions.tokens, position, block, captioner.vocabulary_size)
-    log_probs = captioner.readout(output) if rated else captioner.logits(output)
+    log_probs = captioner.readout(output) if rated else captioner.unnormalised_readout(output)
     return drafts._replace(state=choose(~drafts.done, state, drafts.state)), log_probs, bias
 
 
