@@ -62,8 +62,9 @@ class PaddedBatches(Batches):
     def _sizes(self, source: Source, position: int, events: list[int]) -> list[list[int]]:
         """The SIZES of a video's examples."""
         labels = source.split.labels(position)
-        stored = self.stride if self.one_row else labels.num_rows
-        rows = math.ceil(stored / (self.stride if source.prepared else 1))
+        rows = math.ceil(labels.num_rows / (self.stride if source.prepared else 1))
+        if self.one_row:
+            rows = self.stride
         every = range(len(labels.tokens))
         words = np.minimum([max(map(len, labels.reference_tokens(i))) for i in every], self.max_words) + 1
         slots = np.ones_like(words)
